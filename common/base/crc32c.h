@@ -1,0 +1,9 @@
+/* CRC-32C (Castagnoli), by the fastest means that this processor and build have. */
+#pragma once
+
+#include "common/base/base.h"
+
+/* Start with 0, and pass a result back in to go on. */
+uint32_t crc32c(uint32_t crc, const void *data, size_t size);
+/* The same in plain C. */
+uint32_t crc32c_portable(uint32_t crc, const void *data, size_t size);

@@ -1,0 +1,19 @@
+/* Small pieces of text handling that settings and commands share. */
+#pragma once
+
+#include "common/base/bytes.h"
+
+/* Decimal with an optional sign, and nothing else. */
+MUST_USE bool text_to_i64(leat_bytes text, int64_t *value);
+leat_bytes text_trim(leat_bytes text);
+bool text_equal_ignoring_case(leat_bytes a, leat_bytes b);
+bool text_is_utf8(leat_bytes text);
+
+/* Finds the nearest of several names to a misspelt one. Set `wrong`, offer each, then read `best`.
+ */
+struct suggestion {
+    leat_bytes wrong;
+    const char *best; /* NULL while nothing offered is near enough. */
+    size_t distance;
+};
+void suggestion_offer(struct suggestion *suggestion, const char *name);
