@@ -1,0 +1,1 @@
+libbroker_la_SOURCES +=

@@ -1,0 +1,1 @@
+libformat_la_SOURCES +=

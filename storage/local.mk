@@ -1,0 +1,1 @@
+libstorage_la_SOURCES +=

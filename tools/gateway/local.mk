@@ -1,0 +1,1 @@
+libgateway_la_SOURCES +=

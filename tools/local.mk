@@ -1,0 +1,4 @@
+EXTRA_DIST +=
+
+include tools/cli/local.mk
+include tools/gateway/local.mk
