@@ -1,0 +1,44 @@
+/* The topics that exist. The controller writes; any thread reads.
+ * A topic is immutable: a change publishes a new one, which shares the partitions of the old. */
+#pragma once
+
+#include "broker/settings.h"
+#include "common/wire/messages.h"
+
+#include <stdatomic.h>
+
+#define OFFSETS_TOPIC "__consumer_offsets"
+
+struct topic {
+    atomic_size_t references;
+    leat_bytes name;
+    struct uuid id;
+    bool internal;
+    int32_t partition_count;
+    struct partition **partitions; /* Alive for as long as the topic is held. */
+    struct topic_config config;
+    struct config_pair_array overrides;
+};
+
+struct catalog;
+
+struct topic_list {
+    struct topic **items;
+    size_t count;
+};
+
+/* Each gives a topic to release, or NULL. */
+struct topic *catalog_find(struct catalog *catalog, leat_bytes name);
+struct topic *catalog_find_id(struct catalog *catalog, struct uuid id);
+void topic_release(struct topic *topic);
+
+struct topic_list catalog_list(struct catalog *catalog);
+void topic_list_release(struct topic_list *list);
+
+/* NULL if `topic` is, or has no such partition. */
+static inline struct partition *topic_partition(const struct topic *topic, int32_t index)
+{
+    if (topic == NULL || index < 0 || index >= topic->partition_count)
+        return NULL;
+    return topic->partitions[index];
+}

@@ -1,0 +1,12 @@
+/* Consumer groups and their offsets, kept in the offsets topic. Lives on the control loop. */
+#pragma once
+
+#include "broker/node.h"
+
+/* On the control loop, once the catalog has the offsets topic. Does not block. */
+struct coordinator *coordinator_new(struct broker *broker);
+/* The workers are idle and the loop has no tasks. Parked requests are not its to free. */
+void coordinator_free(struct coordinator *coordinator);
+
+/* Forgets the offsets of a topic that has been deleted. */
+void coordinator_topic_deleted(struct coordinator *coordinator, leat_bytes name, struct uuid id);

@@ -1,0 +1,60 @@
+/* The parts of a node, for the code inside broker/. */
+#pragma once
+
+#include "broker/broker.h"
+#include "broker/request.h"
+#include "common/base/histogram.h"
+#include "common/base/list.h"
+#include "common/wire/compression.h"
+
+/* One loop's figures. That loop writes them, and any thread may read. */
+struct traffic {
+    counter connections_opened;
+    counter connections_closed;
+    counter bytes_received;
+    counter bytes_sent;
+    counter records_appended;
+    counter bytes_appended;
+    counter batches_refused;
+    counter bytes_fetched;
+    counter cold_fetches;
+    counter bad_requests;
+    /* From a request's arrival to its reply, by API key. NULL until the first such request. */
+    struct histogram *_Atomic latency_us[API_KEY_LIMIT];
+};
+
+/* One event loop, and what only it touches. */
+struct shard {
+    struct broker *broker;
+    struct loop *loop;
+    struct list sessions;
+    struct list spare_requests;
+    size_t spare_count;
+    struct list blocked; /* Of struct retry: appends that wait for the store. */
+    struct task unblock;
+    atomic_bool wants_unblock;
+    struct task commit;
+    bool commit_queued;
+    struct timer *tick;
+    struct compressor compressor;
+    struct buffer scratch;
+    struct traffic traffic;
+};
+
+struct broker {
+    struct broker_options options;
+    const struct settings *settings;
+    const struct clock *clock;
+    const struct logger *logger;
+    struct loop *control; /* The loop of the controller and the group coordinator. */
+    struct shard *shards;
+    struct store *store;
+    struct catalog *catalog;
+    struct ledger *ledger;
+    struct controller *controller;
+    struct coordinator *coordinator;
+    struct server *server;
+    struct janitor *janitor;
+    atomic_bool ready;
+    atomic_bool halted; /* A task or a job that finds this set does nothing. */
+};

@@ -1,0 +1,71 @@
+/* The broker's settings and a topic's, under Kafka's names where Kafka has them. */
+#pragma once
+
+#include "common/base/uuid.h"
+#include "common/net/loop.h"
+#include "common/wire/compression.h"
+
+/* compression.type=producer: batches are kept as they come. */
+#define COMPRESSION_AS_PRODUCED (-1)
+
+/* A topic's settings, with every default filled in. A limit of -1 means none. */
+struct topic_config {
+    bool delete_old; /* cleanup.policy has "delete". */
+    bool compact;    /* cleanup.policy has "compact". */
+    bool flush_before_ack;
+    bool log_append_time; /* message.timestamp.type */
+    int32_t compression;  /* An enum compression, or COMPRESSION_AS_PRODUCED. */
+    int32_t gzip_level;
+    int32_t lz4_level;
+    int32_t zstd_level;
+    int32_t max_message_bytes;
+    int32_t min_in_sync_replicas;
+    int32_t segment_bytes;
+    int32_t index_interval_bytes;
+    int64_t segment_ms;
+    int64_t retention_ms;
+    int64_t retention_bytes;
+    int64_t delete_retention_ms;
+    int64_t min_compaction_lag_ms;
+    int64_t max_compaction_lag_ms;
+    double min_cleanable_dirty_ratio;
+    int64_t time_before_max_ms;
+    int64_t time_after_max_ms;
+};
+
+/* Fixed while the broker runs. */
+struct settings {
+    int32_t node_id;
+    struct uuid cluster_id; /* cluster.id; zero unless given. */
+    struct address listen;
+    struct address advertise; /* An empty host unless given. */
+    int32_t loop_count;       /* num.network.threads; 0 for one a core. */
+    int32_t max_connections;
+    int64_t connection_idle_ms;
+    int32_t max_request_bytes;
+    int64_t max_queued_request_bytes; /* queued.max.request.bytes, over all connections. */
+    int32_t max_fetch_bytes;
+    int32_t max_decompressed_bytes; /* message.max.decompressed.bytes, 64 MiB. */
+    int64_t producer_expiry_ms;
+    int64_t retention_check_ms;
+    int64_t cleaner_backoff_ms;
+    int64_t cleaner_memory_bytes;      /* log.cleaner.dedupe.buffer.size */
+    int64_t journal_bytes;             /* log.journal.bytes, 64 MiB; at least 256 KiB. */
+    int32_t journal_bypass_bytes;      /* log.journal.bypass.bytes, 128 KiB; at least 16 KiB. */
+    int64_t checkpoint_interval_ms;    /* log.checkpoint.interval.ms, 30 s. */
+    int64_t checkpoint_unsynced_bytes; /* log.checkpoint.unsynced.bytes, 1 GiB. */
+    int64_t reserve_bytes;             /* log.reserve.bytes, 64 MiB. */
+    int64_t scrub_bytes_per_second;    /* log.scrub.bytes.per.second, 4 MiB; 0 turns it off. */
+    int32_t max_open_files;            /* log.max.open.files; 0 for half the descriptor limit. */
+
+    int32_t group_min_session_ms;
+    int32_t group_max_session_ms;
+    int32_t group_initial_delay_ms;
+    int32_t group_max_size;
+    int32_t offsets_partitions;
+    int32_t offset_metadata_max_bytes;
+    int64_t offsets_retention_ms;
+    int64_t offsets_retention_check_ms;
+
+    struct topic_config topic_defaults;
+};
