@@ -1,0 +1,525 @@
+/* libleat: produce to, consume from and administer Leat or Apache Kafka.
+ *
+ *     leat_client *client;
+ *     leat_consumer *orders;
+ *     leat_record order = {.key = leat_str("alice"), .value = leat_str("2 lamps")};
+ *     LEAT_TRY(leat_connect("127.0.0.1:9092", NULL, &client, err));
+ *     LEAT_TRY(leat_send(client, "orders", &order, err));
+ *     LEAT_TRY(leat_flush(client, LEAT_SECONDS(5), err));
+ *     LEAT_TRY(leat_subscribe(client, "orders", LEAT_SUBSCRIPTION(.group = "bill"), &orders, err));
+ *     LEAT_TRY(leat_receive(orders, LEAT_SECONDS(5), &order, err));
+ *     LEAT_TRY(leat_commit(orders, err));
+ *     leat_close(client);
+ *
+ * Threads. Each client runs one thread of its own, with every signal blocked. Any thread may use a
+ * client at any time, until leat_close(). A consumer is used by one thread at a time. Each callback
+ * says where it runs. A client does not survive fork().
+ *
+ * Memory. Arguments are borrowed for the call only. A result given through a `**` argument is one
+ * allocation, released by leat_free(). Freeing or closing NULL is harmless.
+ *
+ * Options. Zero is the default of every field, and NULL stands for all defaults. An options struct
+ * starts with its own size, so that later releases can add fields. In C the macro beside it sets
+ * that; in C++ write `leat_options options = {}; options.size = sizeof options;`.
+ *
+ * The library never prints, exits, handles a signal or raises SIGPIPE. */
+#ifndef LEAT_LEAT_H
+#define LEAT_LEAT_H
+
+#include <leat/types.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define LEAT_CALL LEAT_API LEAT_MUST_USE leat_status
+
+/* Timeouts are in milliseconds. Zero does not wait. */
+#define LEAT_SECONDS(count) ((int64_t)((count) * (int64_t)1000))
+#define LEAT_FOREVER ((int64_t)-1)
+
+#define LEAT_ALL_PARTITIONS ((int32_t)-1)
+#define LEAT_NO_OFFSET ((int64_t)-1)
+
+typedef struct leat_client leat_client;
+typedef struct leat_consumer leat_consumer;
+
+/* ---- Records and places ---------------------------------------------------------------------- */
+
+typedef struct leat_header {
+    leat_bytes name;
+    leat_bytes value;
+} leat_header;
+
+enum leat_send_flag {
+    LEAT_SEND_TO_PARTITION = 1, /* Use `partition`, not the partitioner. */
+    LEAT_SEND_EXACT_TIME = 2,   /* A `time_ms` of 0 means 1970, not now. */
+    LEAT_SEND_NO_WAIT = 4,      /* Give LEAT_AGAIN where leat_send() would wait. */
+};
+
+/* A received record can be sent on as it is. */
+typedef struct leat_record {
+    leat_bytes key;   /* Null unless set. */
+    leat_bytes value; /* Null unless set, which deletes the key from a compacted topic. */
+    const leat_header *headers;
+    size_t header_count;
+    int64_t time_ms;   /* Since 1970. In sending, 0 means now, to within a few milliseconds. */
+    const char *topic; /* Receiving only. The same pointer for as long as the client lives. */
+    int64_t offset;    /* Receiving only. */
+    int32_t partition;
+    uint32_t flags; /* Sending only: any of leat_send_flag. */
+    void *token;    /* Sending only: comes back in the delivery report. */
+} leat_record;
+
+/* A place in one partition. */
+typedef struct leat_offset {
+    const char *topic;
+    int32_t partition;
+    int64_t offset;       /* In a commit, that of the next record to read. */
+    int64_t time_ms;      /* Of the record that a look-up by time found; otherwise unused or -1. */
+    const char *metadata; /* Free text that is kept with a commit, or NULL. */
+} leat_offset;
+
+/* Sorted by topic and partition. */
+typedef struct leat_offsets {
+    size_t count;
+    leat_offset *items;
+} leat_offsets;
+
+typedef enum leat_where_kind {
+    LEAT_EARLIEST = 0,
+    LEAT_LATEST = 1,     /* Just after the last record. */
+    LEAT_AT_OFFSET = 2,  /* Offset `value`. */
+    LEAT_AT_TIME = 3,    /* The first record timed `value` ms or later; failing that, the latest. */
+    LEAT_BEFORE_END = 4, /* `value` offsets before the latest, and no sooner than the earliest. */
+} leat_where_kind;
+
+/* A way to name a place in any partition. */
+typedef struct leat_where {
+    leat_where_kind kind;
+    int64_t value;
+} leat_where;
+
+static inline leat_where leat_at(leat_where_kind kind, int64_t value)
+{
+    leat_where where = {kind, value};
+    return where;
+}
+
+/* ---- The client ------------------------------------------------------------------------------ */
+
+typedef enum leat_acks {
+    LEAT_ACKS_ALL = 0,
+    LEAT_ACKS_LEADER = 1, /* This and the next turn idempotence off. */
+    LEAT_ACKS_NONE = 2,
+} leat_acks;
+
+typedef enum leat_compression {
+    LEAT_COMPRESSION_NONE = 0,
+    LEAT_COMPRESSION_GZIP = 1,
+    LEAT_COMPRESSION_SNAPPY = 2,
+    LEAT_COMPRESSION_LZ4 = 3,
+    LEAT_COMPRESSION_ZSTD = 4,
+} leat_compression;
+
+/* How a key picks a partition. Records without a key stay on one partition for a batch. */
+typedef enum leat_partitioner {
+    LEAT_PARTITION_MURMUR2 = 0, /* As Java does. */
+    LEAT_PARTITION_CRC32 = 1,   /* As librdkafka does. */
+    LEAT_PARTITION_FNV1A = 2,   /* As Sarama does. */
+} leat_partitioner;
+
+/* What became of a record that leat_send() accepted. Each gets one report, and those of a partition
+ * come in the order sent. Later releases may add fields. */
+typedef struct leat_delivery {
+    void *token;
+    const char *topic;
+    int32_t partition;
+    int64_t offset;          /* LEAT_NO_OFFSET if it failed, or the broker did not say. */
+    const leat_error *error; /* NULL if it was acknowledged. */
+    bool maybe_stored;       /* It failed, but was sent and never answered: it may be in the log. */
+} leat_delivery;
+
+typedef struct leat_options {
+    size_t size;
+    const char *brokers;   /* Used when leat_connect() is given none. */
+    const char *client_id; /* "leat" */
+    void *context;         /* For on_log and on_delivery. */
+
+    /* Runs on any thread, and must not call the library. */
+    void (*on_log)(void *context, leat_log_level level, const char *line);
+    bool log_debug; /* Pass LEAT_LOG_DEBUG lines too. */
+
+    /* Runs on the client's thread, where it should be quick and calls that would wait fail. With
+     * `reports_in_step` it runs instead inside leat_step(), leat_flush(), leat_close() and a
+     * leat_send() that waits, and records hold their place in the buffer until then. */
+    void (*on_delivery)(void *context, const leat_delivery *delivery);
+    bool reports_in_step;
+
+    bool connect_later;          /* leat_connect() does not wait for a broker. */
+    int64_t connect_timeout_ms;  /* 5 s: for leat_connect(), and for each later connection. */
+    int64_t request_timeout_ms;  /* 30 s: for one answer, after which the request is retried. */
+    int64_t call_timeout_ms;     /* 30 s: for a call that waits and takes no timeout. */
+    int64_t close_timeout_ms;    /* 5 s: for closing a client or a consumer. */
+    int64_t retry_backoff_ms;    /* 20 ms, doubling up to 1 s. */
+    int64_t metadata_max_age_ms; /* 5 s: how soon added partitions and topics are noticed. */
+
+    leat_acks acks;
+    bool no_idempotence; /* A retry may then store a record twice. Order is kept all the same. */
+    bool no_auto_create; /* Do not ask the broker to create a topic that is sent to. */
+    leat_partitioner partitioner;
+    leat_compression compression;
+    int32_t compression_level;   /* The codec's usual one. */
+    int64_t linger_ms;           /* 0: send at once. Batches still grow while a broker is busy. */
+    int64_t batch_bytes;         /* 256 KiB, before compression. */
+    int64_t max_request_bytes;   /* 1 MiB. Also the limit on one record. */
+    int64_t buffer_bytes;        /* 32 MiB: for all records that are not yet reported. */
+    int64_t delivery_timeout_ms; /* 120 s: from leat_send() to the report, retries included. */
+    int32_t max_in_flight;       /* 5 requests to each broker, which is also the most. */
+} leat_options;
+#define LEAT_OPTIONS(...) (&(leat_options){.size = sizeof(leat_options), __VA_ARGS__})
+
+/* `brokers` is "HOST:PORT,...", or NULL for options->brokers, or else 127.0.0.1:9092. Waits until
+ * one of them answers; LEAT_NETWORK if none does. */
+LEAT_CALL leat_connect(const char *brokers, const leat_options *options, leat_client **client,
+                       leat_error *err);
+/* Closes the client's consumers, and waits for records in the buffer, for close_timeout_ms in all.
+ * Records left then are reported as failed. No other call may be running, or follow. */
+LEAT_API void leat_close(leat_client *client);
+
+/* Safe in a signal handler. Every call that is waiting gives LEAT_STOPPED. From then on so do
+ * leat_receive(), and a leat_send() that would wait. The rest still work, so that a program can
+ * flush and commit on its way out. */
+LEAT_API void leat_stop(leat_client *client);
+
+/* For an event loop: a descriptor that becomes readable when a call that did not wait (it gave
+ * LEAT_AGAIN or LEAT_TIMEOUT) may now get further, or reports are due. Do not read or close it.
+ * When it is readable, call leat_step(), then repeat those calls until they again get nowhere. */
+LEAT_API int leat_fd(leat_client *client);
+/* Makes the descriptor unreadable and runs the reports that are due. Never waits. Gives
+ * LEAT_STOPPED after leat_stop(). */
+LEAT_CALL leat_step(leat_client *client, leat_error *err);
+
+typedef struct leat_stats {
+    size_t size;
+    uint64_t records_sent; /* Accepted by leat_send(). */
+    uint64_t records_acknowledged;
+    uint64_t records_failed;
+    uint64_t batches_sent;
+    uint64_t batches_retried;
+    uint64_t buffered_bytes; /* The part of buffer_bytes in use. */
+    uint64_t records_received;
+    uint64_t prefetched_bytes;
+    uint64_t lag_records; /* Over the partitions of all consumers, as of their last fetch. */
+    uint64_t commits;
+    uint64_t rebalances;
+    uint64_t requests;
+    uint64_t bytes_out;
+    uint64_t bytes_in;
+    uint64_t connections_opened;
+    uint64_t connections_lost;
+} leat_stats;
+
+/* Set stats->size first. */
+LEAT_API void leat_get_stats(leat_client *client, leat_stats *stats);
+
+LEAT_API void leat_free(void *result);
+/* Such as "1.2.3". */
+LEAT_API const char *leat_version(void);
+
+/* ---- Producing ------------------------------------------------------------------------------- */
+
+/* Copies the record into the buffer. Waits while the buffer is full, and for the partitions of a
+ * topic that is new to this client. A record that this call refuses gets no report. */
+LEAT_CALL leat_send(leat_client *client, const char *topic, const leat_record *record,
+                    leat_error *err);
+/* Waits until every record sent before the call has been reported; LEAT_TIMEOUT leaves them on
+ * their way. Then, if any record has failed since the last flush that said so, gives its error. */
+LEAT_CALL leat_flush(leat_client *client, int64_t timeout_ms, leat_error *err);
+
+/* ---- Consuming ------------------------------------------------------------------------------- */
+
+typedef enum leat_assignor {
+    LEAT_ASSIGN_DEFAULT =
+        0, /* Cooperative-sticky, or range in a group where some member lacks it. */
+    LEAT_ASSIGN_RANGE = 1,
+    LEAT_ASSIGN_ROUND_ROBIN = 2,
+    LEAT_ASSIGN_COOPERATIVE_STICKY = 3,
+} leat_assignor;
+
+/* What happens when the next offset is not in the log, as when retention has removed it. */
+typedef enum leat_gone_policy {
+    LEAT_GONE_REPORT = 0,   /* Go on from the earliest, after one LEAT_OUT_OF_RANGE that says so. */
+    LEAT_GONE_EARLIEST = 1, /* Go on from the earliest, with a warning in the log. */
+    LEAT_GONE_LATEST = 2,   /* Go on from the latest, with a warning in the log. */
+    LEAT_GONE_FAIL = 3,     /* Give LEAT_OUT_OF_RANGE until the partition is sought or paused. */
+} leat_gone_policy;
+
+typedef enum leat_rebalance {
+    LEAT_ASSIGNED = 0, /* Added, and not yet read: seek now. Follows every rebalance, even empty. */
+    LEAT_REVOKED = 1,  /* About to be given up: commit now. */
+    LEAT_LOST = 2,     /* Someone else may have them already: it is too late to commit. */
+} leat_rebalance;
+
+typedef struct leat_subscription {
+    size_t size;
+    const char *group;       /* NULL: read alone, and commit nothing. */
+    const char *instance_id; /* Makes a static member, which keeps its place over a restart. */
+    leat_where from;         /* Where a partition starts if the group has committed nothing. An
+                                offset outside the log means its nearer end. */
+    leat_gone_policy if_gone;
+    leat_assignor assignor;
+    bool manual_commit; /* Otherwise records are committed once the next receive has been called. */
+    bool report_ends;   /* See leat_receive(). */
+    bool skip_crc;
+    bool auto_create; /* Ask the broker to create a topic that is missing. */
+
+    /* Runs inside leat_receive() and leat_consumer_close(), with or without a group. It may make
+     * any call but those. Only `topic` and `partition` are set. */
+    void (*on_rebalance)(void *context, leat_consumer *consumer, leat_rebalance change,
+                         const leat_offset *partitions, size_t count);
+    void *context;
+
+    int64_t commit_interval_ms;    /* 1 s */
+    int64_t session_timeout_ms;    /* 10 s: how long the group waits for a member that has died. */
+    int64_t heartbeat_interval_ms; /* A tenth of the session. Sent by the client's thread. */
+    int64_t max_poll_interval_ms;  /* 300 s: longer between receives, and the member leaves. */
+    int64_t fetch_wait_ms;         /* 500 ms: how long a broker may wait for fetch_min_bytes. */
+    int64_t fetch_min_bytes;       /* 1 */
+    int64_t partition_fetch_bytes; /* 1 MiB. A larger batch still comes whole. */
+    int64_t prefetch_bytes;        /* 8 MiB: fetching stops while this much is unread. */
+} leat_subscription;
+#define LEAT_SUBSCRIPTION(...) \
+    (&(leat_subscription){.size = sizeof(leat_subscription), __VA_ARGS__})
+
+/* Starts a consumer, without waiting. A client may have any number, each with its own connections.
+ * `topics` is "NAME,...", where a name may be a pattern (see leat_topic_matches); topics and
+ * partitions that appear later are picked up. With NULL, leat_assign() chooses the partitions, and
+ * a group only keeps their offsets. */
+LEAT_CALL leat_subscribe(leat_client *client, const char *topics,
+                         const leat_subscription *subscription, leat_consumer **consumer,
+                         leat_error *err);
+/* Replaces the partitions of a consumer without `topics`. Each starts at its `offset`, or with
+ * LEAT_NO_OFFSET goes on where it was, at the group's commit, or at `from`. */
+LEAT_CALL leat_assign(leat_consumer *consumer, const leat_offset *partitions, size_t count,
+                      leat_error *err);
+/* Revokes the partitions, makes the last automatic commit and leaves the group. That commit does
+ * not cover the last receive: call leat_commit() first if those records are finished with. */
+LEAT_API void leat_consumer_close(leat_consumer *consumer);
+
+/* Gives the next record, whose bytes last until this consumer's next receive, or LEAT_TIMEOUT.
+ * Brokers that are away are waited for. After any error but LEAT_STOPPED and LEAT_FENCED the
+ * consumer can go on; an error about one partition sets the record's topic, partition and offset.
+ * With `report_ends`, LEAT_END does so too: that partition has just been read to its present end,
+ * which is `offset`. */
+LEAT_CALL leat_receive(leat_consumer *consumer, int64_t timeout_ms, leat_record *record,
+                       leat_error *err);
+/* The same for 1 to `capacity` records, all of one partition. It waits only for the first. */
+LEAT_CALL leat_receive_many(leat_consumer *consumer, int64_t timeout_ms, leat_record *records,
+                            size_t capacity, size_t *count, leat_error *err);
+
+/* Commits all that has been received, and waits. LEAT_BUSY, or LEAT_FENCED, if the group has moved
+ * on without this member: the records will be given to their partition's next owner again. */
+LEAT_CALL leat_commit(leat_consumer *consumer, leat_error *err);
+/* The same for chosen offsets. */
+LEAT_CALL leat_commit_offsets(leat_consumer *consumer, const leat_offset *offsets, size_t count,
+                              leat_error *err);
+/* `error` is NULL on success. Runs where on_delivery does, and also inside leat_receive() if
+ * `reports_in_step` is set. */
+typedef void leat_committed(void *context, const leat_error *error);
+/* Does not wait. NULL `offsets` means all that has been received. Commits take effect in the order
+ * made. If this gives LEAT_OK, `done` is called once, unless it is NULL. */
+LEAT_CALL leat_commit_async(leat_consumer *consumer, const leat_offset *offsets, size_t count,
+                            leat_committed *done, void *context, leat_error *err);
+
+/* These act on the partitions assigned now, and do not wait. A NULL topic means all of them, and
+ * so does LEAT_ALL_PARTITIONS. LEAT_NOT_FOUND if none matches. */
+LEAT_CALL leat_seek(leat_consumer *consumer, const char *topic, int32_t partition, leat_where where,
+                    leat_error *err);
+LEAT_CALL leat_pause(leat_consumer *consumer, const char *topic, int32_t partition,
+                     leat_error *err);
+LEAT_CALL leat_resume(leat_consumer *consumer, const char *topic, int32_t partition,
+                      leat_error *err);
+
+/* Offsets and lag are LEAT_NO_OFFSET until they are known. */
+typedef struct leat_position {
+    const char *topic;
+    int32_t partition;
+    bool paused;
+    int64_t offset;    /* The next to read. It moves over gaps that compaction has left. */
+    int64_t committed; /* As far as this consumer knows. */
+    int64_t earliest;  /* This and the rest are as of the last fetch. */
+    int64_t latest;
+    int64_t lag;
+} leat_position;
+
+typedef struct leat_positions {
+    size_t count;
+    leat_position **items;
+} leat_positions;
+
+/* The partitions assigned now, sorted. Does not wait. */
+LEAT_CALL leat_get_positions(leat_consumer *consumer, leat_positions **positions, leat_error *err);
+
+/* Names form a hierarchy at their dots. In a pattern `*` stands for one level, and `**` for any
+ * number of levels, none included. Internal topics, whose names start with __, match no pattern. */
+LEAT_API bool leat_topic_matches(const char *pattern, const char *topic);
+
+/* ---- Kafka's client properties --------------------------------------------------------------- */
+
+/* Sets the field that Java or librdkafka calls `name`. Either struct may be NULL; its properties
+ * are then only checked. A text field points at `value`, which must last as long as the struct.
+ * LEAT_UNSUPPORTED is a known property that means nothing here: warn, and go on. LEAT_INVALID is a
+ * bad value, an unknown name, or a demand that would be unsafe to ignore, such as one for TLS. */
+LEAT_CALL leat_set_property(leat_options *options, leat_subscription *subscription,
+                            const char *name, const char *value, leat_error *err);
+
+/* ---- Administration --------------------------------------------------------------------------
+ * Each call waits, and retries, for at most call_timeout_ms. Lists hold pointers, so that later
+ * releases can add fields to their items. */
+
+typedef struct leat_broker {
+    int32_t id;
+    const char *host;
+    int32_t port;
+    const char *rack; /* Or NULL. */
+} leat_broker;
+
+typedef struct leat_cluster {
+    const char *id;
+    int32_t controller;
+    size_t broker_count;
+    leat_broker **brokers;
+} leat_cluster;
+
+LEAT_CALL leat_describe_cluster(leat_client *client, leat_cluster **cluster, leat_error *err);
+
+typedef struct leat_setting {
+    const char *name;
+    const char *value;
+} leat_setting;
+
+typedef struct leat_new_topic {
+    size_t size;
+    int32_t partitions; /* The broker's default. */
+    int32_t replicas;   /* The broker's default. */
+    const leat_setting *settings;
+    size_t setting_count;
+} leat_new_topic;
+#define LEAT_NEW_TOPIC(...) (&(leat_new_topic){.size = sizeof(leat_new_topic), __VA_ARGS__})
+
+/* LEAT_EXISTS if the name is taken. */
+LEAT_CALL leat_create_topic(leat_client *client, const char *topic, const leat_new_topic *options,
+                            leat_error *err);
+LEAT_CALL leat_delete_topic(leat_client *client, const char *topic, leat_error *err);
+/* Adds partitions until there are `total`. */
+LEAT_CALL leat_add_partitions(leat_client *client, const char *topic, int32_t total,
+                              leat_error *err);
+
+typedef struct leat_partition {
+    int32_t index;
+    int32_t leader; /* Or -1. */
+    int32_t leader_epoch;
+    size_t replica_count;
+    int32_t *replicas;
+    size_t in_sync_count;
+    int32_t *in_sync;
+} leat_partition;
+
+typedef struct leat_topic {
+    const char *name;
+    const char *id;
+    bool internal;
+    size_t partition_count;
+    leat_partition **partitions; /* By index. */
+} leat_topic;
+
+typedef struct leat_topics {
+    size_t count;
+    leat_topic **items;
+} leat_topics;
+
+/* Sorted by name. `topics` is as for leat_subscribe(), or NULL for all, internal ones too.
+ * LEAT_NOT_FOUND if one that is named in full is missing. */
+LEAT_CALL leat_describe_topics(leat_client *client, const char *topics, leat_topics **result,
+                               leat_error *err);
+
+typedef enum leat_resource {
+    LEAT_RESOURCE_TOPIC = 2,
+    LEAT_RESOURCE_BROKER = 4, /* Named by its id. */
+} leat_resource;
+
+typedef struct leat_config {
+    const char *name;
+    const char *value; /* NULL if it is unset or secret. */
+    bool is_default;   /* Not set on this topic or broker itself. */
+    bool read_only;
+} leat_config;
+
+typedef struct leat_configs {
+    size_t count;
+    leat_config **items;
+} leat_configs;
+
+/* Sorted by name. */
+LEAT_CALL leat_describe_configs(leat_client *client, leat_resource resource, const char *name,
+                                leat_configs **configs, leat_error *err);
+/* Changes these settings and no others. A NULL value goes back to the default. */
+LEAT_CALL leat_alter_configs(leat_client *client, leat_resource resource, const char *name,
+                             const leat_setting *settings, size_t count, leat_error *err);
+
+/* Finds `where` in each partition of a topic. An offset outside the log gives its nearer end. */
+LEAT_CALL leat_find_offsets(leat_client *client, const char *topic, leat_where where,
+                            leat_offsets **offsets, leat_error *err);
+/* Deletes the records before each offset. */
+LEAT_CALL leat_delete_records(leat_client *client, const leat_offset *before, size_t count,
+                              leat_error *err);
+
+typedef struct leat_member {
+    const char *id;
+    const char *instance_id; /* Or NULL. */
+    const char *client_id;
+    const char *host;
+    leat_offsets assignment; /* Only `topic` and `partition` are set. */
+} leat_member;
+
+typedef struct leat_group {
+    const char *name;
+    const char *state;         /* As Kafka spells it: "Empty", "Stable", "PreparingRebalance"... */
+    const char *protocol_type; /* "consumer", or "" for a group that only keeps offsets. */
+    const char *assignor;      /* This and the members are filled in by leat_describe_group(). */
+    int32_t coordinator;
+    size_t member_count;
+    leat_member **members;
+} leat_group;
+
+typedef struct leat_groups {
+    size_t count;
+    leat_group **items;
+} leat_groups;
+
+/* Sorted by name. */
+LEAT_CALL leat_list_groups(leat_client *client, leat_groups **groups, leat_error *err);
+/* LEAT_NOT_FOUND if there is no such group. */
+LEAT_CALL leat_describe_group(leat_client *client, const char *group, leat_group **result,
+                              leat_error *err);
+/* LEAT_BUSY if it has members. */
+LEAT_CALL leat_delete_group(leat_client *client, const char *group, leat_error *err);
+
+/* Every offset that the group has committed. */
+LEAT_CALL leat_get_group_offsets(leat_client *client, const char *group, leat_offsets **offsets,
+                                 leat_error *err);
+/* LEAT_BUSY if the group has members. */
+LEAT_CALL leat_set_group_offsets(leat_client *client, const char *group, const leat_offset *offsets,
+                                 size_t count, leat_error *err);
+/* LEAT_BUSY if a member is subscribed to one of the topics. */
+LEAT_CALL leat_delete_group_offsets(leat_client *client, const char *group,
+                                    const leat_offset *partitions, size_t count, leat_error *err);
+
+#undef LEAT_CALL
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
