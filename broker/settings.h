@@ -1,6 +1,8 @@
-/* The broker's settings and a topic's, under Kafka's names where Kafka has them. */
+/* The broker's settings and a topic's, under Kafka's names where Kafka has them.
+ * docs/settings.md lists them all, and the tables are in broker/settings/. */
 #pragma once
 
+#include "common/base/logger.h"
 #include "common/base/uuid.h"
 #include "common/net/loop.h"
 #include "common/wire/compression.h"
@@ -37,6 +39,8 @@ struct topic_config {
 struct settings {
     int32_t node_id;
     struct uuid cluster_id; /* cluster.id; zero unless given. */
+    const char *data_dir;
+    const char *rack; /* NULL unless given. */
     struct address listen;
     struct address advertise; /* An empty host unless given. */
     int32_t loop_count;       /* num.network.threads; 0 for one a core. */
@@ -67,5 +71,31 @@ struct settings {
     int64_t offsets_retention_ms;
     int64_t offsets_retention_check_ms;
 
+    bool auto_create_topics;
+    bool delete_topics;
+    int32_t default_partitions;
+    int32_t default_replicas;
+    int32_t offsets_segment_bytes;
+    int32_t max_topic_partitions;
+    int32_t max_partitions; /* Over all topics. */
     struct topic_config topic_defaults;
+
+    char **given; /* For each row of the table, the text that it was set to, or NULL. */
 };
+
+/* Fills in every default. */
+void settings_init(struct settings *settings);
+void settings_free(struct settings *settings);
+
+/* Checks and copies one setting; a later value replaces an earlier one. The fields change only in
+ * settings_finish(). `listeners` and `advertised.listeners` also take a plain HOST:PORT, so every
+ * flag is a setting. A Kafka setting that means nothing here is LEAT_OK with a warning. */
+MUST_USE leat_status settings_set(struct settings *settings, const char *name, const char *value,
+                                  const struct logger *logger, leat_error *err);
+/* The same for a variable such as LEAT_NUM_PARTITIONS. One that is close to a setting's name is an
+ * error. Any other is passed over with a warning, so leave out those that have another use. */
+MUST_USE leat_status settings_set_variable(struct settings *settings, const char *variable,
+                                           const char *value, const struct logger *logger,
+                                           leat_error *err);
+/* Sets every field from what was given, and checks the settings against one another. */
+MUST_USE leat_status settings_finish(struct settings *settings, leat_error *err);
