@@ -1,0 +1,53 @@
+"""Fixtures for the system tests. Every command is given a broker's address, even where there is no
+broker, so that none can reach whatever listens on the default port."""
+
+import socket
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Broker, Leat  # noqa: E402
+
+
+@pytest.fixture
+def start_broker(tmp_path: Path) -> Iterator[Callable[..., Broker]]:
+    """start_broker({"num.partitions": 4}, flags=(...), env={...}) gives a running broker."""
+    brokers: list[Broker] = []
+    with ExitStack() as cleanup:
+
+        def start(settings: Mapping[str, object] | None = None, **options: Any) -> Broker:
+            broker = Broker(tmp_path / f"broker-{len(brokers)}", settings, **options)
+            brokers.append(broker)
+            cleanup.callback(broker.close)
+            broker.start()
+            return broker
+
+        yield start
+
+
+@pytest.fixture
+def broker(start_broker: Callable[..., Broker]) -> Broker:
+    return start_broker()
+
+
+@pytest.fixture
+def leat(tmp_path: Path, broker: Broker) -> Iterator[Leat]:
+    """leat("topic", "list") runs a command in tmp_path, against `broker`."""
+    runner = Leat(tmp_path, broker.address)
+    yield runner
+    runner.close()
+
+
+@pytest.fixture
+def offline(tmp_path: Path) -> Iterator[Leat]:
+    """As `leat`, with no broker: the address is a port of ours that refuses connections."""
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        runner = Leat(tmp_path, f"127.0.0.1:{reserved.getsockname()[1]}")
+        yield runner
+        runner.close()
