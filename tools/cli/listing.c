@@ -2,6 +2,8 @@
  * its first row. A column that holds a number is aligned to the right. */
 #include "tools/cli/listing.h"
 
+#include "client/format/json_write.h"
+#include "client/format/timestamp.h"
 #include "tools/cli/output.h"
 #include "tools/cli/render.h"
 
@@ -80,7 +82,7 @@ void listing_text(struct listing *listing, leat_bytes text)
 
 void listing_number(struct listing *listing, int64_t number)
 {
-    render_integer(&listing->text, number);
+    json_write_integer(&listing->text, number);
     end_cell(listing, true);
 }
 
@@ -110,11 +112,8 @@ void listing_bool(struct listing *listing, bool value)
 
 void listing_time(struct listing *listing, int64_t time_ms)
 {
-    struct buffer time = {0};
-    if (time_ms >= 0)
-        render_time(&time, time_ms);
-    listing_text(listing, buffer_bytes(&time));
-    buffer_free(&time);
+    char text[TIMESTAMP_TEXT_BYTES];
+    listing_text(listing, leat_str(time_ms < 0 ? NULL : timestamp_format(time_ms, text)));
 }
 
 void listing_numbers(struct listing *listing, const int32_t *numbers, size_t count)

@@ -8,9 +8,6 @@
 void render_visible(struct buffer *out, leat_bytes text);
 /* A JSON string; `null` for null; {"base64":"..."} for bytes that are not UTF-8. */
 void render_json(struct buffer *out, leat_bytes text);
-void render_integer(struct buffer *out, int64_t value);
-/* Milliseconds since 1970, as 2013-01-01T06:00:00.000Z. */
-void render_time(struct buffer *out, int64_t time_ms);
 /* How many terminal cells the result of render_visible() takes. */
 size_t render_width(leat_bytes visible);
 
