@@ -1,9 +1,10 @@
 /* The record batch, format 2: what a producer sends, the disk holds and a consumer gets.
  *
- *    0 base offset (8)     17 CRC-32C of 21 onward (4)   35 max time (8)         57 count (4)
- *    8 length after it (4) 21 attributes (2)             43 producer id (8)      61 records,
- * perhaps 12 leader epoch (4)    23 last offset delta (4)      51 producer epoch (2) compressed 16
- * magic (1)           27 base time (8)              53 base sequence (4)
+ *     0 base offset (8)        21 attributes (2)           51 producer epoch (2)
+ *     8 length after it (4)    23 last offset delta (4)    53 base sequence (4)
+ *    12 leader epoch (4)       27 base time (8)            57 count (4)
+ *    16 magic (1)              35 max time (8)             61 the records, which alone
+ *    17 CRC-32C from 21 (4)    43 producer id (8)             may be compressed
  *
  * A record, in zigzag varints: length, one unused byte, time delta, offset delta, key, value,
  * header count, then each header's key and value. A length of -1 is null. */
