@@ -25,6 +25,8 @@ ALLOCATES void *mem_zalloc(size_t count, size_t size);
 ALLOCATES void *mem_resize(void *memory, size_t count, size_t size);
 ALLOCATES char *mem_strdup(const char *text);
 ALLOCATES PRINTF_LIKE(1, 2) char *mem_format(const char *format, ...);
+/* free(), and the pages go back to the system even where the allocator would have kept them. */
+void mem_release(void *memory, size_t size);
 #define NEW(type) ((type *)mem_zalloc(1, sizeof(type)))
 
 /* A growing array; zero is empty. VECTOR_PUSH gives a pointer to a new, uninitialised item. */

@@ -4,6 +4,8 @@
 
 #include "common/base/bytes.h"
 
+#include <stdarg.h>
+
 struct buffer {
     uint8_t *data;
     size_t size;
@@ -64,3 +66,4 @@ void buffer_zeros(struct buffer *buffer, size_t count);
 void buffer_text(struct buffer *buffer, const char *text);
 /* Leaves a NUL after the text, which `size` does not count. */
 PRINTF_LIKE(2, 3) void buffer_format(struct buffer *buffer, const char *format, ...);
+PRINTF_LIKE(2, 0) void buffer_vformat(struct buffer *buffer, const char *format, va_list arguments);

@@ -1,19 +1,38 @@
 libcommon_la_SOURCES += \
+	common/base/arena.c \
 	common/base/arena.h \
+	common/base/base.c \
 	common/base/base.h \
+	common/base/buffer.c \
 	common/base/buffer.h \
+	common/base/bytes.c \
 	common/base/bytes.h \
+	common/base/clock.c \
 	common/base/clock.h \
+	common/base/crc32c.c \
 	common/base/crc32c.h \
+	common/base/error.c \
 	common/base/error.h \
+	common/base/fs.c \
 	common/base/fs.h \
+	common/base/histogram.c \
 	common/base/histogram.h \
 	common/base/list.h \
+	common/base/logger.c \
 	common/base/logger.h \
+	common/base/posix_fs.c \
+	common/base/properties.c \
 	common/base/properties.h \
+	common/base/reader.c \
 	common/base/reader.h \
 	common/base/rng.h \
+	common/base/table.c \
 	common/base/table.h \
+	common/base/text.c \
 	common/base/text.h \
+	common/base/thread.c \
+	common/base/thread.h \
+	common/base/thread_pool.c \
+	common/base/uuid.c \
 	common/base/uuid.h \
 	common/base/workers.h

@@ -10,6 +10,7 @@ struct table {
     uint32_t count; /* Live entries. */
     uint32_t used;  /* Entries, removed ones included. */
     uint32_t capacity;
+    uint64_t seed; /* Differs from process to process, so that a peer cannot aim its keys. */
 };
 
 /* Frees the table alone, not its keys or values. */

@@ -30,5 +30,5 @@ static inline void workers_drain(struct workers *workers)
 
 /* Real threads, started only as they are needed, with every signal blocked. */
 struct workers *thread_pool_new(const char *name, size_t max_threads);
-/* Drains first. */
+/* Drains first. Freeing NULL is harmless. */
 void thread_pool_free(struct workers *workers);

@@ -5,6 +5,7 @@
 
 #include "common/base/bytes.h"
 #include "common/base/clock.h"
+#include "common/net/spares.h"
 
 struct loop;
 
@@ -13,7 +14,7 @@ struct address {
     uint16_t port;
 };
 
-/* "HOST:PORT", "[V6]:PORT", or a host alone, which gets `default_port`. */
+/* "HOST:PORT", "[V6]:PORT", or a host alone, which gets `default_port`. ":PORT" is on 0.0.0.0. */
 MUST_USE leat_status address_parse(leat_bytes text, uint16_t default_port, struct address *address,
                                    leat_error *err);
 struct address_text {
@@ -80,7 +81,13 @@ struct loop_ops {
 struct loop {
     const struct loop_ops *ops;
     const struct clock *clock;
+    struct spares spare_input; /* What the loop's connections read into and write from. */
+    struct spares spare_output;
 };
+
+/* For the implementations: the first and the last thing done to a loop. */
+void loop_init(struct loop *loop, const struct loop_ops *ops, const struct clock *clock);
+void loop_finish(struct loop *loop);
 
 /* From any thread. Tasks from one thread run in the order posted. Posting to one's own loop makes
  * no system call. */
@@ -89,7 +96,8 @@ void loop_post(struct loop *loop, struct task *task);
  * is how work is gathered: many replies to one write, many appends to one sync. */
 void loop_defer(struct loop *loop, struct task *task);
 
-/* Timers fire once. Starting a running timer moves it. Freeing NULL is harmless. */
+/* Timers fire once, and never early. Starting a running timer moves it. Freeing NULL is harmless.
+ */
 struct timer *timer_new(struct loop *loop, void (*fire)(void *context), void *context);
 void timer_start(struct timer *timer, int64_t delay_ms);
 void timer_stop(struct timer *timer);
