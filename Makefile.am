@@ -38,7 +38,7 @@ dist_man_MANS =
 dist_doc_DATA = README
 TESTS =
 CLEANFILES = $(EXTRA_PROGRAMS)
-EXTRA_DIST = README.md .clang-format
+EXTRA_DIST = README.md .ci/run .clang-format .clang-tidy pyproject.toml
 
 include common/local.mk
 include storage/local.mk
@@ -47,6 +47,12 @@ include client/local.mk
 include tools/local.mk
 include tests/local.mk
 include docs/local.mk
+
+# For tools/check.
+.PHONY: check-programs print-cppflags
+check-programs: $(check_PROGRAMS)
+print-cppflags:
+	@echo $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(CPPFLAGS)
 
 # Folders in EXTRA_DIST are copied whole, with whatever Python has left in them.
 dist-hook:

@@ -1,3 +1,5 @@
+EXTRA_DIST += tests/support
+
 if HAVE_TESTING
 include tests/unit/local.mk
 include tests/sim/local.mk

@@ -22,10 +22,12 @@ static ALWAYS_INLINE const uint8_t *record_take_bytes(const uint8_t *at, const u
 {
     int64_t length = 0;
     at = varint_take(at, end, 32, &length);
-    if (at == NULL || length < -1 || length > end - at)
-        return NULL;
-    *bytes = length < 0 ? bytes_of(NULL, 0) : bytes_of(at, (size_t)length);
-    return at + bytes->size;
+    if (at == NULL || (uint64_t)length > (uint64_t)(end - at)) {
+        *bytes = bytes_of(NULL, 0);
+        return length == -1 ? at : NULL;
+    }
+    *bytes = bytes_of(at, (size_t)length);
+    return at + length;
 }
 
 /* Takes one record off the front of `records`. False if it is malformed in any part, its headers
@@ -33,10 +35,10 @@ static ALWAYS_INLINE const uint8_t *record_take_bytes(const uint8_t *at, const u
  * consumer run it for every record, and each needs only some of the fields. */
 MUST_USE static ALWAYS_INLINE bool record_read(leat_bytes *records, struct record *record)
 {
-    leat_bytes body;
-    if (records->size == 0 ||
-        record_take_bytes(records->data, records->data + records->size, &body) == NULL ||
-        body.size == 0)
+    leat_bytes body = {0};
+    if (records->size > 0)
+        record_take_bytes(records->data, records->data + records->size, &body);
+    if (body.size == 0)
         return false;
 
     const uint8_t *at = body.data + 1, *end = body.data + body.size;

@@ -1,1 +1,2 @@
-EXTRA_DIST +=
+.PHONY: bench-programs
+bench-programs:
