@@ -30,7 +30,8 @@ MUST_USE leat_status wire_decode(const struct wire_schema *schema, struct wire_f
                                  void *message, leat_error *err);
 
 /* Lets large RECORDS fields stay where they are: each of at least `min_bytes` is not copied, but
- * passed to `splice` with the position in the buffer where it belongs. */
+ * passed to `splice` with the position in the buffer where it belongs. The buffer may still
+ * move and change, so note the position and read nothing until the encoding is done. */
 struct wire_splicer {
     size_t min_bytes;
     void (*splice)(void *context, size_t position, leat_bytes records);
