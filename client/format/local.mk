@@ -1,13 +1,44 @@
 libformat_la_SOURCES += \
 	client/format/calendar.c \
 	client/format/calendar.h \
+	client/format/cell.c \
+	client/format/cell.h \
+	client/format/column_batch.c \
+	client/format/column_batch.h \
+	client/format/csv_cells.c \
+	client/format/csv_cells.h \
+	client/format/csv_column.c \
+	client/format/csv_column.h \
+	client/format/csv_header.c \
+	client/format/csv_header.h \
+	client/format/csv_layout.c \
+	client/format/csv_layout.h \
+	client/format/csv_table.c \
+	client/format/csv_table.h \
+	client/format/encoding.c \
+	client/format/encoding.h \
 	client/format/excerpt.c \
 	client/format/excerpt.h \
+	client/format/json_layout.c \
+	client/format/json_layout.h \
+	client/format/json_picker.c \
+	client/format/json_picker.h \
+	client/format/json_scan.c \
+	client/format/json_scan.h \
 	client/format/json_write.c \
 	client/format/json_write.h \
+	client/format/name.c \
+	client/format/name.h \
+	client/format/notice.c \
+	client/format/notice.h \
 	client/format/number.c \
 	client/format/number.h \
+	client/format/read_options.h \
+	client/format/row_reader.c \
+	client/format/row_reader.h \
 	client/format/scan.h \
+	client/format/splitter.c \
+	client/format/splitter.h \
 	client/format/time_text.c \
 	client/format/time_text.h \
 	client/format/time_zone.c \
@@ -15,4 +46,5 @@ libformat_la_SOURCES += \
 	client/format/timestamp.c \
 	client/format/timestamp.h \
 	client/format/utf8.c \
-	client/format/utf8.h
+	client/format/utf8.h \
+	client/format/value.h

@@ -144,7 +144,7 @@ static bool take_year_first(struct cursor *in, struct time_text *time)
         take_one_of(in, "-/.") != separator || !take_number(in, 1, 2, &date->day))
         return false;
     time->is_iso8601 = separator == '-' && in->at - start == 10 && is_digit(start[5]);
-    return true;
+    return separator != '.' || in->at - start >= 10; /* 2024.1.2 is a version. */
 }
 
 static bool take_month_name_first(struct cursor *in, struct time_text *time,
@@ -164,6 +164,7 @@ static bool take_month_name_first(struct cursor *in, struct time_text *time,
 
 static bool take_year_last(struct cursor *in, struct time_text *time, struct spelling *spelling)
 {
+    const uint8_t *start = in->at;
     int first;
     if (!take_number(in, 1, 2, &first))
         return false;
@@ -183,7 +184,9 @@ static bool take_year_last(struct cursor *in, struct time_text *time, struct spe
         take_one_of(in, "-/.") != separator)
         return false;
     (void)take_spaces(in);
-    return take_last_year(in, time, spelling);
+    bool is_padded = in->at - start >= 6; /* 1.2.10 is a version. */
+    return take_last_year(in, time, spelling) &&
+           (is_padded || separator != '.' || !spelling->short_year);
 }
 
 static void take_fraction(struct cursor *in, struct time_text *time)

@@ -86,7 +86,7 @@ static leat_status from_count(leat_bytes text, const struct decimal *count,
                     ? from_spreadsheet_days(count, options->zone, time_ms)
                     : decimal_floor(count, 3 * (TIME_MILLISECONDS - (int)unit), time_ms);
     if (!fits || *time_ms >= YEAR_10000_MS || *time_ms <= -YEAR_10000_MS)
-        return error_set(err, LEAT_INVALID, "%s is out of range for a time; check --time-unit",
+        return error_set(err, LEAT_CORRUPT, "%s is out of range for a time; check --time-unit",
                          EXCERPT(text));
     return LEAT_OK;
 }
@@ -111,13 +111,13 @@ leat_status timestamp_parse(leat_bytes text, const struct timestamp_options *opt
     }
     if (verdict == TIME_NEEDS_ORDER)
         return error_set(err, LEAT_INVALID,
-                         "%s could have the day or the month first; give --date-order dmy or mdy",
+                         "%s does not show which part is the day; give --date-order dmy or mdy",
                          EXCERPT(text));
     if (verdict == TIME_NONE)
-        return error_set(err, LEAT_INVALID,
+        return error_set(err, LEAT_CORRUPT,
                          "%s is not a time; write it as 2024-01-31T09:30:00Z, or count from 1970",
                          EXCERPT(text));
-    return error_set(err, LEAT_INVALID, "%s is not a day and time that exists%s", EXCERPT(text),
+    return error_set(err, LEAT_CORRUPT, "%s is not a day and time that exists%s", EXCERPT(text),
                      time.order == DATE_DAY_FIRST     ? " with the day first; check --date-order"
                      : time.order == DATE_MONTH_FIRST ? " with the month first; check --date-order"
                                                       : "");

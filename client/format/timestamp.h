@@ -23,8 +23,8 @@ struct timestamp_options {
     const struct time_zone *zone;
 };
 
-/* Any spelling of time_text.h, 20240131, 20240131093000, or a count since 1970. The message names
- * the value and, where it is ambiguous, the flag that settles it. */
+/* Any spelling of time_text.h, 20240131, 20240131093000, or a count since 1970. LEAT_CORRUPT if it
+ * is no time; LEAT_INVALID if it is ambiguous, and the message names the flag that settles it. */
 MUST_USE leat_status timestamp_parse(leat_bytes text, const struct timestamp_options *options,
                                      int64_t *time_ms, leat_error *err);
 /* ISO 8601 alone: a date, perhaps with a time, which is in UTC unless it has an offset. */

@@ -1,0 +1,289 @@
+#include "client/format/csv_table.h"
+
+#include "client/format/csv_header.h"
+#include "client/format/excerpt.h"
+#include "client/format/json_write.h"
+#include "client/format/name.h"
+#include "client/format/scan.h"
+#include "common/base/error.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+struct csv_table {
+    struct csv_dialect dialect;
+    struct csv_context context;
+    struct arena arena; /* What lasts as long as the table. */
+    leat_bytes header_row;
+    const char *header;
+    struct csv_column *columns;
+    size_t count;
+    size_t required; /* A row may leave out unnamed columns at its end. */
+    size_t *wanted;
+    struct value *values;
+    cell_list cells;
+    bool told_of_header;
+    bool told_of_totals;
+};
+
+struct sample_row {
+    leat_bytes text;
+    uint64_t line;
+};
+
+typedef VECTOR(struct sample_row) sample_rows;
+
+static leat_status cut_names(struct csv_table *table, const struct csv_layout *layout,
+                             struct text_decoder *decoder, leat_error *err)
+{
+    const struct csv_options *options = &table->context.options->csv;
+    const char *given = layout->continues ? options->earlier_header : options->columns;
+    if (layout->header.data != NULL) {
+        leat_bytes header = layout->header;
+        LEAT_TRY(text_decoder_row(decoder, &header, layout->header_line, &table->arena, err));
+        table->header_row = arena_copy(&table->arena, header);
+    }
+    if (given != NULL)
+        return csv_cut(&(struct csv_dialect){.delimiter = ','}, leat_str(given), &table->arena,
+                       &table->cells, err);
+    if (table->header_row.data != NULL)
+        return csv_cut(&table->dialect, table->header_row, &table->arena, &table->cells, err);
+    for (size_t i = 0; i < MIN(layout->width, CSV_COLUMNS_MAX + 1); i++)
+        *VECTOR_PUSH(&table->cells) = arena_format(&table->arena, "column_%zu", i + 1);
+    return LEAT_OK;
+}
+
+static leat_status name_columns(struct csv_table *table, const struct csv_layout *layout,
+                                struct text_decoder *decoder, leat_error *err)
+{
+    const struct read_options *options = table->context.options;
+    LEAT_TRY(cut_names(table, layout, decoder, err));
+    table->count = table->cells.count;
+    if (table->count > CSV_COLUMNS_MAX)
+        return error_set(err, LEAT_INVALID, "a table can have at most %d columns", CSV_COLUMNS_MAX);
+    bool keep_case = options->csv.keep_case || options->csv.columns != NULL || layout->continues;
+    table->columns = csv_header_columns(&table->cells, keep_case, &table->context);
+    table->header = csv_header_text(table->columns, table->count, &table->arena);
+    table->values = ARENA_NEW(&table->arena, struct value, table->count);
+    for (size_t i = 0; i < table->count; i++)
+        if (!table->columns[i].is_unnamed)
+            table->required = i + 1;
+
+    table->wanted = ARENA_NEW(&table->arena, size_t, options->fields.count);
+    for (size_t i = 0; i < options->fields.count; i++)
+        LEAT_TRY(csv_header_find(table->columns, table->count, options->fields.items[i],
+                                 &table->wanted[i], err));
+    for (size_t i = 0; i < options->csv.text.count; i++) {
+        const char *name = options->csv.text.items[i];
+        bool all = strcmp(name, "*") == 0;
+        size_t index = 0;
+        if (!all)
+            LEAT_TRY(csv_header_find(table->columns, table->count, name, &index, err));
+        for (size_t j = index; j < (all ? table->count : index + 1); j++)
+            table->columns[j].type = CSV_TEXT;
+    }
+    return LEAT_OK;
+}
+
+static leat_bytes cell_at(const struct csv_table *table, size_t index)
+{
+    return index < table->cells.count ? table->cells.items[index] : bytes_of(NULL, 0);
+}
+
+static bool starts_with_totals_label(const struct csv_table *table)
+{
+    static const char *const labels[] = {"total", "totals", "total:", "subtotal", "grand total",
+                                         "sum",   "summe",  "gesamt", "totale",   "totaal"};
+    leat_bytes first = cell_at(table, 0);
+    if (first.size < 3 || first.size > 11 || strchr("tsg", first.data[0] | 0x20) == NULL)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(labels); i++)
+        if (name_resembles(first, leat_str(labels[i])))
+            return true;
+    return false;
+}
+
+static bool has_right_width(const struct csv_table *table)
+{
+    for (size_t i = table->count; i < table->cells.count; i++)
+        if (table->cells.items[i].size > 0)
+            return false;
+    return table->cells.count >= table->required;
+}
+
+/* Leaves the row's cells in table->cells. */
+static enum csv_outcome cut_row(struct csv_table *table, leat_bytes row, leat_error *err)
+{
+    const struct csv_context *context = &table->context;
+    const struct read_options *options = context->options;
+    if (context->line < options->csv.data_line)
+        return CSV_NOT_DATA;
+    if (csv_cut(&table->dialect, row, context->arena, &table->cells, err) != LEAT_OK)
+        return CSV_BAD_QUOTE;
+    if (table->cells.items[0].size == 0 && csv_count_filled(&table->cells) == 0)
+        return CSV_NOT_DATA;
+    if (table->count > 1 && bytes_equal(row, table->header_row)) {
+        if (first_time(&table->told_of_header))
+            notice(&options->notices, context->line, "the header is repeated here, and left out");
+        return CSV_NOT_DATA;
+    }
+    if (table->count > 1 && !table->told_of_totals && starts_with_totals_label(table)) {
+        if (options->csv.skip_totals)
+            return CSV_NOT_DATA;
+        table->told_of_totals = true;
+        notice(&options->notices, context->line,
+               "this looks like a row of totals, but is read as data; --skip-totals leaves it out");
+    }
+    if (has_right_width(table))
+        return CSV_ROW;
+    (void)error_set(err, LEAT_CORRUPT, "%s has %zu field%s, but the header has %zu%s", EXCERPT(row),
+                    table->cells.count, table->cells.count == 1 ? "" : "s", table->required,
+                    table->cells.count > table->count
+                        ? " (quote a cell that holds the delimiter, or see --delimiter and "
+                          "--header-line)"
+                        : "");
+    return CSV_BAD_ROW;
+}
+
+static enum csv_outcome type_row(struct csv_table *table, leat_error *err)
+{
+    for (size_t i = 0; i < table->count; i++)
+        if (csv_column_read(&table->columns[i], &table->context, cell_at(table, i),
+                            &table->values[i], err) != LEAT_OK)
+            return CSV_AMBIGUOUS;
+    return CSV_ROW;
+}
+
+/* Bad rows are left out here, and reported when their turn comes. */
+static void observe_sample(struct csv_table *table, leat_bytes rest, bool is_whole,
+                           struct text_decoder *decoder, sample_rows *rows)
+{
+    struct csv_context *context = &table->context;
+    struct splitter splitter = csv_splitter(&table->dialect);
+    for (struct piece piece; splitter_next(&splitter, rest, is_whole, &piece);
+         context->line += piece.line_ends) {
+        rest = bytes_of(rest.data + piece.size, rest.size - piece.size);
+        if (text_decoder_row(decoder, &piece.text, context->line, context->arena, NULL) !=
+                LEAT_OK ||
+            cut_row(table, piece.text, NULL) != CSV_ROW)
+            continue;
+        *VECTOR_PUSH(rows) = (struct sample_row){piece.text, context->line};
+        for (size_t i = 0; i < table->count; i++)
+            csv_column_observe(&table->columns[i], context, cell_at(table, i));
+    }
+    csv_columns_decide(table->columns, table->count, context);
+}
+
+/* Words without digits over the columns of numbers, and nothing over the others. */
+static bool holds_units(const struct csv_table *table)
+{
+    for (size_t i = 0; i < table->count; i++) {
+        leat_bytes cell = cell_at(table, i);
+        if (cell.size > 0 && (table->columns[i].type != CSV_NUMBER || is_digit(cell.data[0]) ||
+                              cell_guess(cell).kind != CELL_TEXT))
+            return false;
+    }
+    return table->count > 1;
+}
+
+static leat_status try_sample(struct csv_table *table, const sample_rows *rows, leat_error *err)
+{
+    const struct csv_options *options = &table->context.options->csv;
+    for (size_t i = 0; i < rows->count; i++) {
+        uint64_t line = table->context.line = rows->items[i].line;
+        if (cut_row(table, rows->items[i].text, NULL) != CSV_ROW)
+            continue;
+        if (i == 0 && options->data_line == 0 && options->nulls.count == 0 && holds_units(table))
+            return error_set(err, LEAT_INVALID,
+                             "%s looks like a row of units; give --data-line %" PRIu64
+                             " to leave it out, or --data-line %" PRIu64 " to keep it",
+                             EXCERPT(rows->items[i].text), line + 1, line);
+        if (type_row(table, err) != CSV_ROW)
+            return LEAT_INVALID;
+    }
+    return LEAT_OK;
+}
+
+leat_status csv_table_open(const struct csv_layout *layout, leat_bytes sample, bool is_whole,
+                           const struct read_options *options, struct text_decoder *decoder,
+                           struct csv_table **table, uint64_t *line, leat_error *err)
+{
+    struct csv_table *made = NEW(struct csv_table);
+    made->dialect = layout->dialect;
+    made->context = (struct csv_context){
+        options, layout->dialect.delimiter, MAX(layout->header_line, 1), &made->arena, {0}};
+    leat_status status = name_columns(made, layout, decoder, err);
+    if (status == LEAT_OK) {
+        struct arena arena = {0};
+        sample_rows rows = {0};
+        made->context.arena = &arena;
+        made->context.line = layout->data_line;
+        leat_bytes data =
+            bytes_of(sample.data + layout->data_start, sample.size - layout->data_start);
+        observe_sample(made, data, is_whole, decoder, &rows);
+        status = try_sample(made, &rows, err);
+        made->context.arena = NULL;
+        free(rows.items);
+        arena_free(&arena);
+    }
+    if (status == LEAT_OK) {
+        *table = made;
+        return LEAT_OK;
+    }
+    *line = made->context.line;
+    csv_table_free(made);
+    if (err != NULL)
+        err->status = LEAT_INVALID; /* Even for a bad row: there is no going on without a header. */
+    return LEAT_INVALID;
+}
+
+void csv_table_free(struct csv_table *table)
+{
+    if (table == NULL)
+        return;
+    free(table->cells.items);
+    buffer_free(&table->context.scratch);
+    arena_free(&table->arena);
+    free(table);
+}
+
+const char *csv_table_header(const struct csv_table *table)
+{
+    return table->header;
+}
+
+static void write_object(const struct csv_table *table, struct buffer *json)
+{
+    uint8_t before = '{';
+    for (size_t i = 0; i < table->count; i++) {
+        const struct csv_column *column = &table->columns[i];
+        const struct value *value = &table->values[i];
+        if (column->is_unnamed && cell_at(table, i).size == 0)
+            continue;
+        buffer_u8(json, before);
+        buffer_put(json, column->json_name.data, column->json_name.size);
+        if (value->kind == VALUE_TEXT || value->kind == VALUE_NULL)
+            json_write_string(json, value->text);
+        else
+            buffer_put(json, value->text.data, value->text.size);
+        before = ',';
+    }
+    buffer_u8(json, '}');
+}
+
+enum csv_outcome csv_table_read(struct csv_table *table, leat_bytes row, uint64_t line,
+                                struct arena *arena, struct buffer *json, struct value *fields,
+                                leat_error *err)
+{
+    table->context.line = line;
+    table->context.arena = arena;
+    enum csv_outcome outcome = cut_row(table, row, err);
+    if (outcome == CSV_ROW)
+        outcome = type_row(table, err);
+    if (outcome != CSV_ROW)
+        return outcome;
+    write_object(table, json);
+    for (size_t i = 0; i < table->context.options->fields.count; i++)
+        fields[i] = table->values[table->wanted[i]];
+    return CSV_ROW;
+}
