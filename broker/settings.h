@@ -2,6 +2,7 @@
  * docs/settings.md lists them all, and the tables are in broker/settings/. */
 #pragma once
 
+#include "common/base/arena.h"
 #include "common/base/logger.h"
 #include "common/base/uuid.h"
 #include "common/net/loop.h"
@@ -42,7 +43,7 @@ struct settings {
     const char *data_dir;
     const char *rack; /* NULL unless given. */
     struct address listen;
-    struct address advertise; /* An empty host unless given. */
+    struct address advertise; /* An empty host unless given. Port 0 stands for the bound port. */
     int32_t loop_count;       /* num.network.threads; 0 for one a core. */
     int32_t max_connections;
     int64_t connection_idle_ms;
@@ -76,11 +77,13 @@ struct settings {
     int32_t default_partitions;
     int32_t default_replicas;
     int32_t offsets_segment_bytes;
+    int32_t metadata_segment_bytes;
     int32_t max_topic_partitions;
     int32_t max_partitions; /* Over all topics. */
     struct topic_config topic_defaults;
 
-    char **given; /* For each row of the table, the text that it was set to, or NULL. */
+    leat_bytes *given; /* For each broker_setting(), the text that it was set to, or null. */
+    struct arena arena;
 };
 
 /* Fills in every default. */

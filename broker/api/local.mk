@@ -7,3 +7,14 @@ libbroker_la_SOURCES += \
 	broker/api/group_members.c \
 	broker/api/offset_commit.c \
 	broker/api/offset_fetch.c
+
+# Topics, settings and the cluster.
+libbroker_la_SOURCES += \
+	broker/api/alter_configs.c \
+	broker/api/changes.c \
+	broker/api/changes.h \
+	broker/api/configs.h \
+	broker/api/describe_configs.c \
+	broker/api/metadata.c \
+	broker/api/producer_ids.c \
+	broker/api/topics.c

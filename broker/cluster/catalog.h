@@ -2,12 +2,11 @@
  * A topic is immutable: a change publishes a new one, which shares the partitions of the old. */
 #pragma once
 
+#include "broker/cluster/topic_name.h"
 #include "broker/settings.h"
 #include "common/wire/messages.h"
 
 #include <stdatomic.h>
-
-#define OFFSETS_TOPIC "__consumer_offsets"
 
 struct topic {
     atomic_size_t references;
@@ -32,8 +31,23 @@ struct topic *catalog_find(struct catalog *catalog, leat_bytes name);
 struct topic *catalog_find_id(struct catalog *catalog, struct uuid id);
 void topic_release(struct topic *topic);
 
+/* In the order of their creation. */
 struct topic_list catalog_list(struct catalog *catalog);
 void topic_list_release(struct topic_list *list);
+
+/* For the controller. */
+struct metadata;
+struct store;
+struct topic_state;
+
+/* `store` and `settings` are borrowed. */
+struct catalog *catalog_new(struct store *store, const struct settings *settings);
+void catalog_free(struct catalog *catalog);
+/* Adds or replaces a topic, with this node as the leader of its partitions. */
+void catalog_publish(struct catalog *catalog, const struct metadata *metadata,
+                     const struct topic_state *state);
+/* Gives the topic that was there, to release. */
+struct topic *catalog_remove(struct catalog *catalog, struct uuid id);
 
 /* NULL if `topic` is, or has no such partition. */
 static inline struct partition *topic_partition(const struct topic *topic, int32_t index)

@@ -1,0 +1,111 @@
+/* AlterConfigs and IncrementalAlterConfigs. The first is turned into the second's edits, made on a
+ * topic with no overrides. */
+#include "broker/api/changes.h"
+#include "broker/api/configs.h"
+
+struct alteration {
+    struct config_edits_array resources;
+    bool replace;
+};
+
+static leat_status check_edits(struct config_edit_array edits, leat_error *err)
+{
+    struct table seen = {0};
+    const char *fault = NULL;
+    leat_bytes name = {0};
+    for (size_t i = 0; i < edits.count && fault == NULL; i++) {
+        struct config_edit *edit = &edits.items[i];
+        name = bytes_of(edit->name.data, MIN(edit->name.size, 100));
+        if (table_put(&seen, edit->name, edit) != NULL)
+            fault = "is given more than once";
+        else if (edit->operation < EDIT_SET || edit->operation > EDIT_SUBTRACT)
+            fault = "has an unknown operation";
+        else if (edit->operation != EDIT_DELETE && edit->value.data == NULL)
+            fault = "needs a value";
+    }
+    table_free(&seen);
+    if (fault == NULL)
+        return LEAT_OK;
+    return refuse(err, KAFKA_INVALID_REQUEST, "%.*s %s", BYTES_ARG(name), fault);
+}
+
+static leat_status decide(struct request *request, struct proposal *proposal, size_t row,
+                          leat_error *err)
+{
+    const struct alteration *alteration = request->state;
+    const struct config_edits *resource = &alteration->resources.items[row];
+    LEAT_TRY(check_edits(resource->edits, err));
+    if (resource->type == RESOURCE_BROKER)
+        return refuse(err, KAFKA_INVALID_REQUEST,
+                      "a broker's settings cannot change while it runs: restart it with --set "
+                      "NAME=VALUE, or change the topic's own");
+    if (resource->type != RESOURCE_TOPIC)
+        return refuse(err, KAFKA_INVALID_REQUEST, ONLY_TOPICS_AND_BROKERS);
+    return propose_settings(proposal, resource->name, resource->edits, alteration->replace, err);
+}
+
+static leat_bytes resource_key(const struct config_edits *resource, struct arena *arena)
+{
+    uint8_t *key = arena_alloc(arena, resource->name.size + 1);
+    key[0] = (uint8_t)resource->type;
+    if (resource->name.size > 0)
+        memcpy(key + 1, resource->name.data, resource->name.size);
+    return bytes_of(key, resource->name.size + 1);
+}
+
+static void alter(struct request *request, struct alteration alteration, bool dry_run,
+                  struct altered_resource_array *rows)
+{
+    request->state = ARENA_NEW(&request->arena, struct alteration, 1);
+    *(struct alteration *)request->state = alteration;
+    rows->count = alteration.resources.count;
+    rows->items = ARENA_NEW(&request->arena, struct altered_resource, rows->count);
+    struct outcomes outcomes = OUTCOMES(struct altered_resource, *rows);
+    struct table seen = {0};
+    struct arena keys = {0};
+    for (size_t i = 0; i < rows->count; i++) {
+        const struct config_edits *resource = &alteration.resources.items[i];
+        rows->items[i].type = resource->type;
+        rows->items[i].name = resource->name;
+        size_t first = i;
+        if (is_repeat(&seen, resource_key(resource, &keys), &first, &keys)) {
+            const char *message = "the request names this more than once";
+            outcome_refuse(outcomes, first, KAFKA_INVALID_REQUEST, message);
+            outcome_refuse(outcomes, i, KAFKA_INVALID_REQUEST, message);
+        }
+    }
+    table_free(&seen);
+    arena_free(&keys);
+    request_change(request, outcomes, dry_run, decide);
+}
+
+void serve_incremental_alter_configs(struct request *request)
+{
+    const struct incremental_alter_configs_request *body = request->body;
+    struct incremental_alter_configs_response *response = request->response;
+    alter(request, (struct alteration){body->resources, false}, body->validate_only,
+          &response->resources);
+}
+
+static struct config_edits as_edits(const struct config_replacement *resource, struct arena *arena)
+{
+    size_t count = resource->configs.count;
+    struct config_edit *edits = ARENA_NEW(arena, struct config_edit, count);
+    for (size_t i = 0; i < count; i++) {
+        const struct config_pair *pair = &resource->configs.items[i];
+        edits[i] = (struct config_edit){pair->name, EDIT_SET, pair->value};
+    }
+    return (struct config_edits){resource->type, resource->name, {edits, count}};
+}
+
+void serve_alter_configs(struct request *request)
+{
+    const struct alter_configs_request *body = request->body;
+    struct alter_configs_response *response = request->response;
+    size_t count = body->resources.count;
+    struct config_edits *resources = ARENA_NEW(&request->arena, struct config_edits, count);
+    for (size_t i = 0; i < count; i++)
+        resources[i] = as_edits(&body->resources.items[i], &request->arena);
+    alter(request, (struct alteration){{resources, count}, true}, body->validate_only,
+          &response->resources);
+}

@@ -1,0 +1,161 @@
+/* DescribeConfigs, for topics and for this broker. A few bytes of request ask for kilobytes of
+ * reply, so the reply has a budget, and what would pass it is refused. */
+#include "broker/api/changes.h"
+#include "broker/api/configs.h"
+#include "broker/cluster/catalog.h"
+#include "broker/settings/describe.h"
+#include "common/base/text.h"
+
+#define REPLY_BUDGET_BYTES ((size_t)64 << 20)
+
+struct description {
+    struct request *request;
+    const struct describe_configs_request *body;
+    struct outcomes outcomes;
+    /* Each is worked out when it is first needed. */
+    const struct topic_defaults *defaults;
+    struct described_config_array broker;
+    struct arena scratch; /* For one resource. */
+    size_t spent_bytes;
+};
+
+static bool is_wanted(struct wire_strings keys, leat_bytes name)
+{
+    for (size_t i = 0; i < keys.count; i++) {
+        if (bytes_equal(keys.items[i], name))
+            return true;
+    }
+    return keys.count == 0;
+}
+
+/* A topic's own value, and the list that starts with it, lie in the scratch arena. */
+static void keep_override(struct described_config *setting, struct arena *arena)
+{
+    size_t count = setting->synonyms.count;
+    struct config_synonym *synonyms = ARENA_NEW(arena, struct config_synonym, count);
+    memcpy(synonyms, setting->synonyms.items, count * sizeof *synonyms);
+    synonyms[0].value = setting->value = arena_copy(arena, setting->value);
+    setting->synonyms.items = synonyms;
+}
+
+/* What a setting takes in memory and on the wire together, roughly. */
+static size_t cost_of(const struct described_config *setting)
+{
+    size_t each = setting->name.size + setting->value.size + sizeof(struct config_synonym);
+    return sizeof *setting + setting->documentation.size + (1 + setting->synonyms.count) * each;
+}
+
+static struct described_config_array select_settings(struct description *description,
+                                                     struct described_config_array all,
+                                                     struct wire_strings keys)
+{
+    struct arena *arena = &description->request->arena;
+    size_t most = keys.count == 0 ? all.count : MIN(all.count, keys.count);
+    struct described_config_array chosen = {ARENA_NEW(arena, struct described_config, most), 0};
+    for (size_t i = 0; i < all.count; i++) {
+        struct described_config setting = all.items[i];
+        if (!is_wanted(keys, setting.name))
+            continue;
+        if (setting.source == SOURCE_TOPIC)
+            keep_override(&setting, arena);
+        if (!description->body->want_synonyms)
+            setting.synonyms.count = 0;
+        if (!description->body->want_documentation)
+            setting.documentation = bytes_of(NULL, 0);
+        description->spent_bytes += cost_of(&setting);
+        chosen.items[chosen.count++] = setting;
+    }
+    return chosen;
+}
+
+static struct described_config_array settings_of_topic(struct description *description, size_t row,
+                                                       leat_bytes name)
+{
+    struct request *request = description->request;
+    struct described_config_array all = {0};
+    struct topic *topic = catalog_find(request->broker->catalog, name);
+    if (topic != NULL) {
+        if (description->defaults == NULL)
+            description->defaults =
+                describe_topic_defaults(request->broker->settings, &request->arena);
+        struct topic_draft draft = topic_draft_of(topic->overrides);
+        arena_reset(&description->scratch);
+        all = describe_topic(description->defaults, &draft, &description->scratch);
+    } else if (topic_name_fault(name) != NULL) {
+        outcome_refuse(description->outcomes, row, KAFKA_INVALID_TOPIC_EXCEPTION,
+                       topic_name_fault(name));
+    } else {
+        outcome_refuse(description->outcomes, row, KAFKA_UNKNOWN_TOPIC_OR_PARTITION,
+                       "there is no such topic");
+    }
+    topic_release(topic);
+    return all;
+}
+
+static struct described_config_array settings_of_broker(struct description *description, size_t row,
+                                                        leat_bytes name)
+{
+    const struct settings *settings = description->request->broker->settings;
+    int64_t id = 0;
+    /* No name asks for the defaults that were set while running, and none can be. */
+    if (name.size == 0)
+        return (struct described_config_array){0};
+    if (!text_to_i64(name, &id) || id != settings->node_id) {
+        outcome_refuse(description->outcomes, row, KAFKA_INVALID_REQUEST,
+                       "a broker describes only itself: name it by its node id");
+        return (struct described_config_array){0};
+    }
+    if (description->broker.items == NULL)
+        description->broker = describe_broker(settings, &description->request->arena);
+    return description->broker;
+}
+
+static struct described_config_array describe(struct description *description, size_t row)
+{
+    const struct config_query *query = &description->body->resources.items[row];
+    struct described_config_array all = {0};
+    if (description->spent_bytes > REPLY_BUDGET_BYTES)
+        outcome_refuse(description->outcomes, row, KAFKA_POLICY_VIOLATION,
+                       "the reply has reached 64 MiB: ask for the rest in another request");
+    else if (query->type == RESOURCE_TOPIC)
+        all = settings_of_topic(description, row, query->name);
+    else if (query->type == RESOURCE_BROKER)
+        all = settings_of_broker(description, row, query->name);
+    else
+        outcome_refuse(description->outcomes, row, KAFKA_INVALID_REQUEST, ONLY_TOPICS_AND_BROKERS);
+    return select_settings(description, all, query->keys);
+}
+
+static bool is_known_type(int8_t type)
+{
+    return type == RESOURCE_TOPIC || type == RESOURCE_BROKER || type == RESOURCE_BROKER_LOGGER ||
+           type == RESOURCE_CLIENT_METRICS || type == RESOURCE_GROUP;
+}
+
+void serve_describe_configs(struct request *request)
+{
+    const struct describe_configs_request *body = request->body;
+    struct described_resource_array *rows =
+        &((struct describe_configs_response *)request->response)->resources;
+    rows->count = body->resources.count;
+    rows->items = ARENA_NEW(&request->arena, struct described_resource, rows->count);
+    struct description description = {
+        .request = request,
+        .body = body,
+        .outcomes = OUTCOMES(struct described_resource, *rows),
+    };
+    bool known = true;
+    for (size_t i = 0; i < rows->count; i++) {
+        const struct config_query *query = &body->resources.items[i];
+        rows->items[i] = (struct described_resource){
+            .message = leat_str(""), .type = query->type, .name = query->name};
+        known = known && is_known_type(query->type);
+    }
+    if (!known)
+        outcomes_refuse_all(description.outcomes, KAFKA_INVALID_REQUEST,
+                            "the request names an unknown type of resource");
+    for (size_t i = 0; known && i < rows->count; i++)
+        rows->items[i].configs = describe(&description, i);
+    arena_free(&description.scratch);
+    request_reply(request);
+}

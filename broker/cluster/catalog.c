@@ -1,0 +1,150 @@
+/* Two tables under a lock that readers share. The lock is held only to find a topic and count a
+ * reference: topics are built before it is taken, and freed after it is let go. */
+#include "broker/cluster/catalog.h"
+
+#include "broker/cluster/metadata.h"
+#include "broker/replica/partition.h"
+#include "broker/settings/topic.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+struct catalog {
+    pthread_rwlock_t lock;
+    struct table by_name;
+    struct table by_id; /* Holds the catalog's reference. */
+    struct store *store;
+    const struct settings *settings;
+};
+
+struct catalog *catalog_new(struct store *store, const struct settings *settings)
+{
+    struct catalog *catalog = NEW(struct catalog);
+    catalog->store = store;
+    catalog->settings = settings;
+    pthread_rwlockattr_t attributes;
+    pthread_rwlockattr_init(&attributes);
+#ifdef __GLIBC__
+    /* By default a steady stream of readers would keep the controller out for ever. */
+    pthread_rwlockattr_setkind_np(&attributes, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
+#endif
+    pthread_rwlock_init(&catalog->lock, &attributes);
+    pthread_rwlockattr_destroy(&attributes);
+    return catalog;
+}
+
+void catalog_free(struct catalog *catalog)
+{
+    if (catalog == NULL)
+        return;
+    TABLE_EACH (struct topic, topic, &catalog->by_id)
+        topic_release(topic);
+    table_free(&catalog->by_name);
+    table_free(&catalog->by_id);
+    pthread_rwlock_destroy(&catalog->lock);
+    free(catalog);
+}
+
+static struct topic *topic_retain(struct topic *topic)
+{
+    if (topic != NULL)
+        atomic_fetch_add_explicit(&topic->references, 1, memory_order_relaxed);
+    return topic;
+}
+
+void topic_release(struct topic *topic)
+{
+    if (topic == NULL || atomic_fetch_sub_explicit(&topic->references, 1, memory_order_acq_rel) > 1)
+        return;
+    for (int32_t i = 0; i < topic->partition_count; i++)
+        partition_release(topic->partitions[i]);
+    free(topic->overrides.items);
+    free(topic);
+}
+
+static struct topic *find(struct catalog *catalog, const struct table *table, leat_bytes key)
+{
+    pthread_rwlock_rdlock(&catalog->lock);
+    struct topic *topic = topic_retain(table_get(table, key));
+    pthread_rwlock_unlock(&catalog->lock);
+    return topic;
+}
+
+struct topic *catalog_find(struct catalog *catalog, leat_bytes name)
+{
+    return find(catalog, &catalog->by_name, name);
+}
+
+struct topic *catalog_find_id(struct catalog *catalog, struct uuid id)
+{
+    return find(catalog, &catalog->by_id, bytes_of(id.bytes, sizeof id.bytes));
+}
+
+struct topic_list catalog_list(struct catalog *catalog)
+{
+    pthread_rwlock_rdlock(&catalog->lock);
+    struct topic_list list = {
+        (struct topic **)mem_zalloc(catalog->by_id.count, sizeof(struct topic *)), 0};
+    TABLE_EACH (struct topic, topic, &catalog->by_id)
+        list.items[list.count++] = topic_retain(topic);
+    pthread_rwlock_unlock(&catalog->lock);
+    return list;
+}
+
+void topic_list_release(struct topic_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        topic_release(list->items[i]);
+    free((void *)list->items);
+    *list = (struct topic_list){0};
+}
+
+/* The topic, its partitions' pointers and its name are one block. */
+static struct topic *topic_new(const struct settings *settings, const struct topic_state *state)
+{
+    size_t pointer_bytes = (size_t)state->partition_count * sizeof(struct partition *);
+    struct topic *topic = mem_zalloc(1, sizeof *topic + pointer_bytes + state->name.size + 1);
+    uint8_t *name = (uint8_t *)(topic + 1) + pointer_bytes;
+    memcpy(name, state->name.data, state->name.size);
+    atomic_init(&topic->references, 1);
+    topic->name = bytes_of(name, state->name.size);
+    topic->id = state->id;
+    topic->internal = topic_name_is_internal(state->name);
+    topic->partition_count = state->partition_count;
+    topic->partitions = (struct partition **)(topic + 1);
+    topic->overrides = overrides_copy(state->overrides);
+    struct topic_draft draft = topic_draft_of(topic->overrides);
+    topic->config = topic_config_of(settings, &draft);
+    return topic;
+}
+
+void catalog_publish(struct catalog *catalog, const struct metadata *metadata,
+                     const struct topic_state *state)
+{
+    struct topic *topic = topic_new(catalog->settings, state);
+    leat_bytes id = bytes_of(topic->id.bytes, sizeof topic->id.bytes);
+    /* Only this thread writes, so it may read without the lock. */
+    struct topic *old = table_get(&catalog->by_id, id);
+    for (int32_t i = 0; i < topic->partition_count; i++) {
+        struct partition *kept = topic_partition(old, i);
+        topic->partitions[i] = kept != NULL
+                                   ? partition_retain(kept)
+                                   : partition_open(catalog->store, (struct log_id){topic->id, i});
+        partition_lead(topic->partitions[i], metadata_leader_epoch(metadata, state, i));
+    }
+    pthread_rwlock_wrlock(&catalog->lock);
+    table_put(&catalog->by_name, topic->name, topic);
+    table_put(&catalog->by_id, id, topic);
+    pthread_rwlock_unlock(&catalog->lock);
+    topic_release(old);
+}
+
+struct topic *catalog_remove(struct catalog *catalog, struct uuid id)
+{
+    pthread_rwlock_wrlock(&catalog->lock);
+    struct topic *topic = table_remove(&catalog->by_id, bytes_of(id.bytes, sizeof id.bytes));
+    ASSERT(topic != NULL);
+    table_remove(&catalog->by_name, topic->name);
+    pthread_rwlock_unlock(&catalog->lock);
+    return topic;
+}

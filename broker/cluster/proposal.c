@@ -1,0 +1,295 @@
+/* Checks come in Kafka's order, so that a request with two faults gets the same error from both. */
+#include "broker/cluster/proposal.h"
+
+#include "broker/cluster/placement.h"
+#include "broker/cluster/topic_name.h"
+#include "common/base/error.h"
+#include "common/wire/kafka_error.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+leat_status refuse(leat_error *err, int16_t code, const char *format, ...)
+{
+    *err = (leat_error){.status = LEAT_REFUSED, .kafka_code = code};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(err->message, sizeof err->message, format, arguments);
+    va_end(arguments);
+    return LEAT_REFUSED;
+}
+
+void proposal_free(struct proposal *proposal)
+{
+    free(proposal->entries.items);
+    table_free(&proposal->new_names);
+    arena_free(&proposal->arena);
+    *proposal = (struct proposal){0};
+}
+
+static void add_entry(struct proposal *proposal, const struct entry *entry)
+{
+    struct proposed_entry *added = VECTOR_PUSH(&proposal->entries);
+    entry_encode(entry, &proposal->arena, &added->key, &added->value);
+    proposal->bytes += added->key.size + added->value.size;
+}
+
+static leat_status check_room(const struct proposal *proposal, leat_error *err)
+{
+    if (proposal->bytes < PROPOSAL_MAX_BYTES)
+        return LEAT_OK;
+    return refuse(err, KAFKA_POLICY_VIOLATION,
+                  "one request may change %zu MiB of metadata: send the rest in another",
+                  PROPOSAL_MAX_BYTES >> 20);
+}
+
+static struct uuid draw_id(const struct clock *clock)
+{
+    uint64_t high = clock_random(clock);
+    return uuid_from_random(high, clock_random(clock));
+}
+
+void propose_producer_ids(struct proposal *proposal)
+{
+    struct producer_ids_entry block = {proposal->settings->node_id,
+                                       proposal->metadata->next_producer_id, PRODUCER_ID_BLOCK};
+    add_entry(proposal, &(struct entry){ENTRY_PRODUCER_IDS, .producer_ids = block});
+}
+
+static void propose_offsets_topic(struct proposal *proposal)
+{
+    const struct settings *settings = proposal->settings;
+    int32_t segment_bytes = settings->offsets_segment_bytes;
+    bool small = segment_bytes < topic_setting_find(leat_str("segment.bytes"))->min;
+    struct config_pair overrides[] = {
+        {leat_str("cleanup.policy"), leat_str("compact")},
+        {leat_str("compression.type"), leat_str("producer")},
+        {leat_str(small ? "internal.segment.bytes" : "segment.bytes"),
+         arena_format(&proposal->arena, "%d", segment_bytes)},
+    };
+    size_t count = (size_t)settings->offsets_partitions;
+    struct create_topic_entry topic = {
+        .id = draw_id(proposal->clock),
+        .name = leat_str(OFFSETS_TOPIC),
+        .replica_count = 1,
+        .replicas = {ARENA_NEW(&proposal->arena, int32_t, count), count},
+        .settings = {overrides, COUNT_OF(overrides)},
+    };
+    for (size_t i = 0; i < count; i++)
+        topic.replicas.items[i] = settings->node_id;
+    add_entry(proposal, &(struct entry){ENTRY_CREATE_TOPIC, .create_topic = topic});
+}
+
+void propose_start(struct proposal *proposal, struct uuid cluster_id)
+{
+    int32_t node = proposal->settings->node_id;
+    bool founding = proposal->metadata->next_index == 0;
+    if (founding) {
+        struct voter self = {.id = node};
+        add_entry(proposal, &(struct entry){ENTRY_VOTERS, .voters = {cluster_id, {&self, 1}}});
+    }
+    add_entry(proposal, &(struct entry){ENTRY_NEW_TERM, .new_term = {node}});
+    add_entry(proposal, &(struct entry){ENTRY_NODE_START, .node_start = {node}});
+    propose_producer_ids(proposal);
+    if (founding)
+        propose_offsets_topic(proposal);
+}
+
+static leat_status check_name(leat_bytes name, leat_error *err)
+{
+    const char *fault = topic_name_fault(name);
+    return fault == NULL ? LEAT_OK : refuse(err, KAFKA_INVALID_TOPIC_EXCEPTION, "%s", fault);
+}
+
+static leat_status check_new_name(const struct proposal *proposal, leat_bytes name, leat_error *err)
+{
+    LEAT_TRY(check_name(name, err));
+    const struct topic_state *like = metadata_topic_like(proposal->metadata, name);
+    if (like != NULL && bytes_equal(like->name, name))
+        return refuse(err, KAFKA_TOPIC_ALREADY_EXISTS, "topic %.*s already exists",
+                      BYTES_ARG(name));
+    uint8_t space[TOPIC_NAME_MAX];
+    const char *other = table_get(&proposal->new_names, topic_name_fold(name, space));
+    leat_bytes clash = like != NULL ? like->name : leat_str(other);
+    if (clash.data != NULL)
+        return refuse(err, KAFKA_INVALID_TOPIC_EXCEPTION,
+                      "the name differs only in '.' and '_' from that of topic %.*s",
+                      BYTES_ARG(clash));
+    if (topic_name_is_reserved(name))
+        return refuse(err, KAFKA_INVALID_REQUEST, "the name %.*s is kept for the broker's own use",
+                      BYTES_ARG(name));
+    return LEAT_OK;
+}
+
+static void claim_name(struct proposal *proposal, leat_bytes name)
+{
+    uint8_t *folded = arena_alloc(&proposal->arena, name.size);
+    char *copy = ARENA_NEW(&proposal->arena, char, name.size + 1);
+    memcpy(copy, name.data, name.size);
+    table_put(&proposal->new_names, topic_name_fold(name, folded), copy);
+}
+
+static leat_status as_invalid_config(leat_status status, leat_error *err)
+{
+    if (status == LEAT_OK)
+        return LEAT_OK;
+    err->kafka_code = KAFKA_INVALID_CONFIG;
+    return err->status = LEAT_REFUSED;
+}
+
+static leat_status check_draft(const struct proposal *proposal, leat_bytes name,
+                               const struct topic_draft *draft, leat_error *err)
+{
+    struct topic_config config = topic_config_of(proposal->settings, draft);
+    LEAT_TRY(as_invalid_config(topic_config_check(&config, err), err));
+    leat_bytes policy =
+        draft->values[topic_setting_find(leat_str("cleanup.policy")) - topic_settings];
+    if (bytes_is(name, OFFSETS_TOPIC) && !bytes_is(policy, "compact"))
+        return refuse(err, KAFKA_INVALID_CONFIG,
+                      OFFSETS_TOPIC " must keep cleanup.policy=compact, or groups would lose their "
+                                    "offsets");
+    return LEAT_OK;
+}
+
+static leat_status check_limits(const struct proposal *proposal, int64_t in_topic, int64_t added,
+                                leat_error *err)
+{
+    const struct settings *settings = proposal->settings;
+    if (in_topic > settings->max_topic_partitions)
+        return refuse(err, KAFKA_POLICY_VIOLATION,
+                      "%" PRId64 " partitions are more than the broker's topic.max.partitions (%d)",
+                      in_topic, settings->max_topic_partitions);
+    int64_t total = proposal->metadata->partition_count + proposal->new_partitions + added;
+    if (total > settings->max_partitions)
+        return refuse(err, KAFKA_POLICY_VIOLATION,
+                      "that would make %" PRId64 " partitions in all, more than the broker's "
+                      "cluster.max.partitions (%d)",
+                      total, settings->max_partitions);
+    return check_room(proposal, err);
+}
+
+static leat_status place_topic(struct proposal *proposal, const struct new_topic *wanted,
+                               struct create_topic_entry *entry, leat_error *err)
+{
+    int64_t assigned = (int64_t)wanted->assignments.count;
+    if (assigned > 0) {
+        if (wanted->replica_count != -1 || wanted->partition_count != -1)
+            return refuse(err, KAFKA_INVALID_REQUEST,
+                          "with assignments, the counts of partitions and replicas must be -1");
+        LEAT_TRY(check_limits(proposal, assigned, assigned, err));
+        return place_new_topic(proposal, wanted->assignments, &entry->replica_count,
+                               &entry->replicas, err);
+    }
+    if (wanted->replica_count < -1 || wanted->replica_count == 0)
+        return refuse(err, KAFKA_INVALID_REPLICATION_FACTOR,
+                      "a topic needs at least 1 replica, or -1 for the default");
+    if (wanted->partition_count < -1 || wanted->partition_count == 0)
+        return refuse(err, KAFKA_INVALID_PARTITIONS,
+                      "a topic needs at least 1 partition, or -1 for the default");
+    const struct settings *settings = proposal->settings;
+    int32_t count =
+        wanted->partition_count > 0 ? wanted->partition_count : settings->default_partitions;
+    entry->replica_count =
+        (int16_t)(wanted->replica_count > 0 ? wanted->replica_count : settings->default_replicas);
+    LEAT_TRY(check_limits(proposal, count, count, err));
+    return place_evenly(proposal, 0, count, entry->replica_count, &entry->replicas, err);
+}
+
+leat_status propose_topic(struct proposal *proposal, const struct new_topic *wanted,
+                          struct planned_topic *planned, leat_error *err)
+{
+    *planned = (struct planned_topic){0};
+    LEAT_TRY(check_new_name(proposal, wanted->name, err));
+    for (size_t i = 0; i < wanted->configs.count; i++) {
+        const struct config_pair *pair = &wanted->configs.items[i];
+        LEAT_TRY(as_invalid_config(
+            topic_draft_set(&planned->overrides, pair->name, pair->value, &proposal->arena, err),
+            err));
+    }
+    LEAT_TRY(check_draft(proposal, wanted->name, &planned->overrides, err));
+    struct create_topic_entry entry = {.name = wanted->name};
+    LEAT_TRY(place_topic(proposal, wanted, &entry, err));
+
+    entry.id = planned->id = draw_id(proposal->clock);
+    entry.settings = topic_draft_pairs(&planned->overrides, &proposal->arena);
+    planned->replica_count = entry.replica_count;
+    planned->partition_count = (int32_t)(entry.replicas.count / (size_t)entry.replica_count);
+    add_entry(proposal, &(struct entry){ENTRY_CREATE_TOPIC, .create_topic = entry});
+    claim_name(proposal, wanted->name);
+    proposal->new_partitions += planned->partition_count;
+    return LEAT_OK;
+}
+
+static leat_status refuse_unknown(leat_bytes name, leat_error *err)
+{
+    name.size = MIN(name.size, TOPIC_NAME_MAX);
+    return refuse(err, KAFKA_UNKNOWN_TOPIC_OR_PARTITION, "there is no topic %.*s", BYTES_ARG(name));
+}
+
+leat_status propose_partitions(struct proposal *proposal, const struct growing_topic *wanted,
+                               leat_error *err)
+{
+    const struct topic_state *topic = metadata_topic(proposal->metadata, wanted->name);
+    if (topic == NULL)
+        return refuse_unknown(wanted->name, err);
+    if (wanted->partition_count <= topic->partition_count)
+        return refuse(err, KAFKA_INVALID_PARTITIONS,
+                      "partitions can only be added, and the topic already has %d",
+                      topic->partition_count);
+    if (topic_name_is_internal(topic->name))
+        return refuse(err, KAFKA_INVALID_REQUEST,
+                      "an internal topic cannot grow: its records are found by the count of its "
+                      "partitions");
+    int32_t added = wanted->partition_count - topic->partition_count;
+    bool chosen = wanted->assignments.items != NULL;
+    if (chosen && wanted->assignments.count != (size_t)added)
+        return refuse(err, KAFKA_INVALID_REPLICA_ASSIGNMENT,
+                      "%d new partitions need as many assignments, not %zu", added,
+                      wanted->assignments.count);
+    LEAT_TRY(check_limits(proposal, wanted->partition_count, added, err));
+    struct add_partitions_entry entry = {.id = topic->id};
+    LEAT_TRY(chosen ? place_new_partitions(proposal, wanted->assignments, topic->replica_count,
+                                           &entry.replicas, err)
+                    : place_evenly(proposal, topic->partition_count, added, topic->replica_count,
+                                   &entry.replicas, err));
+    add_entry(proposal, &(struct entry){ENTRY_ADD_PARTITIONS, .add_partitions = entry});
+    proposal->new_partitions += added;
+    return LEAT_OK;
+}
+
+leat_status propose_deletion(struct proposal *proposal, const struct topic_state *topic,
+                             leat_error *err)
+{
+    if (topic_name_is_internal(topic->name))
+        return refuse(err, KAFKA_INVALID_REQUEST, "an internal topic cannot be deleted");
+    add_entry(proposal, &(struct entry){ENTRY_DELETE_TOPIC, .delete_topic = {topic->id}});
+    return LEAT_OK;
+}
+
+leat_status propose_settings(struct proposal *proposal, leat_bytes name,
+                             struct config_edit_array edits, bool replace, leat_error *err)
+{
+    if (name.size == 0)
+        return refuse(err, KAFKA_INVALID_REQUEST, "name the topic whose settings are to change");
+    LEAT_TRY(check_name(name, err));
+    LEAT_TRY(check_room(proposal, err));
+    const struct topic_state *topic = metadata_topic(proposal->metadata, name);
+    struct topic_draft before = {0};
+    if (topic != NULL)
+        before = topic_draft_of(topic->overrides);
+    struct topic_draft after = replace ? (struct topic_draft){0} : before;
+    for (size_t i = 0; i < edits.count; i++)
+        LEAT_TRY(as_invalid_config(
+            topic_draft_edit(&after, proposal->settings, &edits.items[i], &proposal->arena, err),
+            err));
+    LEAT_TRY(check_draft(proposal, name, &after, err));
+    if (topic == NULL)
+        return refuse_unknown(name, err);
+    if (topic_draft_equal(&before, &after))
+        return LEAT_OK;
+    struct topic_settings_entry entry = {topic->id, topic_draft_pairs(&after, &proposal->arena)};
+    add_entry(proposal, &(struct entry){ENTRY_TOPIC_SETTINGS, .topic_settings = entry});
+    return LEAT_OK;
+}

@@ -1,0 +1,23 @@
+/* Settings as clients are told of them: the value in force, where it comes from, and the other
+ * places that it could have come from, in order of precedence. */
+#pragma once
+
+#include "broker/settings/topic.h"
+
+enum config_source {
+    SOURCE_TOPIC = 1,
+    SOURCE_BROKER = 4, /* A flag, a file or a variable. */
+    SOURCE_DEFAULT = 5,
+};
+
+/* Every topic setting, for a topic that overrides none. Worked out once for a whole request. */
+struct topic_defaults {
+    struct described_config settings[TOPIC_SETTING_COUNT];
+};
+
+/* Results are in `arena`, or borrowed from `settings`. */
+struct described_config_array describe_broker(const struct settings *settings, struct arena *arena);
+struct topic_defaults *describe_topic_defaults(const struct settings *settings,
+                                               struct arena *arena);
+struct described_config_array describe_topic(const struct topic_defaults *defaults,
+                                             const struct topic_draft *draft, struct arena *arena);
