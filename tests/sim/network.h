@@ -1,0 +1,65 @@
+/* Hosts, the loops that run on them, and the network between them.
+ *
+ * A loop keeps the real one's order within a turn (what was ready, posted tasks, deferred tasks),
+ * but each callback is an action of its own, so other loops and workers run in between. Bytes take
+ * a seeded time to arrive, come in pieces, and fill a bounded buffer at the receiver. */
+#pragma once
+
+#include "common/base/list.h"
+#include "common/net/loop.h"
+#include "tests/sim/schedule.h"
+
+/* Change these at any time. Odds are one in so many, and 0 is never. */
+struct network_faults {
+    int64_t usual_delay_us;
+    size_t buffer_bytes;  /* For new connections. */
+    uint64_t split_odds;  /* A read, a write or an arrival takes only part of the bytes. */
+    uint64_t reset_odds;  /* Of each write. */
+    uint64_t refuse_odds; /* Of each attempt to connect. */
+};
+
+struct network_counts {
+    uint64_t connections;
+    uint64_t refusals;
+    uint64_t resets;
+    uint64_t splits;
+    uint64_t full_buffers;
+    uint64_t reads;
+    uint64_t writes;
+};
+
+struct network {
+    struct schedule *schedule;
+    struct network_faults faults;
+    struct network_counts counts;
+    struct list sockets;
+    struct list listeners;
+    uint16_t last_port;
+};
+
+enum host_state {
+    HOST_UP,
+    /* Its loops stand still and nothing more leaves it. When its sockets are closed, the peers of a
+     * killed process hear of it; those of a host without power only when they next write. */
+    HOST_KILLED,
+    HOST_POWERLESS,
+};
+
+struct host {
+    struct network *network;
+    const char *name;
+    enum host_state state;
+    int64_t cut_off_until_us; /* Until then, bytes to and from it wait on the way. */
+};
+
+void network_init(struct network *network, struct schedule *schedule);
+/* Every stream and listener must have been closed. */
+void network_free(struct network *network);
+/* Closes the sockets that a dead process had accepted and not yet adopted. */
+void host_close_sockets(struct host *host);
+
+struct loop *sim_loop_new(struct host *host, int64_t usual_step_us);
+/* Runs the queued tasks now, whatever the host's state. Returns false if there were none. */
+bool sim_loop_run_tasks(struct loop *loop);
+/* Runs the tasks still queued. Timers, streams and listeners must be gone by then. */
+void sim_loop_free(struct loop *loop);
