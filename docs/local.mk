@@ -1,1 +1,3 @@
 dist_doc_DATA +=
+dist_doc_DATA += docs/formats.md
+dist_doc_DATA += docs/settings.md
