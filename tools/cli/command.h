@@ -55,3 +55,8 @@ bool command_owns_variable(const struct invocation *call, leat_bytes name);
 
 /* What `leat consume --exec` tells its command starts with this. */
 #define RECORD_VARIABLE_PREFIX "LEAT_RECORD_"
+
+extern const struct command bench_command;
+extern const struct command consume_command;
+extern const struct command group_command;
+extern const struct command topic_command;

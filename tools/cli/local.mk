@@ -11,8 +11,21 @@ libcli_la_SOURCES += \
 	tools/cli/signals.c tools/cli/signals.h
 
 # The commands.
+libcli_la_SOURCES += \
+	tools/cli/bench.c \
+	tools/cli/bench_load.c tools/cli/bench_load.h \
+	tools/cli/bench_run.c tools/cli/bench_run.h \
+	tools/cli/consume.c \
+	tools/cli/group.c tools/cli/group.h tools/cli/group_describe.c tools/cli/group_reset.c \
+	tools/cli/lag.c tools/cli/lag.h \
+	tools/cli/ledger.c tools/cli/ledger.h \
+	tools/cli/lookup.c tools/cli/lookup.h \
+	tools/cli/shell.c tools/cli/shell.h \
+	tools/cli/sink.c tools/cli/sink.h \
+	tools/cli/topic.c tools/cli/topic.h tools/cli/topic_describe.c tools/cli/topic_trim.c \
+	tools/cli/where.c tools/cli/where.h
 
 # The one program. It holds all our code, so it runs without libleat installed.
-#bin_PROGRAMS += leat
-#leat_SOURCES = tools/cli/main.c
-#leat_LDADD = $(ALL_LIBS)
+bin_PROGRAMS += leat
+leat_SOURCES = tools/cli/main.c
+leat_LDADD = $(ALL_LIBS)

@@ -10,7 +10,6 @@
 #include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 /* How long a reader may keep a command waiting once the command has been told to stop. */
@@ -58,22 +57,12 @@ leat_status output_take(struct buffer *text, leat_error *err)
     return status == LEAT_END ? LEAT_OK : status;
 }
 
-static PRINTF_LIKE(1, 0) struct buffer format_text(const char *format, va_list arguments)
-{
-    char *text = NULL;
-    int size = vasprintf(&text, format, arguments);
-    ASSERT(size >= 0);
-    struct buffer result = {0};
-    buffer_put(&result, text, (size_t)size);
-    free(text);
-    return result;
-}
-
 leat_status output_format(leat_error *err, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    struct buffer text = format_text(format, arguments);
+    struct buffer text = {0};
+    buffer_vformat(&text, format, arguments);
     va_end(arguments);
     return output_take(&text, err);
 }
@@ -82,7 +71,8 @@ void output_note(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    struct buffer text = format_text(format, arguments);
+    struct buffer text = {0};
+    buffer_vformat(&text, format, arguments);
     va_end(arguments);
 
     struct buffer line = {0};

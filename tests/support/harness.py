@@ -1,15 +1,14 @@
-"""Real `leat` processes for the system tests. The program under test is $LEAT."""
+"""Real `leat` processes for tests and benchmarks. The program under test is $LEAT."""
 
 import json
 import os
 import signal
 import subprocess
 import time
+import unittest
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
-
-import pytest
 
 T = TypeVar("T")
 Environment = Mapping[str, str | None]
@@ -34,7 +33,7 @@ def data_file(name: str) -> Path:
     """A data set kept beside the checkout. Skips the test if it is absent."""
     path = Path(os.environ.get("LEAT_TEST_DATA", ROOT.parent / "shared" / "data")) / name
     if not path.exists():
-        pytest.skip(f"{path} is absent; set LEAT_TEST_DATA to the folder that holds it")
+        raise unittest.SkipTest(f"{path} is absent; set LEAT_TEST_DATA to the folder that holds it")
     return path
 
 
@@ -197,6 +196,10 @@ class Broker:
     @property
     def port(self) -> int:
         return int(self.address.rpartition(":")[2])
+
+    @property
+    def pid(self) -> int:
+        return self.process.popen.pid
 
     def start(self, **options: Any) -> None:
         words = ["serve", "--data", self.data, "--listen", self.address, *self.flags]
