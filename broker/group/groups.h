@@ -46,7 +46,7 @@ struct bucket {
 };
 
 /* A place in a walk over all groups that is spread over turns of the loop. Zero is the start.
- * Groups that come and go between turns may make the walk miss others, but never repeat one. */
+ * Groups that come and go between turns may make the walk miss others. */
 struct group_cursor {
     int32_t bucket;
     size_t position;
