@@ -5,3 +5,9 @@ include broker/cluster/local.mk
 include broker/group/local.mk
 include broker/replica/local.mk
 include broker/settings/local.mk
+
+# What an operator can ask of a running broker.
+libbroker_la_SOURCES += \
+	broker/exposition.c broker/exposition.h \
+	broker/metrics.c broker/metrics.h \
+	broker/probe.c broker/probe.h

@@ -3,6 +3,8 @@ libbroker_la_SOURCES += \
 	broker/group/coordinator.h \
 	broker/group/groups.h \
 	broker/group/join.c \
+	broker/group/lag.c \
+	broker/group/lag.h \
 	broker/group/load.c \
 	broker/group/membership.h \
 	broker/group/offsets.c \

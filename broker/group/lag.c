@@ -1,0 +1,173 @@
+/* The control loop only copies offsets, a partition of the offsets topic at a turn. The caller's
+ * thread does the rest, which may have to read the disk. */
+#include "broker/group/lag.h"
+
+#include "broker/exposition.h"
+#include "broker/group/groups.h"
+#include "broker/probe.h"
+#include "broker/replica/partition.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    MAX_ROWS_SHOWN = 50000, /* Groups and offsets together. */
+    MAX_ID_BYTES_SHOWN = 255,
+};
+
+struct group_row {
+    leat_bytes id;
+    size_t member_count;
+    int32_t generation;
+};
+
+struct offset_row {
+    leat_bytes group;
+    struct uuid topic_id;
+    int32_t partition;
+    int64_t offset;
+};
+
+struct survey {
+    struct broker *broker;
+    int32_t next_bucket;
+    bool finished;
+    struct arena arena;
+    VECTOR(struct group_row) groups;
+    VECTOR(struct offset_row) offsets;
+    size_t omitted;
+    size_t in_state[GROUP_STATE_COUNT];
+    size_t loading_buckets;
+    size_t failed_buckets;
+    size_t memory_bytes;
+};
+
+/* A group is shown whole or not at all, so that a sum of its lags is never quietly short. */
+static void copy_group(struct survey *survey, const struct group *group)
+{
+    survey->in_state[group->membership.state]++;
+    size_t rows = survey->groups.count + survey->offsets.count + 1 + group->offsets.entries.count;
+    if (rows > MAX_ROWS_SHOWN || group->id.size > MAX_ID_BYTES_SHOWN || !text_is_utf8(group->id)) {
+        survey->omitted++;
+        return;
+    }
+    leat_bytes id = arena_copy(&survey->arena, group->id);
+    *VECTOR_PUSH(&survey->groups) =
+        (struct group_row){id, group->membership.members.count, group->membership.generation};
+    TABLE_EACH (struct offset_entry, entry, &group->offsets.entries)
+        if (entry->committed && entry->value.offset >= 0)
+            *VECTOR_PUSH(&survey->offsets) = (struct offset_row){
+                id, entry->value.topic_id, entry->partition, entry->value.offset};
+}
+
+/* Stops after the first partition that holds any group. */
+static void copy_some(void *context)
+{
+    struct survey *survey = context;
+    const struct coordinator *coordinator = survey->broker->coordinator;
+    for (bool copied = false; !copied && survey->next_bucket < coordinator->bucket_count;) {
+        const struct bucket *bucket = &coordinator->buckets[survey->next_bucket++];
+        survey->failed_buckets += bucket->state == BUCKET_FAILED;
+        survey->loading_buckets +=
+            bucket->state == BUCKET_UNREAD || bucket->state == BUCKET_LOADING;
+        if (bucket->state != BUCKET_READY)
+            continue;
+        TABLE_EACH (struct group, group, &bucket->groups)
+            copy_group(survey, group);
+        copied = bucket->groups.count > 0;
+    }
+    survey->finished = survey->next_bucket == coordinator->bucket_count;
+    survey->memory_bytes = coordinator->bytes;
+}
+
+static void write_groups(const struct survey *survey, struct buffer *out)
+{
+    struct family family = family_start(out, "leat_groups", "gauge", "Groups in each state.");
+    for (enum group_state state = 0; state < GROUP_STATE_COUNT; state++)
+        family_add(family, LABELS({"state", leat_str(group_state_name(state))}),
+                   survey->in_state[state]);
+    expose_gauge(out, "leat_groups_memory_bytes", survey->memory_bytes,
+                 "What all groups' members and offsets count against their limit.");
+    expose_gauge(out, "leat_offsets_partitions_loading", survey->loading_buckets,
+                 "Partitions of the offsets topic that have yet to be read since the start.");
+    expose_gauge(out, "leat_offsets_partitions_unreadable", survey->failed_buckets,
+                 "Partitions of the offsets topic whose groups are refused.");
+    const struct group_row *rows = survey->groups.items;
+    family = family_start(out, "leat_group_members", "gauge", "A group's members.");
+    for (size_t i = 0; i < survey->groups.count; i++)
+        family_add(family, LABELS({"group", rows[i].id}), rows[i].member_count);
+    family = family_start(out, "leat_group_rebalances_total", "counter",
+                          "Rebalances that a group has been through: its generation.");
+    for (size_t i = 0; i < survey->groups.count; i++)
+        family_add(family, LABELS({"group", rows[i].id}), (uint64_t)rows[i].generation);
+}
+
+static void add_lag(const struct broker *broker, const struct offset_row *row,
+                    const struct topic *topic, struct family records, struct family seconds)
+{
+    struct partition *partition = topic_partition(topic, row->partition);
+    if (partition == NULL)
+        return;
+    char number[12];
+    snprintf(number, sizeof number, "%d", row->partition);
+    const struct label *labels =
+        LABELS({"group", row->group}, {"topic", topic->name}, {"partition", leat_str(number)});
+    struct partition_status status = partition_status(partition);
+    family_add(records, labels, (uint64_t)MAX(status.high_watermark - row->offset, 0));
+    int64_t next = MAX(row->offset, status.start);
+    if (next >= status.high_watermark) {
+        family_add_seconds(seconds, labels, 0);
+        return;
+    }
+    /* If the record cannot be read its age is unknown, which no sample says better than a zero. */
+    int64_t appended_ms = partition_append_time_ms(partition, next);
+    int64_t age_ms = clock_wall_ms(broker->clock) - appended_ms;
+    if (appended_ms >= 0)
+        family_add_seconds(seconds, labels, (uint64_t)MAX(age_ms, 0) * 1000);
+}
+
+static leat_status write_lags(const struct survey *survey, struct buffer *out, leat_error *err)
+{
+    struct broker *broker = survey->broker;
+    struct buffer later = {0};
+    struct family records =
+        family_start(out, "leat_group_lag_records", "gauge",
+                     "Offsets between a group's committed offset and the end of the partition.");
+    struct family seconds =
+        family_start(&later, "leat_group_lag_seconds", "gauge",
+                     "Time since the first record that a group has not committed was appended.");
+    size_t done = 0;
+    for (; done < survey->offsets.count && !atomic_load(&broker->halted); done++) {
+        const struct offset_row *row = &survey->offsets.items[done];
+        struct topic *topic = catalog_find_id(broker->catalog, row->topic_id);
+        if (topic == NULL)
+            continue;
+        add_lag(broker, row, topic, records, seconds);
+        topic_release(topic);
+    }
+    buffer_put(out, later.data, later.size);
+    buffer_free(&later);
+    if (done < survey->offsets.count)
+        return error_set(err, LEAT_STOPPED, "the broker is stopping");
+    return LEAT_OK;
+}
+
+leat_status groups_write_metrics(struct broker *broker, struct buffer *out, size_t *omitted,
+                                 leat_error *err)
+{
+    struct survey survey = {.broker = broker};
+    leat_status status = LEAT_OK;
+    while (status == LEAT_OK && !survey.finished)
+        status = probe_control(broker, copy_some, &survey, err);
+    if (status == LEAT_OK) {
+        write_groups(&survey, out);
+        status = write_lags(&survey, out, err);
+    }
+    *omitted = survey.omitted;
+    arena_free(&survey.arena);
+    free(survey.groups.items);
+    free(survey.offsets.items);
+    return status;
+}
