@@ -1,3 +1,4 @@
 dist_doc_DATA +=
 dist_doc_DATA += docs/formats.md
 dist_doc_DATA += docs/settings.md
+dist_doc_DATA += docs/compatibility.md
