@@ -59,4 +59,5 @@ bool command_owns_variable(const struct invocation *call, leat_bytes name);
 extern const struct command bench_command;
 extern const struct command consume_command;
 extern const struct command group_command;
+extern const struct command produce_command;
 extern const struct command topic_command;

@@ -20,6 +20,11 @@ libcli_la_SOURCES += \
 	tools/cli/lag.c tools/cli/lag.h \
 	tools/cli/ledger.c tools/cli/ledger.h \
 	tools/cli/lookup.c tools/cli/lookup.h \
+	tools/cli/produce.c tools/cli/produce.h tools/cli/produce_follow.c tools/cli/produce_input.c \
+	tools/cli/produce_bookmark.c tools/cli/produce_bookmark.h \
+	tools/cli/produce_rotation.c tools/cli/produce_rotation.h \
+	tools/cli/produce_sender.c tools/cli/produce_sender.h \
+	tools/cli/produce_tail.c tools/cli/produce_tail.h \
 	tools/cli/shell.c tools/cli/shell.h \
 	tools/cli/sink.c tools/cli/sink.h \
 	tools/cli/topic.c tools/cli/topic.h tools/cli/topic_describe.c tools/cli/topic_trim.c \
