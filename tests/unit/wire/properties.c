@@ -31,16 +31,11 @@ bool message_properties_hold(const struct wire_schema *schema, struct wire_forma
     bool accepted = reencode(schema, format, bytes, &once);
     if (accepted) {
         ASSERT(reencode(schema, format, buffer_bytes(&once), &twice));
-        ASSERT(bytes_equal(buffer_bytes(&once), buffer_bytes(&twice)));
+        ASSERT(same_bytes(buffer_bytes(&once), buffer_bytes(&twice)));
     }
     buffer_free(&once);
     buffer_free(&twice);
     return accepted;
-}
-
-static bool same_bytes(leat_bytes a, leat_bytes b)
-{
-    return (a.data == NULL) == (b.data == NULL) && bytes_equal(a, b);
 }
 
 static void check_record(const struct record *record, size_t stored_size)

@@ -9,6 +9,12 @@ enum {
     PROPERTY_MEMORY_BYTES = 256 * 1024
 };
 
+/* Unlike bytes_equal(), tells null from empty. */
+static inline bool same_bytes(leat_bytes a, leat_bytes b)
+{
+    return a.data == NULL || b.data == NULL ? a.data == b.data : bytes_equal(a, b);
+}
+
 /* Decoding stays within PROPERTY_MEMORY_BYTES, and what it accepts encodes to bytes that survive
  * another round unchanged. Returns whether it was accepted. */
 bool message_properties_hold(const struct wire_schema *schema, struct wire_format format,

@@ -86,11 +86,6 @@ static void fill_struct(struct trial *trial, const struct wire_schema *schema, v
 
 static const char *first_difference(const struct wire_schema *schema, const void *a, const void *b);
 
-static bool bytes_differ(const leat_bytes *a, const leat_bytes *b)
-{
-    return (a->data == NULL) != (b->data == NULL) || !bytes_equal(*a, *b);
-}
-
 static bool arrays_differ(const struct wire_field *field, struct wire_array a, struct wire_array b)
 {
     if (a.count != b.count || a.items == NULL || b.items == NULL)
@@ -102,7 +97,7 @@ static bool arrays_differ(const struct wire_field *field, struct wire_array a, s
         if (field->type == WIRE_ARRAY)
             differ = first_difference(field->schema, left, right) != NULL;
         else if (field->type == WIRE_STRINGS)
-            differ = bytes_differ(left, right);
+            differ = !same_bytes(*(const leat_bytes *)left, *(const leat_bytes *)right);
         else
             differ = memcmp(left, right, sizeof(int32_t)) != 0;
     }
@@ -120,7 +115,7 @@ static const char *first_difference(const struct wire_schema *schema, const void
         if (plain_size(field) > 0)
             differ = memcmp(left, right, plain_size(field)) != 0;
         else if (holds_bytes(field))
-            differ = bytes_differ(left, right);
+            differ = !same_bytes(*(const leat_bytes *)left, *(const leat_bytes *)right);
         else if (field->type == WIRE_ONE)
             differ = first_difference(field->schema, left, right) != NULL;
         else
