@@ -2,3 +2,4 @@ dist_doc_DATA +=
 dist_doc_DATA += docs/formats.md
 dist_doc_DATA += docs/settings.md
 dist_doc_DATA += docs/compatibility.md
+dist_doc_DATA += docs/benchmarks.md

@@ -1,0 +1,40 @@
+#include "tests/bench/client.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Not getrusage()'s figure, which starts from that of the process that ran this one. */
+static double peak_rss_mb(void)
+{
+    char status[4096] = "";
+    FILE *file = fopen("/proc/self/status", "r");
+    check_system(file != NULL && fread(status, 1, sizeof status - 1, file) > 0, "read /proc");
+    fclose(file);
+    const char *line = strstr(status, "VmHWM:");
+    return line == NULL ? 0 : strtod(line + strlen("VmHWM:"), NULL) * 1024 / 1e6;
+}
+
+int main(int count, char **arguments)
+{
+    const char *mode = count > 1 ? arguments[1] : "";
+    if (strcmp(mode, "version") == 0)
+        return puts(client_version()) < 0;
+    bool produces = strcmp(mode, "produce") == 0;
+    if (!produces && strcmp(mode, "consume") != 0)
+        die("usage: version | produce|consume broker= topic= [records=1]");
+
+    struct job job = {.broker = argument_text(arguments, "broker"),
+                      .topic = argument_text(arguments, "topic"),
+                      .total = argument_number(arguments, "records", 1)};
+    struct buffer text = {0};
+    write_events(1, VALUE_BYTES, &text);
+    memcpy(job.value, text.data, VALUE_BYTES);
+    buffer_free(&text);
+
+    int64_t began_ns = now_ns();
+    int64_t finished_ns = produces ? client_produce(&job) : client_consume(&job);
+    printf("{\"records\": %lld, \"seconds\": %.6f, \"finished_at\": %.6f, \"peak_rss_mb\": %.1f}\n",
+           (long long)job.done, seconds_of(finished_ns - began_ns), seconds_of(finished_ns),
+           peak_rss_mb());
+    return 0;
+}

@@ -1,0 +1,127 @@
+"""One invocation of tools/bench: its options, its brokers, and how contenders take turns."""
+
+import itertools
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import peers
+from brokers import Broker, Floor, Kafka, Leat
+from measure import Program, Sample, command, expect, run
+
+# Each contender's runs.
+Runs = dict[str, list[Sample]]
+
+
+def note(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+@dataclass
+class Topic:
+    """A topic on a broker, with the receipts of the last produce to it."""
+
+    broker: Broker
+    name: str
+    partitions: int
+
+    @property
+    def receipts(self) -> Path:
+        return self.broker.folder / f"{self.name}.receipts"
+
+    def start(self, mode: str, **arguments: object) -> Program:
+        place = {"topic": self.name, "partitions": self.partitions, "receipts": self.receipts}
+        return Program(self.broker.load_command(mode, **place, **arguments))
+
+    def load(self, mode: str, **arguments: object) -> Sample:
+        with self.start(mode, **arguments) as program:
+            return program.finish()
+
+    def verify(self, produced: Sample) -> Sample:
+        """Reads back what the last produce was told is stored, and finds nothing else."""
+        read = self.load("read")
+        expect(
+            read["records"] == produced["records"] and read["strays"] == 0,
+            f"{self.broker.name} acknowledged {produced['records']} records, and holds {read}",
+        )
+        return read
+
+
+@dataclass
+class Session:
+    programs: Path
+    folder: Path
+    runs: int
+    scale: float
+    only_leat: bool
+    leat_settings: Sequence[str]
+    cleanup: ExitStack
+    _serials: Iterator[int] = field(default_factory=itertools.count)
+    _standing: dict[str, Broker] = field(default_factory=dict)
+
+    def scaled(self, amount: float) -> int:
+        return max(1, round(amount * self.scale))
+
+    def _new_folder(self) -> Path:
+        return self.folder / str(next(self._serials))
+
+    def new_leat(self) -> Leat:
+        return Leat(self.programs, self._new_folder(), self.leat_settings)
+
+    def new_kafka(self) -> Kafka:
+        return Kafka(self.programs, self._new_folder())
+
+    def floor(self, name: str = "floor", **options: int) -> Floor:
+        floor = Floor(self.programs, self._new_folder(), name, **options)
+        return self.cleanup.enter_context(closing(floor))
+
+    def makers(self) -> dict[str, Callable[[], Broker]]:
+        """For workloads that start and stop brokers of their own."""
+        everyone: dict[str, Callable[[], Broker]] = {"Leat": self.new_leat, "Kafka": self.new_kafka}
+        return {"Leat": self.new_leat} if self.only_leat else everyone
+
+    def standing(self, name: str, warm_up: Callable[[Broker], None] | None = None) -> Broker:
+        """A broker that stays up from one workload to the next, so that a JVM stays warm."""
+        if name not in self._standing:
+            broker = self.cleanup.enter_context(closing(self.makers()[name]()))
+            broker.start()
+            note(f"  {name} is process {broker.pid}, at {broker.address}")
+            if warm_up is not None:
+                warm_up(broker)
+            self._standing[name] = broker
+        return self._standing[name]
+
+    def close_brokers(self) -> None:
+        self._standing.clear()
+        self.cleanup.close()
+
+    @contextmanager
+    def topic(self, broker: Broker, durable: bool = False, partitions: int = 1) -> Iterator[Topic]:
+        """After a failure the topic is left to go with its broker, which may be dead."""
+        topic = Topic(broker, f"bench{next(self._serials)}", partitions)
+        broker.create(topic.name, durable, partitions=partitions)
+        yield topic
+        broker.delete(topic.name)
+        topic.receipts.unlink(missing_ok=True)
+
+    def client(self, library: str, mode: str, **arguments: object) -> Sample:
+        words = command(self.programs / f"bench-{library}", mode, **arguments)
+        return run(words, self.client_variables(library))
+
+    @staticmethod
+    def client_variables(library: str) -> dict[str, str]:
+        return {"LD_LIBRARY_PATH": str(peers.LIBRDKAFKA / "lib")} if library == "librdkafka" else {}
+
+    def alternate(self, contenders: Mapping[str, Callable[[], Sample]], warm: bool = True) -> Runs:
+        """Runs the contenders in turn, round after round. `warm` adds an uncounted first round."""
+        runs: Runs = {name: [] for name in contenders}
+        for index in range(-1 if warm else 0, self.runs):
+            for name, contender in contenders.items():
+                sample = contender()
+                figures = " ".join(f"{key}={value:.5g}" for key, value in sample.items())
+                note(f"  {name}, {f'run {index + 1}' if index >= 0 else 'warm-up'}: {figures}")
+                if index >= 0:
+                    runs[name].append(sample)
+        return runs
