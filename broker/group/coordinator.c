@@ -37,6 +37,7 @@ void coordinator_free(struct coordinator *coordinator)
             group_free(group);
         table_free(&bucket->groups);
         free(bucket->failure);
+        timer_free(bucket->retry);
     }
     free(coordinator->buckets);
     topic_release(coordinator->topic);
@@ -101,7 +102,7 @@ int16_t coordinator_find(struct coordinator *coordinator, leat_bytes id, struct 
         return KAFKA_INVALID_GROUP_ID;
     const struct bucket *bucket = coordinator_bucket(coordinator, id);
     if (bucket->state != BUCKET_READY)
-        return KAFKA_STORAGE_ERROR;
+        return bucket->retry == NULL ? KAFKA_STORAGE_ERROR : KAFKA_COORDINATOR_NOT_AVAILABLE;
     *group = table_get(&bucket->groups, id);
     return KAFKA_NONE;
 }

@@ -43,6 +43,7 @@ struct bucket {
     struct job load;
     struct task loaded;
     leat_error *failure;
+    struct timer *retry; /* Only while the failure is of a kind that may pass. */
 };
 
 /* A place in a walk over all groups that is spread over turns of the loop. Zero is the start.

@@ -9,6 +9,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#define RETRY_MS 2000
+
 struct replay {
     struct bucket *bucket;
     struct arena arena;
@@ -84,6 +86,8 @@ static bool read_partition(struct job *job)
 static void resume_groups(struct bucket *bucket)
 {
     bucket->state = BUCKET_READY;
+    timer_free(bucket->retry);
+    bucket->retry = NULL;
     TABLE_EACH (struct group, group, &bucket->groups) {
         struct group_step step;
         group_step_begin(group, &step);
@@ -92,16 +96,43 @@ static void resume_groups(struct bucket *bucket)
     }
 }
 
-/* What was read before the damage may be out of date, and would send consumers back unnoticed. */
+static void start_load(struct bucket *bucket);
+
+static void on_retry(void *context)
+{
+    struct bucket *bucket = context;
+    if (atomic_load(&bucket->coordinator->broker->halted))
+        return;
+    free(bucket->failure);
+    bucket->failure = NULL;
+    bucket->state = BUCKET_UNREAD;
+    start_load(bucket);
+}
+
+/* What was read before the failure may be out of date, and would send consumers back unnoticed. */
 static void refuse_groups(struct bucket *bucket)
 {
+    const struct broker *broker = bucket->coordinator->broker;
+    const leat_error *failure = bucket->failure;
     bucket->state = BUCKET_FAILED;
     TABLE_EACH (struct group, group, &bucket->groups)
         group_free(group);
-    LOG_ERROR(bucket->coordinator->broker->logger,
-              "the groups in " OFFSETS_TOPIC "-%d are refused until it can be read and the broker "
-              "is restarted: %s",
-              bucket->index, bucket->failure->message);
+    if (failure->status == LEAT_CORRUPT || failure->status == LEAT_UNSUPPORTED) {
+        LOG_ERROR(broker->logger,
+                  "the groups in " OFFSETS_TOPIC "-%d are refused until the broker is restarted "
+                  "with files that it can read; meanwhile use other group ids: %s",
+                  bucket->index, failure->message);
+        timer_free(bucket->retry);
+        bucket->retry = NULL;
+        return;
+    }
+    /* A lack of descriptors, say. */
+    if (bucket->retry == NULL) {
+        LOG_ERROR(broker->logger, "cannot read " OFFSETS_TOPIC "-%d, and will keep trying: %s",
+                  bucket->index, failure->message);
+        bucket->retry = timer_new(broker->control, on_retry, bucket);
+    }
+    timer_start(bucket->retry, RETRY_MS);
 }
 
 static void on_loaded(struct task *task)

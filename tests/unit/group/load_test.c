@@ -39,10 +39,10 @@ START_TEST(damage_refuses_the_groups_of_its_partition_and_rewinds_none)
     ck_assert_int_eq(COMMIT(.offset = 1), KAFKA_NONE);
     ck_assert_int_eq(COMMIT(.offset = 2), KAFKA_NONE);
     ck_assert_int_eq(COMMIT(.group = "h", .offset = 3), KAFKA_NONE);
-    rig->damaged = true;
+    rig->replay_failure = LEAT_CORRUPT;
     rig_crash_and_restart();
     ck_assert_ptr_nonnull(strstr(rig->last_error, "__consumer_offsets-1"));
-    ck_assert_ptr_nonnull(strstr(rig->last_error, "bad checksum"));
+    ck_assert_ptr_nonnull(strstr(rig->last_error, "0.log"));
     const struct offset_fetch_response *fetched = send_fetch("g")->response;
     ck_assert_int_eq(fetched->error, KAFKA_STORAGE_ERROR);
     int32_t index = 0;
@@ -60,6 +60,22 @@ START_TEST(damage_refuses_the_groups_of_its_partition_and_rewinds_none)
     ck_assert_int_eq(delete_group("g"), KAFKA_STORAGE_ERROR);
     ck_assert_int_eq(describe("g").error, KAFKA_STORAGE_ERROR);
     ck_assert_int_eq(fetch("h", "orders", 0).offset, 3);
+    rig_stop();
+}
+END_TEST
+
+START_TEST(a_failure_to_read_that_passes_needs_no_restart)
+{
+    struct rig *rig = rig_start();
+    ck_assert_int_eq(COMMIT(.offset = 1), KAFKA_NONE);
+    ck_assert_int_eq(COMMIT(.offset = 2), KAFKA_NONE);
+    rig->replay_failure = LEAT_IO;
+    rig_crash_and_restart();
+    rig_pass_ms(SESSION_MS);
+    ck_assert_int_eq(describe("g").error, KAFKA_COORDINATOR_NOT_AVAILABLE);
+    rig->replay_failure = LEAT_OK;
+    rig_pass_ms(SESSION_MS);
+    ck_assert_int_eq(committed("orders", 0), 2);
     rig_stop();
 }
 END_TEST
@@ -107,5 +123,6 @@ END_TEST
 TEST_SUITE(load, requests_wait_for_their_own_partition_only,
            sessions_run_from_the_start_even_if_no_one_asks,
            damage_refuses_the_groups_of_its_partition_and_rewinds_none,
+           a_failure_to_read_that_passes_needs_no_restart,
            a_record_from_a_later_release_is_refused_by_name,
            no_cut_or_changed_byte_in_a_record_does_worse_than_refuse);

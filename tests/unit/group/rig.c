@@ -163,8 +163,8 @@ leat_status ledger_replay(struct partition *partition, ledger_visit *visit, void
         const struct stored_record *record = &world.rig.log.items[i];
         if (record->partition != partition->index)
             continue;
-        if (world.rig.damaged && entry.offset > 0)
-            return error_set(err, LEAT_CORRUPT, "0.log: bad checksum at offset 1");
+        if (world.rig.replay_failure != LEAT_OK && entry.offset > 0)
+            return error_set(err, world.rig.replay_failure, "0.log: cannot read offset 1");
         entry.key = record->key;
         entry.value = record->value;
         LEAT_TRY(visit(context, &entry, err));

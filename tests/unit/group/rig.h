@@ -28,9 +28,9 @@ struct rig {
     struct schedule schedule;
     struct arena arena; /* For the whole test. */
     VECTOR(struct stored_record) log;
-    bool hold_writes; /* Writes wait for rig_finish_write(). */
-    bool hold_loads;  /* Loads wait until this is cleared. */
-    bool damaged;     /* A replay fails after its first record. */
+    bool hold_writes;           /* Writes wait for rig_finish_write(). */
+    bool hold_loads;            /* Loads wait until this is cleared. */
+    leat_status replay_failure; /* Comes after a partition's first record. */
     size_t timers_fired;
     char last_error[512]; /* As logged. */
 };
