@@ -1,1 +1,16 @@
-libclient_la_SOURCES +=
+libclient_la_SOURCES += \
+	client/consumer/assignment.c \
+	client/consumer/assignor.c \
+	client/consumer/assignor.h \
+	client/consumer/commit.c \
+	client/consumer/consumer.c \
+	client/consumer/consumer.h \
+	client/consumer/control.c \
+	client/consumer/coordinator.c \
+	client/consumer/feed.c \
+	client/consumer/feed.h \
+	client/consumer/fetcher.c \
+	client/consumer/leader.c \
+	client/consumer/member.c \
+	client/consumer/placer.c \
+	client/consumer/receive.c

@@ -1,1 +1,13 @@
-libclient_la_SOURCES +=
+libclient_la_SOURCES += \
+	client/producer/lane.c \
+	client/producer/lane.h \
+	client/producer/parcel.c \
+	client/producer/parcel.h \
+	client/producer/partitioner.c \
+	client/producer/partitioner.h \
+	client/producer/pool.c \
+	client/producer/pool.h \
+	client/producer/producer.c \
+	client/producer/producer.h \
+	client/producer/send.c \
+	client/producer/sender.c

@@ -175,7 +175,7 @@ typedef struct leat_options {
     int64_t max_request_bytes;   /* 1 MiB. Also the limit on one record. */
     int64_t buffer_bytes;        /* 32 MiB: for all records that are not yet reported. */
     int64_t delivery_timeout_ms; /* 120 s: from leat_send() to the report, retries included. */
-    int32_t max_in_flight;       /* 5 requests to each broker, which is also the most. */
+    int64_t max_in_flight;       /* 5 requests to each broker, which is also the most. */
 } leat_options;
 #define LEAT_OPTIONS(...) (&(leat_options){.size = sizeof(leat_options), __VA_ARGS__})
 

@@ -1,0 +1,232 @@
+/* Finds where each feed starts: at the group's commit, or by a look-up at the partition's leader.
+ */
+#include "client/consumer/consumer.h"
+
+#include "client/core/call.h"
+#include "common/base/error.h"
+#include "common/wire/kafka_error.h"
+
+#include <stdlib.h>
+
+struct link *feeds_pick(leat_consumer *consumer, struct links *links,
+                        bool (*wants)(leat_consumer *consumer, struct feed *feed))
+{
+    struct link *chosen = NULL;
+    consumer->picked.count = 0;
+    FEED_EACH (feed, consumer) {
+        if (feed->request != 0 || !wants(consumer, feed) ||
+            !client_due(consumer->client, feed->backoff.until_ms))
+            continue;
+        int32_t leader = feed_leader(feed).node;
+        if (chosen == NULL) {
+            struct link *link = links_get_ready(links, leader);
+            chosen = link != NULL && link->in_flight == 0 ? link : NULL;
+        }
+        if (chosen != NULL && chosen->node == leader)
+            *VECTOR_PUSH(&consumer->picked) = feed;
+    }
+    return chosen;
+}
+
+struct feed *feed_answered(leat_consumer *consumer, const struct topic *topic, int32_t partition,
+                           uint64_t tag)
+{
+    struct feed *feed =
+        topic == NULL ? NULL : feed_find(consumer, leat_str(topic->name), partition);
+    if (feed == NULL || feed->request != tag)
+        return NULL;
+    feed->request = 0;
+    return feed;
+}
+
+void feeds_release(leat_consumer *consumer, const struct reply *reply)
+{
+    FEED_EACH (feed, consumer) {
+        if (feed->request != reply->tag)
+            continue;
+        feed->request = 0;
+        if (reply->failure == NULL)
+            client_back_off(consumer->client, &feed->backoff);
+        else if (reply->failure->status != LEAT_STOPPED)
+            feed_note_error(consumer, feed, reply->failure);
+    }
+}
+
+static struct topic *topic_named(leat_consumer *consumer, leat_bytes name)
+{
+    return metadata_find_topic(&consumer->client->metadata, name, (struct uuid){{0}});
+}
+
+static void absorb_committed(leat_consumer *consumer, struct feed *feed,
+                             const struct offset_fetch_response_partition *said)
+{
+    if (said->error != KAFKA_NONE) {
+        leat_error error;
+        kafka_error_set(&error, said->error, "get the committed offset");
+        feed_note_error(consumer, feed, &error);
+    } else if (said->offset < 0) {
+        feed_look_up(consumer, feed, consumer->options.from);
+    } else {
+        feed->committed = feed->submitted = said->offset;
+        feed_note_found(consumer, feed, said->offset);
+    }
+}
+
+static void on_committed(void *context, const struct reply *reply)
+{
+    leat_consumer *consumer = context;
+    const struct offset_fetch_response *response = reply->response;
+    struct reply outcome = *reply;
+    leat_error error;
+    consumer->asking_committed = false;
+    if (coordinator_judge(consumer, reply, response == NULL ? 0 : response->error,
+                          "get the committed offsets", &error) != LEAT_OK)
+        outcome.failure = &error;
+    for (size_t i = 0; response != NULL && outcome.failure == NULL && i < response->topics.count;
+         i++) {
+        const struct offset_fetch_response_topic *said = &response->topics.items[i];
+        const struct topic *topic = topic_named(consumer, said->name);
+        for (size_t j = 0; j < said->partitions.count; j++) {
+            const struct offset_fetch_response_partition *partition = &said->partitions.items[j];
+            struct feed *feed = feed_answered(consumer, topic, partition->index, reply->tag);
+            if (feed != NULL)
+                absorb_committed(consumer, feed, partition);
+        }
+    }
+    feeds_release(consumer, &outcome);
+}
+
+static void ask_for_committed(leat_consumer *consumer)
+{
+    leat_client *client = consumer->client;
+    consumer->picked.count = 0;
+    FEED_EACH (feed, consumer)
+        if (feed->state == FEED_NEEDS_COMMITTED && client_due(client, feed->backoff.until_ms))
+            *VECTOR_PUSH(&consumer->picked) = feed;
+    size_t count = consumer->picked.count;
+    if (count == 0 || !coordinator_ready(consumer, &consumer->coordinator.quick))
+        return;
+
+    uint64_t tag = client_new_id(client);
+    int32_t *partitions = mem_zalloc(count, sizeof *partitions);
+    struct offset_fetch_request body = {.group = leat_str(consumer->options.group),
+                                        .topics.items =
+                                            mem_zalloc(count, sizeof *body.topics.items),
+                                        .require_stable = true};
+    for (size_t i = 0; i < count; i++) {
+        struct feed *feed = consumer->picked.items[i];
+        if (i == 0 || feed->topic != consumer->picked.items[i - 1]->topic)
+            body.topics.items[body.topics.count++] = (struct offset_fetch_request_topic){
+                .name = leat_str(feed->topic->name), .partitions.items = &partitions[i]};
+        body.topics.items[body.topics.count - 1].partitions.count++;
+        partitions[i] = feed->partition;
+        feed->request = tag;
+    }
+    consumer->asking_committed = true;
+    link_send(&consumer->coordinator.quick, &(struct request){.key = API_OFFSET_FETCH,
+                                                              .max_version = OFFSET_FETCH_VERSION,
+                                                              .body = &body,
+                                                              .done = on_committed,
+                                                              .context = consumer,
+                                                              .tag = tag});
+    free(body.topics.items);
+    free(partitions);
+}
+
+static void absorb_offset(leat_consumer *consumer, struct feed *feed,
+                          const struct list_offsets_response_partition *said)
+{
+    if (said->error != KAFKA_NONE) {
+        leat_error error;
+        kafka_error_set(&error, said->error, "look up an offset");
+        metadata_note_refusal(&consumer->client->metadata, feed->topic, feed->partition,
+                              said->error, (struct leader_hint){-1, -1});
+        feed_note_error(consumer, feed, &error);
+        return;
+    }
+    lookup_answer(&feed->lookup, said->offset, said->time_ms);
+    if (feed->lookup.done)
+        feed_note_found(consumer, feed, feed->lookup.offset);
+}
+
+static void on_offsets(void *context, const struct reply *reply)
+{
+    leat_consumer *consumer = context;
+    const struct list_offsets_response *response = reply->response;
+    for (size_t i = 0; response != NULL && i < response->topics.count; i++) {
+        const struct list_offsets_response_topic *said = &response->topics.items[i];
+        const struct topic *topic = topic_named(consumer, said->name);
+        for (size_t j = 0; j < said->partitions.count; j++) {
+            const struct list_offsets_response_partition *partition = &said->partitions.items[j];
+            struct feed *feed = feed_answered(consumer, topic, partition->index, reply->tag);
+            if (feed != NULL)
+                absorb_offset(consumer, feed, partition);
+        }
+    }
+    feeds_release(consumer, reply);
+}
+
+static void ask_for_offsets(leat_consumer *consumer, struct link *link)
+{
+    size_t count = consumer->picked.count;
+    uint64_t tag = client_new_id(consumer->client);
+    struct list_offsets_request_partition *partitions = mem_zalloc(count, sizeof *partitions);
+    struct list_offsets_request body = {
+        .replica_id = -1, .topics.items = mem_zalloc(count, sizeof *body.topics.items)};
+    for (size_t i = 0; i < count; i++) {
+        struct feed *feed = consumer->picked.items[i];
+        if (i == 0 || feed->topic != consumer->picked.items[i - 1]->topic)
+            body.topics.items[body.topics.count++] = (struct list_offsets_request_topic){
+                .name = leat_str(feed->topic->name), .partitions.items = &partitions[i]};
+        body.topics.items[body.topics.count - 1].partitions.count++;
+        partitions[i] = (struct list_offsets_request_partition){
+            feed->partition, feed_leader(feed).epoch, lookup_question(&feed->lookup)};
+        feed->request = tag;
+    }
+    link_send(link, &(struct request){.key = API_LIST_OFFSETS,
+                                      .max_version = LIST_OFFSETS_VERSION,
+                                      .body = &body,
+                                      .done = on_offsets,
+                                      .context = consumer,
+                                      .tag = tag});
+    free(body.topics.items);
+    free(partitions);
+}
+
+static bool wants_lookup(leat_consumer *consumer, struct feed *feed)
+{
+    (void)consumer;
+    return feed->state == FEED_NEEDS_LOOKUP;
+}
+
+/* A partition that the application named, and that is not there, is waited for; but it is told. */
+static void check_existence(leat_consumer *consumer, struct feed *feed)
+{
+    const struct topic *topic = feed->topic;
+    if (feed->ticket == 0 || !metadata_answered(&consumer->client->metadata, feed->ticket))
+        return;
+    feed->ticket = 0;
+    if (consumer->topic_list != NULL || feed->partition < topic->partition_count)
+        return;
+    leat_error error;
+    if (topic->error == KAFKA_NONE)
+        error_set(&error, LEAT_NOT_FOUND, "no such partition; the topic has %d",
+                  (int)topic->partition_count);
+    else
+        error_from_broker(&error, topic->error, bytes_of(NULL, 0));
+    error.retriable = error.retriable && error.status != LEAT_NOT_FOUND;
+    feed_note_error(consumer, feed, &error);
+}
+
+void placer_step(leat_consumer *consumer)
+{
+    FEED_EACH (feed, consumer)
+        check_existence(consumer, feed);
+    /* After this consumer's own commits, which may be about a partition that it has taken back. */
+    if (consumer->options.group != NULL && !consumer->asking_committed &&
+        !commits_pending_before(consumer, consumer->member.commit_barrier))
+        ask_for_committed(consumer);
+    for (struct link *link;
+         (link = feeds_pick(consumer, &consumer->lookup_links, wants_lookup)) != NULL;)
+        ask_for_offsets(consumer, link);
+}

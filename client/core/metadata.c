@@ -1,0 +1,244 @@
+/* Refreshing the view, and the topics in it. nodes.c has the brokers. */
+#include "client/core/client.h"
+
+#include "common/wire/kafka_error.h"
+
+#include <stdlib.h>
+
+#define METADATA_VERSION 12
+/* This long without a refresh, and the next one is not held back. */
+#define CALM_MS 2000
+
+struct topic *metadata_topic(struct metadata *metadata, leat_bytes name)
+{
+    struct topic *topic = table_get(&metadata->topics, name);
+    if (topic == NULL) {
+        topic = NEW(struct topic);
+        topic->name = mem_format("%.*s", BYTES_ARG(name));
+        table_put(&metadata->topics, leat_str(topic->name), topic);
+    }
+    return topic;
+}
+
+struct topic *metadata_find_topic(const struct metadata *metadata, leat_bytes name, struct uuid id)
+{
+    if (uuid_is_zero(id))
+        return table_get(&metadata->topics, name);
+    return table_get(&metadata->topics_by_id, bytes_of(&id, sizeof id));
+}
+
+/* Another id than before means another topic. */
+static void set_id(struct metadata *metadata, struct topic *topic, struct uuid id)
+{
+    leat_bytes key = bytes_of(&topic->id, sizeof topic->id);
+    if (table_get(&metadata->topics_by_id, key) == topic)
+        table_remove(&metadata->topics_by_id, key);
+    if (topic->partition_count > 0)
+        topic->incarnation++;
+    topic->partition_count = 0;
+    topic->id = id;
+    if (!uuid_is_zero(id))
+        table_put(&metadata->topics_by_id, key, topic);
+}
+
+void metadata_free(struct metadata *metadata)
+{
+    TABLE_EACH (struct topic, topic, &metadata->topics) {
+        free(topic->name);
+        free(topic->leaders);
+        free(topic);
+    }
+    table_free(&metadata->topics);
+    table_free(&metadata->topics_by_id);
+    free(metadata->seeds.items);
+    free(metadata->nodes.items);
+}
+
+uint64_t metadata_ask(struct metadata *metadata)
+{
+    if (metadata->wanted <= metadata->sent) {
+        metadata->wanted = metadata->sent + 1;
+        client_kick(metadata->client);
+    }
+    return metadata->wanted;
+}
+
+void metadata_ask_again(struct metadata *metadata)
+{
+    if (!metadata->in_flight)
+        metadata_ask(metadata);
+}
+
+uint64_t metadata_ask_now(struct metadata *metadata)
+{
+    metadata->urgent = true;
+    client_kick(metadata->client);
+    return metadata_ask(metadata);
+}
+
+void metadata_ask_to_create(struct metadata *metadata, struct topic *topic)
+{
+    topic->create = metadata->create_wanted = true;
+    metadata_ask(metadata);
+}
+
+void metadata_note_refusal(struct metadata *metadata, struct topic *topic, int32_t partition,
+                           int error, struct leader_hint hint)
+{
+    if (!kafka_error_needs_metadata(error))
+        return;
+    metadata_ask(metadata);
+    if (hint.id >= 0 && partition < topic->partition_count &&
+        hint.epoch > topic->leaders[partition].epoch)
+        topic->leaders[partition] = (struct leader){hint.id, hint.epoch};
+}
+
+/* A broker that has just started may deny a topic for a moment, so we wait before we believe it. */
+static void note_missing(struct metadata *metadata, struct topic *topic)
+{
+    leat_client *client = metadata->client;
+    if (topic->error != KAFKA_UNKNOWN_TOPIC_OR_PARTITION)
+        topic->missing_since_ms = client->now_ms;
+    topic->error = KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
+    if (topic->partition_count > 0 &&
+        client->now_ms - topic->missing_since_ms >= client->options.connect_timeout_ms)
+        set_id(metadata, topic, (struct uuid){{0}});
+}
+
+static void absorb_partitions(struct topic *topic, const struct metadata_topic *said)
+{
+    int32_t count = (int32_t)said->partitions.count;
+    if (count > topic->partition_count) {
+        topic->leaders = mem_resize(topic->leaders, (size_t)count, sizeof *topic->leaders);
+        while (topic->partition_count < count)
+            topic->leaders[topic->partition_count++] = (struct leader){-1, -1};
+    }
+    /* Without ids a lower epoch may well be a new topic's. */
+    bool epochs_compare = !uuid_is_zero(said->id);
+    for (int32_t i = 0; i < count; i++) {
+        const struct metadata_partition *partition = &said->partitions.items[i];
+        if (partition->index < 0 || partition->index >= count)
+            continue;
+        struct leader *leader = &topic->leaders[partition->index];
+        if (!epochs_compare || partition->leader_epoch < 0 ||
+            partition->leader_epoch >= leader->epoch)
+            *leader = (struct leader){partition->leader, partition->leader_epoch};
+    }
+}
+
+static void absorb_topics(struct metadata *metadata, const struct metadata_response *response,
+                          uint64_t ticket)
+{
+    for (size_t i = 0; i < response->topics.count; i++) {
+        const struct metadata_topic *said = &response->topics.items[i];
+        if (said->name.size == 0 || memchr(said->name.data, 0, said->name.size) != NULL)
+            continue;
+        struct topic *topic = metadata_topic(metadata, said->name);
+        topic->answered = ticket;
+        if (said->error == KAFKA_UNKNOWN_TOPIC_OR_PARTITION) {
+            note_missing(metadata, topic);
+            continue;
+        }
+        topic->error = said->error;
+        if (said->error != KAFKA_NONE)
+            continue;
+        if (!uuid_equal(topic->id, said->id) && !uuid_is_zero(said->id))
+            set_id(metadata, topic, said->id);
+        absorb_partitions(topic, said);
+    }
+}
+
+enum scope {
+    SCOPE_WATCHED,
+    SCOPE_ALL,
+    SCOPE_CREATE,
+};
+
+static void absorb(struct metadata *metadata, const struct metadata_response *response,
+                   enum scope scope)
+{
+    for (size_t i = 0; i < metadata->nodes.count; i++)
+        metadata->nodes.items[i].listed = false;
+    for (size_t i = 0; i < response->brokers.count; i++) {
+        const struct node_endpoint *broker = &response->brokers.items[i];
+        metadata_learn_node(metadata, broker->id, broker->host, broker->port);
+    }
+    metadata->controller = response->controller;
+    absorb_topics(metadata, response, metadata->sent);
+    if (scope == SCOPE_ALL) {
+        TABLE_EACH (struct topic, topic, &metadata->topics) {
+            if (topic->answered != metadata->sent)
+                note_missing(metadata, topic);
+            topic->answered = metadata->sent;
+        }
+    }
+    if (scope != SCOPE_CREATE)
+        metadata->answered = metadata->sent;
+    metadata->client->changed = true;
+}
+
+static void on_reply(void *context, const struct reply *reply)
+{
+    struct metadata *metadata = context;
+    leat_client *client = metadata->client;
+    const struct metadata_response *response = reply->response;
+    metadata->in_flight = false;
+    /* A broker that lists none has not finished starting. */
+    if (reply->failure == NULL && response->brokers.count > 0) {
+        absorb(metadata, response, (enum scope)reply->tag);
+        if (reply->tag == SCOPE_CREATE)
+            return;
+    } else {
+        metadata_ask(metadata);
+    }
+    if (client->now_ms - metadata->refreshed_at_ms > CALM_MS)
+        metadata->backoff.delay_ms = 0;
+    metadata->refreshed_at_ms = client->now_ms;
+    client_back_off(client, &metadata->backoff);
+}
+
+static void send_request(struct metadata *metadata, struct link *link)
+{
+    enum scope scope = metadata->create_wanted          ? SCOPE_CREATE
+                       : metadata->pattern_watchers > 0 ? SCOPE_ALL
+                                                        : SCOPE_WATCHED;
+    struct metadata_request body = {.allow_auto_create = scope == SCOPE_CREATE};
+    if (scope != SCOPE_ALL) {
+        body.topics.items = mem_zalloc(metadata->topics.count + 1, sizeof *body.topics.items);
+        TABLE_EACH (struct topic, topic, &metadata->topics) {
+            if (scope == SCOPE_CREATE ? topic->create : topic->watchers > 0)
+                body.topics.items[body.topics.count++].name = leat_str(topic->name);
+            topic->create = false;
+        }
+    }
+    metadata->create_wanted = false;
+    metadata->in_flight = true;
+    if (metadata->urgent)
+        metadata->backoff = (struct backoff){0};
+    metadata->urgent = false;
+    if (scope != SCOPE_CREATE)
+        metadata->sent++;
+    link_send(link, &(struct request){.key = API_METADATA,
+                                      .max_version = METADATA_VERSION,
+                                      .body = &body,
+                                      .done = on_reply,
+                                      .context = metadata,
+                                      .tag = scope});
+    free(body.topics.items);
+}
+
+void metadata_step(struct metadata *metadata)
+{
+    leat_client *client = metadata->client;
+    bool in_use = !list_is_empty(&client->parts);
+    if (!metadata->in_flight && in_use &&
+        client_due(client, metadata->refreshed_at_ms + client->options.metadata_max_age_ms))
+        metadata->wanted = metadata->sent + 1;
+    if (!metadata->in_flight && metadata->wanted > metadata->sent &&
+        (metadata->urgent || client_due(client, metadata->backoff.until_ms))) {
+        struct link *link = metadata_any_link(metadata);
+        if (link != NULL)
+            send_request(metadata, link);
+    }
+    link_watch(&metadata->link);
+}

@@ -1,0 +1,33 @@
+/* Lists of leat_offset, and the requests about a group's offsets that both consumers and
+ * administrators make. Lists are sorted by topic and partition, which is how requests nest them. */
+#pragma once
+
+#include <leat/leat.h>
+
+#include "common/wire/codec.h"
+
+/* The newest versions that name topics, and one group, directly. */
+#define OFFSET_COMMIT_VERSION 8
+#define OFFSET_FETCH_VERSION 7
+
+int offsets_compare(const void *a, const void *b);
+void offsets_sort(leat_offset *offsets, size_t count);
+/* Checks a caller's list, and makes a sorted copy of it, text included. */
+MUST_USE leat_status offsets_take_in(struct arena *arena, const leat_offset *given, size_t count,
+                                     int64_t least_offset, leat_offsets *copy, leat_error *err);
+/* NULL if it is not in the list. */
+leat_offset *offsets_find(leat_offsets offsets, leat_bytes topic, int32_t partition);
+/* How many from `at` on have that one's topic. */
+size_t offsets_run(leat_offsets offsets, size_t at);
+struct consumer_topic_array offsets_by_topic(struct arena *arena, leat_offsets offsets);
+
+struct offset_commit_request_topic_array offsets_to_commit(struct arena *arena,
+                                                           leat_offsets offsets);
+/* Reads a member's assignment. Text and items go into the arena. Empty bytes are no partitions. */
+MUST_USE leat_status offsets_from_assignment(struct arena *arena, leat_bytes assignment,
+                                             leat_offsets *offsets, leat_error *err);
+/* Decodes a subscription or an assignment, each of which starts with a version of its own. */
+MUST_USE leat_status consumer_bytes_decode(const struct wire_schema *schema, leat_bytes bytes,
+                                           struct arena *arena, void *message, leat_error *err);
+leat_bytes consumer_bytes_encode(const struct wire_schema *schema, const void *message,
+                                 struct arena *arena);

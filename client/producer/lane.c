@@ -1,0 +1,147 @@
+#include "client/producer/lane.h"
+
+#include "client/core/options.h"
+#include "common/wire/kafka_error.h"
+
+static struct parcel *parcel_at(const struct list *node)
+{
+    return CONTAINER_OF(node, struct parcel, in_lane);
+}
+
+static bool is_numbered(const struct parcel *parcel)
+{
+    return parcel->header.base_sequence != NO_SEQUENCE;
+}
+
+void lane_init(struct lane *lane, struct outlet *outlet, int32_t partition)
+{
+    *lane = (struct lane){.outlet = outlet, .partition = partition, .producer_id = -1};
+    list_init(&lane->parcels);
+}
+
+struct parcel *lane_head(const struct lane *lane)
+{
+    LIST_EACH (node, &lane->parcels)
+        if (parcel_at(node)->state != PARCEL_SETTLED)
+            return parcel_at(node);
+    return NULL;
+}
+
+static void drop_numbers(struct lane *lane)
+{
+    LIST_EACH (node, &lane->parcels)
+        parcel_at(node)->header.base_sequence = NO_SEQUENCE;
+    lane->renumber = false;
+    lane->has_gap = true;
+}
+
+struct parcel *lane_next(struct lane *lane)
+{
+    if (lane->in_flight > 0 && (lane->set_back || !lane->proven))
+        return NULL;
+    lane->set_back = false;
+    if (lane->renumber)
+        drop_numbers(lane);
+    struct parcel *head = lane_head(lane);
+    if (head == NULL)
+        return NULL;
+    /* The broker remembers only so many batches, and the head may have to be among them. */
+    const struct list *node = &head->in_lane;
+    for (int i = 0; i < MAX_IN_FLIGHT && node != &lane->parcels; i++, node = node->next) {
+        struct parcel *parcel = parcel_at(node);
+        if (parcel->state == PARCEL_WAITING)
+            return lane->has_gap && !is_numbered(parcel) && parcel != head ? NULL : parcel;
+    }
+    return NULL;
+}
+
+static bool start_epoch(struct lane *lane, int64_t producer_id, int16_t epoch)
+{
+    if (lane->producer_id >= 0 && lane->epoch < INT16_MAX - 1) {
+        /* Outside transactions a producer may raise its own epoch, which fences its old requests.
+         */
+        lane->epoch++;
+    } else if (producer_id >= 0 && producer_id != lane->producer_id) {
+        lane->producer_id = producer_id;
+        lane->epoch = epoch;
+    } else {
+        return false;
+    }
+    lane->next_sequence = 0;
+    lane->proven = lane->has_gap = false;
+    return true;
+}
+
+bool lane_number(struct lane *lane, struct parcel *parcel, int64_t producer_id, int16_t epoch)
+{
+    if (is_numbered(parcel))
+        return true;
+    if ((lane->producer_id < 0 || lane->has_gap) && !start_epoch(lane, producer_id, epoch))
+        return false;
+    parcel->header.producer_id = lane->producer_id;
+    parcel->header.producer_epoch = lane->epoch;
+    parcel->header.base_sequence = lane->next_sequence;
+    parcel->stamped = false;
+    lane->next_sequence =
+        (int32_t)(((uint32_t)lane->next_sequence + (uint32_t)parcel->header.count) & INT32_MAX);
+    return true;
+}
+
+void lane_note_sent(struct lane *lane, struct parcel *parcel)
+{
+    if (lane->open == parcel)
+        lane->open = NULL;
+    parcel->state = PARCEL_IN_FLIGHT;
+    parcel->was_sent = true;
+    lane->in_flight++;
+}
+
+/* Whether the batch may be in the log in spite of the error. */
+static bool is_ambiguous(int error)
+{
+    if (error == KAFKA_NOT_ENOUGH_REPLICAS || error == KAFKA_UNKNOWN_TOPIC_OR_PARTITION ||
+        error == KAFKA_CORRUPT_MESSAGE)
+        return false;
+    return kafka_error_is_retriable(error) || error == KAFKA_UNKNOWN_SERVER_ERROR;
+}
+
+static bool rejects_number(int error)
+{
+    return error == KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER || error == KAFKA_UNKNOWN_PRODUCER_ID ||
+           error == KAFKA_INVALID_PRODUCER_EPOCH;
+}
+
+enum verdict lane_note_answer(struct lane *lane, struct parcel *parcel, int error)
+{
+    lane->in_flight--;
+    if (error == KAFKA_NONE || error == KAFKA_DUPLICATE_SEQUENCE_NUMBER) {
+        parcel->state = PARCEL_SETTLED;
+        lane->proven = is_numbered(parcel);
+        return VERDICT_STORED;
+    }
+    parcel->state = PARCEL_WAITING;
+    parcel->maybe_stored |= is_ambiguous(error);
+    lane->proven = false;
+    bool in_doubt = lane->set_back || parcel != lane_head(lane);
+    lane->set_back = true;
+    if (in_doubt || kafka_error_is_retriable(error))
+        return VERDICT_RETRY;
+
+    bool is_too_large = error == KAFKA_MESSAGE_TOO_LARGE || error == KAFKA_RECORD_LIST_TOO_LARGE;
+    parcel->too_large = is_too_large && parcel->header.count > 1 && !parcel->maybe_stored;
+    if (!parcel->too_large && !(rejects_number(error) && is_numbered(parcel)))
+        return VERDICT_FAIL;
+    lane->renumber = is_numbered(parcel);
+    return VERDICT_RETRY;
+}
+
+void lane_note_failed(struct lane *lane, struct parcel *parcel)
+{
+    if (lane->open == parcel)
+        lane->open = NULL;
+    parcel->state = PARCEL_SETTLED;
+    if (is_numbered(parcel)) {
+        lane->has_gap = true;
+        lane->proven = false;
+    }
+}
