@@ -20,14 +20,9 @@
 #include "common/base/uuid.h"
 #include "common/base/workers.h"
 #include "common/wire/batch.h"
+#include "storage/log.h"
 
 struct store;
-struct log;
-
-struct log_id {
-    struct uuid topic;
-    int32_t partition;
-};
 
 /* How the store's user keeps state of its own beside each log (see log_owner), and hears of
  * progress. Hooks that take a log are called with its lock held, or when no one else has it. */
@@ -82,6 +77,11 @@ struct store_statistics {
 /* Locks the folder and recovers it, or sets up an empty one. Blocks. */
 MUST_USE leat_status store_open(const struct store_options *options, struct store **store,
                                 leat_error *err);
+/* For looking at a folder without changing or locking it: gives the logs as they were at the last
+ * checkpoint. `*unreplayed` counts the journal's later entries. Damage to the journal or to a
+ * checkpoint is logged as an error. */
+MUST_USE leat_status store_open_read_only(const struct store_options *options, struct store **store,
+                                          uint64_t *unreplayed, leat_error *err);
 /* Syncs everything, so that the next start has nothing to replay. Blocks; the workers are idle. */
 MUST_USE leat_status store_flush(struct store *store, leat_error *err);
 /* Writes nothing. The workers are idle, and every log has been released. */
@@ -93,6 +93,15 @@ struct store_statistics store_statistics(struct store *store);
 
 /* The log with this id, empty if it is new; that touches no file. Release it with log_release(). */
 struct log *store_log(struct store *store, struct log_id id);
+
+struct log_list {
+    struct log **items;
+    size_t count;
+    size_t capacity;
+};
+
+struct log_list store_list_logs(struct store *store);
+void log_list_release(struct log_list *list);
 
 /* Starts a sync of what has been appended, unless one is running: then it follows that one. */
 void store_commit(struct store *store);
@@ -110,10 +119,8 @@ enum topic_fate {
 };
 
 /* Once, after opening: asks about each topic in the folder. A deleted one is removed. An unknown
- * one, like anything else that does not belong in logs/, is moved to aside/. Blocks. */
+ * one, like anything else that does not belong in logs/, is moved to aside/. Files that a
+ * crash left behind are removed. Blocks. */
 MUST_USE leat_status store_reconcile(struct store *store,
                                      enum topic_fate (*fate)(void *context, struct uuid topic),
                                      void *context, leat_error *err);
-/* Removes the files that a crash left behind between a checkpoint and its clean-up. Blocks. Call it
- * before any log_retain() or log_compact(), from the same job. */
-void store_sweep(struct store *store);

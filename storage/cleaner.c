@@ -1,0 +1,260 @@
+#include "storage/cleaner.h"
+
+#include "common/base/error.h"
+#include "common/wire/record.h"
+#include "storage/log_private.h"
+#include "storage/store_private.h"
+#include "storage/thinner.h"
+
+#include <stdlib.h>
+
+#define STEP_BYTES ((size_t)8 << 20)
+#define WRITE_BYTES ((size_t)1 << 20)
+
+struct cleaner {
+    struct log *log;
+    struct cleaner_policy policy;
+    VECTOR(struct segment *) sources;
+    int64_t start;
+    int64_t mapped_end; /* The keys below this offset are clean, or in the map. */
+    bool mapping;
+    struct key_map latest;
+    struct thinner thinner;
+
+    struct segment_walk walk;
+    size_t source; /* The one being walked. */
+    size_t step_bytes;
+    size_t group; /* The first source that `output` will replace. */
+    struct segment *output;
+    struct buffer unwritten; /* The end of `output`. */
+};
+
+/* How many segments may be compacted, or 0 if it is not worth doing yet. */
+static size_t count_sources(struct log *log, const struct cleaner_policy *policy)
+{
+    struct segment *active = log_active_segment(log);
+    if (active != NULL && policy->now_ms - active->first_append_ms > policy->max_lag_ms) {
+        active->sealed = true;
+        log_touch(log);
+    }
+    double total_bytes = 0;
+    double dirty_bytes = 0;
+    bool overdue = policy->now_ms >= log->next_horizon_ms;
+    size_t count = 0;
+    for (; count < log->segments.count; count++) {
+        const struct segment *segment = log->segments.items[count];
+        bool dirty = segment->next_offset > log->cleaned_end;
+        if (!segment->sealed || segment->next_offset > MIN(policy->bound, log->durable_end) ||
+            (dirty && policy->min_lag_ms > 0 &&
+             policy->now_ms - segment->last_append_ms < policy->min_lag_ms))
+            break;
+        total_bytes += segment->size;
+        dirty_bytes += dirty ? segment->size : 0;
+        overdue |= dirty && policy->now_ms - segment->first_append_ms > policy->max_lag_ms;
+    }
+    return overdue || (dirty_bytes > 0 && dirty_bytes >= policy->min_dirty_ratio * total_bytes)
+               ? count
+               : 0;
+}
+
+static bool step_is_over(struct cleaner *cleaner, const struct batch_header *header)
+{
+    cleaner->step_bytes += header->size;
+    return cleaner->step_bytes >= STEP_BYTES;
+}
+
+static leat_status map_batch(void *context, const uint8_t *batch, const struct batch_header *header,
+                             int64_t append_ms, leat_error *err)
+{
+    (void)append_ms;
+    struct cleaner *cleaner = context;
+    struct key_map *latest = &cleaner->latest;
+    if (latest->count > 0 &&
+        !key_map_has_room(latest, (size_t)header->count, cleaner->policy.memory_bytes))
+        return LEAT_END;
+    leat_bytes records = {0};
+    if ((header->attributes & BATCH_CONTROL) == 0)
+        LEAT_TRY(batch_records(batch, header, &cleaner->thinner.compressor, INT32_MAX,
+                               &cleaner->thinner.plain, &records, err));
+    for (struct record record; records.size > 0 && record_read(&records, &record);)
+        if (record.key.data != NULL)
+            key_map_put(latest, record.key, header->base_offset + record.offset_delta);
+    cleaner->mapped_end = batch_next_offset(header);
+    return step_is_over(cleaner, header) ? LEAT_STOPPED : LEAT_OK;
+}
+
+struct cleaner *cleaner_new(struct log *log, const struct cleaner_policy *policy)
+{
+    log_lock(log);
+    size_t count = count_sources(log, policy);
+    struct cleaner *cleaner = count == 0 ? NULL : NEW(struct cleaner);
+    if (cleaner != NULL) {
+        for (size_t i = 0; i < count; i++)
+            *VECTOR_PUSH(&cleaner->sources) = segment_retain(log->segments.items[i]);
+        cleaner->start = log->durable_start;
+        cleaner->mapped_end = MAX(log->cleaned_end, log->durable_start);
+    }
+    log_unlock(log);
+    if (cleaner == NULL)
+        return NULL;
+    cleaner->log = log_retain(log);
+    cleaner->policy = *policy;
+    cleaner->mapping = true;
+    cleaner->latest.seed = clock_random(log->store->clock);
+    /* A horizon of INT64_MAX would read as none, and its deltas would not fit. */
+    int64_t retention_ms = MIN(policy->delete_retention_ms, INT64_MAX / 2);
+    cleaner->thinner = (struct thinner){.latest = &cleaner->latest,
+                                        .now_ms = policy->now_ms,
+                                        .new_horizon_ms = policy->now_ms + retention_ms,
+                                        .next_horizon_ms = INT64_MAX};
+    cleaner->walk = (struct segment_walk){{cleaner->mapped_end, INT64_MIN}, map_batch, cleaner};
+    return cleaner;
+}
+
+static leat_status write_out(struct cleaner *cleaner, leat_error *err)
+{
+    struct segment *output = cleaner->output;
+    size_t position = output->size - cleaner->unwritten.size;
+    if (position == SEGMENT_HEADER_BYTES)
+        LEAT_TRY(segment_create(output, FS_EMPTY, err));
+    LEAT_TRY(segment_write(output, SEGMENT_DATA, position, buffer_bytes(&cleaner->unwritten), err));
+    cleaner->unwritten.size = 0;
+    return LEAT_OK;
+}
+
+static leat_status copy_batch(void *context, const uint8_t *batch,
+                              const struct batch_header *original, int64_t append_ms,
+                              leat_error *err)
+{
+    struct cleaner *cleaner = context;
+    struct batch_header header = *original;
+    int64_t end = batch_next_offset(&header);
+    if (end <= cleaner->mapped_end)
+        LEAT_TRY(thinner_thin(&cleaner->thinner, &batch, &header, err));
+    /* The round's last batch stays even if empty, so that a consumer gets to the end of the gap. */
+    if (header.count > 0 || end >= cleaner->mapped_end ||
+        cleaner->policy.is_producers_last(cleaner->log, &header)) {
+        if (cleaner->output->size + header.size > SEGMENT_MAX_BYTES)
+            return error_set(err, LEAT_FULL, "a segment would grow beyond 2 GiB");
+        buffer_put(&cleaner->unwritten, batch, header.size);
+        segment_note_batch(cleaner->output, batch, &header, append_ms,
+                           cleaner->policy.index_interval_bytes);
+        if (cleaner->unwritten.size >= WRITE_BYTES)
+            LEAT_TRY(write_out(cleaner, err));
+    }
+    return step_is_over(cleaner, original) ? LEAT_STOPPED : LEAT_OK;
+}
+
+static void discard_output(struct cleaner *cleaner)
+{
+    if (cleaner->output != NULL)
+        segment_remove_files(cleaner->output);
+    segment_release(cleaner->output);
+    cleaner->output = NULL;
+}
+
+/* LEAT_END if the sources have been trimmed or deleted meanwhile. */
+static leat_status replace_group(struct cleaner *cleaner, leat_error *err)
+{
+    struct log *log = cleaner->log;
+    struct segment *output = cleaner->output;
+    if (output->size == SEGMENT_HEADER_BYTES) {
+        discard_output(cleaner);
+    } else {
+        LEAT_TRY(write_out(cleaner, err));
+        LEAT_TRY(segment_sync(output, SEGMENT_DATA, err));
+        output->sealed = true;
+        output->last_append_ms = cleaner->sources.items[cleaner->source - 1]->last_append_ms;
+    }
+    struct segment *first = cleaner->sources.items[cleaner->group];
+    log_lock(log);
+    bool present = !first->removed;
+    if (present) {
+        size_t at = log_find_segment(log, first->next_offset - 1);
+        log_replace_segments_take(log, at, cleaner->source - cleaner->group, cleaner->output);
+        cleaner->output = NULL;
+    }
+    log_unlock(log);
+    return present ? LEAT_OK : LEAT_END;
+}
+
+static leat_status finish_round(struct cleaner *cleaner)
+{
+    struct log *log = cleaner->log;
+    log_lock(log);
+    log->cleaned_end = cleaner->mapped_end;
+    log->next_horizon_ms = cleaner->thinner.next_horizon_ms;
+    log_touch(log);
+    log_unlock(log);
+    log->store->figures.compactions++;
+    return LEAT_END;
+}
+
+/* The next source to rewrite, or NULL. */
+static struct segment *next_source(const struct cleaner *cleaner)
+{
+    if (cleaner->source == cleaner->sources.count)
+        return NULL;
+    struct segment *source = cleaner->sources.items[cleaner->source];
+    return source->name.base_offset < cleaner->mapped_end ? source : NULL;
+}
+
+static leat_status rewrite_step(struct cleaner *cleaner, leat_error *err)
+{
+    struct segment *source = next_source(cleaner);
+    if (source == NULL)
+        return finish_round(cleaner);
+    if (cleaner->output == NULL) {
+        struct segment_name name = source->name;
+        name.generation++;
+        cleaner->output = segment_new(source->store, name);
+        cleaner->group = cleaner->source;
+    }
+    LEAT_TRY(log_walk_segment(cleaner->log, source, &cleaner->walk, err));
+    cleaner->source++;
+    source = next_source(cleaner);
+    bool merges =
+        source != NULL && (uint64_t)cleaner->output->size + source->size <=
+                              cleaner->policy.segment_bytes + (uint64_t)2 * SEGMENT_HEADER_BYTES;
+    return merges ? LEAT_OK : replace_group(cleaner, err);
+}
+
+static leat_status map_step(struct cleaner *cleaner, leat_error *err)
+{
+    leat_status status = log_walk_segment(cleaner->log, cleaner->sources.items[cleaner->source],
+                                          &cleaner->walk, err);
+    if (status != LEAT_OK && status != LEAT_END)
+        return status;
+    if (status == LEAT_END || ++cleaner->source == cleaner->sources.count) {
+        cleaner->mapping = false;
+        cleaner->source = 0;
+        cleaner->walk = (struct segment_walk){{cleaner->start, INT64_MIN}, copy_batch, cleaner};
+    }
+    return LEAT_OK;
+}
+
+leat_status cleaner_step(struct cleaner *cleaner, leat_error *err)
+{
+    struct segment *source =
+        cleaner->sources.items[MIN(cleaner->source, cleaner->sources.count - 1)];
+    cleaner->step_bytes = 0;
+    leat_status status = cleaner->mapping ? map_step(cleaner, err) : rewrite_step(cleaner, err);
+    if (status == LEAT_OK || status == LEAT_STOPPED)
+        return LEAT_OK;
+    return source->removed && !source->store->failed ? LEAT_END : status;
+}
+
+void cleaner_free(struct cleaner *cleaner)
+{
+    if (cleaner == NULL)
+        return;
+    discard_output(cleaner);
+    for (size_t i = 0; i < cleaner->sources.count; i++)
+        segment_release(cleaner->sources.items[i]);
+    free(cleaner->sources.items);
+    key_map_free(&cleaner->latest);
+    thinner_free(&cleaner->thinner);
+    buffer_free(&cleaner->unwritten);
+    log_release(cleaner->log);
+    free(cleaner);
+}

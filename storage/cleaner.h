@@ -1,0 +1,33 @@
+/* Compaction by key. One round maps the keys of the log's dirty part, as far as memory allows, and
+ * then rewrites the sealed segments up to there, oldest first, merging small ones.
+ *   K1  Offsets and order never change, and the latest record of each key stays.
+ *   K2  A new segment is synced before it replaces old ones, whose files outlive the next
+ *       checkpoint. So a crash at any step leaves the log as it was after some earlier step.
+ * One round at a time may run on a log, beside appends, reads and trims. */
+#pragma once
+
+#include "storage/log.h"
+
+struct cleaner;
+
+struct cleaner_policy {
+    int64_t now_ms;
+    int64_t bound; /* Nothing at or beyond this offset is touched or counted. */
+    int64_t delete_retention_ms;
+    int64_t min_lag_ms; /* Both lags count from the time of the append. */
+    int64_t max_lag_ms;
+    double min_dirty_ratio;
+    size_t memory_bytes;
+    uint32_t segment_bytes;
+    uint32_t index_interval_bytes;
+    /* Whether a batch that has lost all its records is the last of a live producer. Called without
+     * the log's lock. */
+    bool (*is_producers_last)(struct log *log, const struct batch_header *header);
+};
+
+/* Starts a round, or gives NULL if the log needs none. Touches no file. */
+struct cleaner *cleaner_new(struct log *log, const struct cleaner_policy *policy);
+/* Does a bounded amount of work, blocking. LEAT_OK while there is more, then LEAT_END. */
+MUST_USE leat_status cleaner_step(struct cleaner *cleaner, leat_error *err);
+/* At any step. What has been replaced stays so. */
+void cleaner_free(struct cleaner *cleaner);

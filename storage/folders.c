@@ -1,0 +1,129 @@
+#include "storage/folders.h"
+
+#include "common/base/error.h"
+#include "storage/log_private.h"
+#include "storage/store_private.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static void add_name(void *context, const char *name, bool is_folder)
+{
+    (void)is_folder;
+    struct name_list *names = context;
+    *VECTOR_PUSH(names) = mem_strdup(name);
+}
+
+leat_status folder_list(struct fs *fs, const char *path, struct name_list *names, leat_error *err)
+{
+    leat_status status = fs_list(fs, path, add_name, names, err);
+    return status == LEAT_NOT_FOUND ? LEAT_OK : status;
+}
+
+void name_list_free(struct name_list *names)
+{
+    for (size_t i = 0; i < names->count; i++)
+        free(names->items[i]);
+    free(names->items);
+    *names = (struct name_list){0};
+}
+
+/* Removes those of the topic's segment files that `unwanted` picks. Other files are not ours. */
+static void remove_segments(struct store *store, struct uuid topic,
+                            bool (*unwanted)(struct store *store, const struct segment_name *name))
+{
+    struct name_list files = {0};
+    leat_error err;
+    if (folder_list(store->fs, topic_folder(topic).text, &files, &err) != LEAT_OK)
+        LOG_WARNING(store->logger, "%s", err.message);
+    for (size_t i = 0; i < files.count; i++) {
+        struct segment_name name;
+        enum segment_part part;
+        if (segment_path_parse(topic, files.items[i], &name, &part) &&
+            (unwanted == NULL || unwanted(store, &name)))
+            store_remove_file(store, segment_path(&name, part).text);
+    }
+    name_list_free(&files);
+}
+
+void store_remove_topic_folder(struct store *store, struct uuid topic)
+{
+    remove_segments(store, topic, NULL);
+    store_remove_file(store, topic_folder(topic).text);
+}
+
+/* Whether the log has gone past the file's offsets without it: it was trimmed, or compacted, or is
+ * the output of a compaction that never took effect. */
+static bool is_superseded(struct store *store, const struct segment_name *name)
+{
+    const struct log *log = table_get(&store->logs, log_id_key(&name->log));
+    if (log == NULL || name->base_offset >= log->end)
+        return false;
+    size_t at = log_find_segment(log, name->base_offset);
+    const struct segment *segment = at < log->segments.count ? log->segments.items[at] : NULL;
+    return segment == NULL || segment->name.base_offset != name->base_offset ||
+           segment->name.generation != name->generation;
+}
+
+static leat_status set_aside(struct store *store, const char *name, leat_error *err)
+{
+    struct path from = path_format(LOGS_FOLDER "/%s", name);
+    struct path to =
+        path_format(ASIDE_FOLDER "/%.200s.%" PRId64, name, clock_wall_ms(store->clock));
+    LEAT_TRY(fs_make_folder(store->fs, ASIDE_FOLDER, err));
+    LEAT_TRY(store_sync_folder(store, ".", err));
+    LEAT_TRY(fs_rename(store->fs, from.text, to.text, err));
+    LOG_WARNING(store->logger, "%s/%s belongs to no topic that this broker knows of: moved to %s",
+                store->fs->root, from.text, to.text);
+    LEAT_TRY(store_sync_folder(store, ASIDE_FOLDER, err));
+    return store_sync_folder(store, LOGS_FOLDER, err);
+}
+
+typedef enum topic_fate fate_of(void *context, struct uuid topic);
+
+static leat_status reconcile_folder(struct store *store, const char *name, fate_of *fate,
+                                    void *context, leat_error *err)
+{
+    struct uuid topic;
+    switch (topic_folder_parse(name, &topic) ? fate(context, topic) : TOPIC_UNKNOWN) {
+    case TOPIC_LIVE:
+        if (!store->was_clean)
+            remove_segments(store, topic, is_superseded);
+        break;
+    case TOPIC_DELETED:
+        store_delete_topic(store, topic, 0);
+        break;
+    case TOPIC_UNKNOWN:
+        return set_aside(store, name, err);
+    }
+    return LEAT_OK;
+}
+
+static void drop_dead_logs(struct store *store, fate_of *fate, void *context)
+{
+    struct log_list logs = store_list_logs(store);
+    struct uuid last_dead = {{0}};
+    for (size_t i = 0; i < logs.count; i++) {
+        struct log_id id = logs.items[i]->id;
+        if (fate(context, id.topic) == TOPIC_LIVE)
+            continue;
+        store_drop_log(store, id);
+        if (!uuid_equal(id.topic, last_dead))
+            store_delete_topic(store, id.topic, 0);
+        last_dead = id.topic;
+    }
+    log_list_release(&logs);
+}
+
+leat_status store_reconcile(struct store *store, fate_of *fate, void *context, leat_error *err)
+{
+    struct name_list folders = {0};
+    leat_status status = folder_list(store->fs, LOGS_FOLDER, &folders, err);
+    for (size_t i = 0; i < folders.count && status == LEAT_OK; i++)
+        status = reconcile_folder(store, folders.items[i], fate, context, err);
+    name_list_free(&folders);
+    /* Only now: an unknown topic's folder has to be out of the way before its logs are dropped. */
+    if (status == LEAT_OK)
+        drop_dead_logs(store, fate, context);
+    return status;
+}

@@ -1,0 +1,115 @@
+#include "storage/identity.h"
+
+#include "common/base/error.h"
+#include "common/base/text.h"
+#include "storage/layout.h"
+#include "storage/store_private.h"
+
+#define IDENTITY_FILE "identity"
+#define LOCK_FILE "lock"
+
+/* The value on the line that starts with `name`, or null. */
+static leat_bytes find_value(leat_bytes text, const char *name)
+{
+    size_t name_size = strlen(name);
+    for (size_t at = 0; at < text.size;) {
+        const uint8_t *line = text.data + at;
+        const uint8_t *end = memchr(line, '\n', text.size - at);
+        size_t size = end == NULL ? text.size - at : (size_t)(end - line);
+        if (size > name_size && memcmp(line, name, name_size) == 0 && line[name_size] == '=')
+            return text_trim(bytes_of(line + name_size + 1, size - name_size - 1));
+        at += size + 1;
+    }
+    return leat_str("");
+}
+
+static leat_status parse(leat_bytes text, struct uuid *cluster_id, int32_t *node_id,
+                         leat_error *err)
+{
+    int64_t format = 0;
+    int64_t node = 0;
+    if (!text_to_i64(find_value(text, "format"), &format) || format < 1 || format > UINT32_MAX)
+        return error_set(err, LEAT_CORRUPT, "it names no format");
+    LEAT_TRY(store_check_format((uint32_t)format, err));
+    if (!uuid_parse(find_value(text, "cluster.id"), cluster_id) ||
+        !text_to_i64(find_value(text, "node.id"), &node) || node < 0 || node > INT32_MAX)
+        return error_set(err, LEAT_CORRUPT, "it lacks a valid cluster.id or node.id");
+    *node_id = (int32_t)node;
+    return LEAT_OK;
+}
+
+leat_status identity_read(struct fs *fs, struct uuid *cluster_id, int32_t *node_id, leat_error *err)
+{
+    struct buffer text = {0};
+    leat_status status = fs_read_all(fs, IDENTITY_FILE, &text, err);
+    if (status == LEAT_NOT_FOUND)
+        error_set(err, status, "%s is not a Leat data folder: it has no file named " IDENTITY_FILE,
+                  fs->root);
+    else if (status == LEAT_OK && parse(buffer_bytes(&text), cluster_id, node_id, err) != LEAT_OK)
+        status = error_wrap(err, "%s/" IDENTITY_FILE, fs->root);
+    buffer_free(&text);
+    return status;
+}
+
+static void find_clash(void *context, const char *name, bool is_folder)
+{
+    (void)is_folder;
+    static const char *const names[] = {LOGS_FOLDER,      ASIDE_FOLDER,   JOURNAL_FILE,
+                                        "checkpoint.0",   "checkpoint.1", "reserve",
+                                        "meta.properties"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcmp(name, names[i]) == 0)
+            *(const char **)context = names[i];
+}
+
+static leat_status found(struct store *store, leat_error *err)
+{
+    const char *clash = NULL;
+    LEAT_TRY(fs_list(store->fs, ".", find_clash, &clash, err));
+    if (clash != NULL)
+        return error_set(err, LEAT_INVALID,
+                         "%s holds \"%s\" but no \"" IDENTITY_FILE
+                         "\" file, so it is another program's folder or a "
+                         "damaged one: give --data an empty folder, or restore the file",
+                         store->fs->root, clash);
+    store->cluster_id = store->options.cluster_id;
+    if (uuid_is_zero(store->cluster_id)) {
+        uint64_t high = clock_random(store->clock);
+        store->cluster_id = uuid_from_random(high, clock_random(store->clock));
+    }
+    struct buffer text = {0};
+    buffer_format(&text, "format=%d\ncluster.id=%s\nnode.id=%d\n", STORE_FORMAT,
+                  uuid_format(store->cluster_id).text, store->options.node_id);
+    leat_status status = fs_replace(store->fs, IDENTITY_FILE, buffer_bytes(&text), err);
+    buffer_free(&text);
+    return status;
+}
+
+leat_status identity_claim(struct store *store, leat_error *err)
+{
+    const char *root = store->fs->root;
+    LEAT_TRY(fs_open(store->fs, LOCK_FILE, FS_CREATE, &store->folder_lock, err));
+    leat_status status = fs_lock(store->folder_lock, err);
+    if (status == LEAT_BUSY)
+        return error_set(
+            err, LEAT_BUSY,
+            "%s is locked by another broker: stop that one, or give --data another folder", root);
+    LEAT_TRY(status);
+
+    int32_t node_id = 0;
+    status = identity_read(store->fs, &store->cluster_id, &node_id, err);
+    if (status == LEAT_NOT_FOUND)
+        return found(store, err);
+    LEAT_TRY(status);
+    struct uuid wanted = store->options.cluster_id;
+    if (!uuid_is_zero(wanted) && !uuid_equal(wanted, store->cluster_id))
+        return error_set(
+            err, LEAT_INVALID,
+            "%s belongs to another cluster, %s, and cluster.id is %s: correct --data or cluster.id",
+            root, uuid_format(store->cluster_id).text, uuid_format(wanted).text);
+    if (node_id != store->options.node_id)
+        return error_set(err, LEAT_INVALID,
+                         "%s belongs to node %d, and this is node %d: correct --data or --node-id",
+                         root, node_id, store->options.node_id);
+    return LEAT_OK;
+}

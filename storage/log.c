@@ -1,0 +1,233 @@
+/* A log's state in memory: its segments, its bounds and its epochs. */
+#include "storage/log_private.h"
+#include "storage/store_private.h"
+
+#include <stdlib.h>
+
+struct log *log_new(struct store *store, struct log_id id)
+{
+    struct log *log = mem_zalloc(1, sizeof *log + store->options.hooks.owner_bytes);
+    pthread_mutex_init(&log->lock, NULL);
+    log->store = store;
+    log->id = id;
+    log->references = 1;
+    log->next_horizon_ms = INT64_MAX;
+    return log;
+}
+
+struct log *log_retain(struct log *log)
+{
+    atomic_fetch_add_explicit(&log->references, 1, memory_order_relaxed);
+    return log;
+}
+
+void log_release(struct log *log)
+{
+    if (log == NULL || atomic_fetch_sub(&log->references, 1) > 1)
+        return;
+    log->store->options.hooks.release(log);
+    for (size_t i = 0; i < log->segments.count; i++)
+        segment_release(log->segments.items[i]);
+    free(log->segments.items);
+    free(log->epochs.items);
+    pthread_mutex_destroy(&log->lock);
+    free(log);
+}
+
+struct log_id log_id(const struct log *log)
+{
+    return log->id;
+}
+
+void *log_owner(struct log *log)
+{
+    return log->owner;
+}
+
+struct log *log_of_owner(void *owner)
+{
+    return CONTAINER_OF(owner, struct log, owner);
+}
+
+void log_lock(struct log *log)
+{
+    pthread_mutex_lock(&log->lock);
+}
+
+void log_unlock(struct log *log)
+{
+    pthread_mutex_unlock(&log->lock);
+}
+
+struct log_bounds log_bounds(const struct log *log)
+{
+    return (struct log_bounds){log->durable_start, log->durable_end, log->end, log->appended_bytes,
+                               log->deleted};
+}
+
+uint64_t log_size_bytes(const struct log *log)
+{
+    uint64_t size = 0;
+    for (size_t i = 0; i < log->segments.count; i++)
+        size += log->segments.items[i]->size - SEGMENT_HEADER_BYTES;
+    return size;
+}
+
+bool log_describe_segment(const struct log *log, size_t number, struct segment_summary *summary)
+{
+    if (number >= log->segments.count)
+        return false;
+    const struct segment *segment = log->segments.items[number];
+    *summary =
+        (struct segment_summary){segment->name.base_offset, segment->next_offset,
+                                 segment->last_append_ms, segment->name.generation, segment->size};
+    return true;
+}
+
+size_t log_epochs(const struct log *log, const struct epoch_start **epochs)
+{
+    *epochs = log->epochs.items;
+    return log->epochs.count;
+}
+
+void log_touch(struct log *log)
+{
+    log->changed = true;
+    if (!log->listed && !log->deleted) {
+        log->listed = true;
+        store_list_active(log->store, log);
+    }
+}
+
+struct segment *log_active_segment(const struct log *log)
+{
+    if (log->segments.count == 0)
+        return NULL;
+    struct segment *last = log->segments.items[log->segments.count - 1];
+    return last->sealed ? NULL : last;
+}
+
+void log_add_segment_take(struct log *log, struct segment *segment)
+{
+    struct segment *previous = log_active_segment(log);
+    if (previous != NULL)
+        previous->sealed = true;
+    *VECTOR_PUSH(&log->segments) = segment;
+}
+
+size_t log_find_segment(const struct log *log, int64_t offset)
+{
+    size_t low = 0;
+    size_t high = log->segments.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (log->segments.items[middle]->next_offset > offset)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+struct segment *log_get_segment(struct log *log, struct span_key key)
+{
+    struct segment *found = NULL;
+    log_lock(log);
+    for (size_t i = log_find_segment(log, key.offset); found == NULL && i < log->segments.count;
+         i++)
+        if (log->segments.items[i]->max_time_ms >= key.time_ms)
+            found = segment_retain(log->segments.items[i]);
+    log_unlock(log);
+    return found;
+}
+
+void log_replace_segments_take(struct log *log, size_t first, size_t count,
+                               struct segment *replacement)
+{
+    /* Listed first, so that the checkpoint that removes the files is one that saves this log. */
+    log_touch(log);
+    struct segment **at = log->segments.items + first;
+    for (size_t i = 0; i < count; i++) {
+        at[i]->removed = true;
+        store_discard_segment_take(log->store, at[i]);
+    }
+    size_t kept = replacement != NULL;
+    memmove(at + kept, at + count,
+            (log->segments.count - first - count) * sizeof(struct segment *));
+    if (replacement != NULL)
+        *at = replacement;
+    log->segments.count -= count - kept;
+}
+
+void log_note_batch(struct log *log, const uint8_t *batch, const struct batch_header *header,
+                    int64_t append_ms, uint32_t interval_bytes)
+{
+    segment_note_batch(log_active_segment(log), batch, header, append_ms, interval_bytes);
+    size_t known = log->epochs.count;
+    if (known == 0 || log->epochs.items[known - 1].epoch < header->leader_epoch)
+        *VECTOR_PUSH(&log->epochs) =
+            (struct epoch_start){header->base_offset, header->leader_epoch};
+    log->end = batch_next_offset(header);
+    log->appended_bytes += header->size;
+    log_touch(log);
+}
+
+void log_set_durable_start(struct log *log, int64_t start)
+{
+    if (start <= log->durable_start)
+        return;
+    log->durable_start = start;
+    log_touch(log);
+    size_t stale = log_find_segment(log, start);
+    if (stale > 0)
+        log_replace_segments_take(log, 0, stale, NULL);
+
+    struct epoch_start *epochs = log->epochs.items;
+    if (log->epochs.count == 0)
+        return;
+    stale = 0;
+    while (stale + 1 < log->epochs.count && epochs[stale + 1].offset <= start)
+        stale++;
+    log->epochs.count -= stale;
+    memmove(epochs, epochs + stale, log->epochs.count * sizeof *epochs);
+    epochs[0].offset = MAX(epochs[0].offset, start);
+}
+
+void log_trim(struct log *log, int64_t offset)
+{
+    ASSERT(offset <= log->durable_end);
+    if (log->deleted || offset <= log->start)
+        return;
+    log->start = offset;
+    log_touch(log);
+    journal_add(log->store->journal, log,
+                &(struct journal_entry){.kind = JOURNAL_TRIM, .offset = offset}, NULL);
+}
+
+void log_expire(struct log *log, int64_t retention_ms, int64_t retention_bytes, int64_t now_ms)
+{
+    int64_t left_bytes = retention_bytes < 0 ? 0 : (int64_t)log_size_bytes(log);
+    int64_t start = log->start;
+    for (size_t i = 0; i < log->segments.count; i++) {
+        const struct segment *segment = log->segments.items[i];
+        left_bytes -= segment->size - SEGMENT_HEADER_BYTES;
+        bool too_old = retention_ms >= 0 && now_ms - segment->last_append_ms > retention_ms;
+        bool too_much = retention_bytes >= 0 && left_bytes >= retention_bytes;
+        if (!(too_old || too_much) || segment->next_offset > log->durable_end)
+            break;
+        start = segment->next_offset;
+    }
+    if (start > log->start)
+        log_trim(log, start);
+}
+
+void log_mark_deleted(struct log *log)
+{
+    log->deleted = true;
+    for (size_t i = 0; i < log->segments.count; i++) {
+        log->segments.items[i]->removed = true;
+        segment_release(log->segments.items[i]);
+    }
+    log->segments.count = 0;
+    log->store->options.hooks.advanced(log);
+}

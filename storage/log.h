@@ -1,0 +1,122 @@
+/* One partition's log: batches in offset order, over a run of segments.
+ *   L1  Offsets strictly increase. Compaction leaves gaps, and so may a power cut in a log that is
+ *       written without `durable`.
+ *   L2  A batch is whole or absent.
+ *   L3  No read returns a batch that fails its CRC, or the checksum of its header. */
+#pragma once
+
+#include "common/base/uuid.h"
+#include "common/wire/batch.h"
+
+struct log;
+
+struct log_id {
+    struct uuid topic;
+    int32_t partition;
+};
+
+struct log *log_retain(struct log *log);
+void log_release(struct log *log);
+struct log_id log_id(const struct log *log);
+/* The store's user has `owner_bytes` beside each log, zeroed at first. */
+void *log_owner(struct log *log);
+struct log *log_of_owner(void *owner);
+
+void log_lock(struct log *log);
+void log_unlock(struct log *log);
+
+/* ---- With the lock held. None of these waits for the disk. ---- */
+
+struct log_bounds {
+    int64_t start;       /* A move of the start shows once it is durable. */
+    int64_t durable_end; /* Equal to `end` in a log that is written without `durable`. */
+    int64_t end;
+    uint64_t appended_bytes; /* Grows with each append; only differences mean anything. */
+    bool deleted;
+};
+
+struct log_bounds log_bounds(const struct log *log);
+uint64_t log_size_bytes(const struct log *log);
+
+struct segment_summary {
+    int64_t base_offset;
+    int64_t next_offset;
+    int64_t last_append_ms;
+    uint32_t generation;
+    uint32_t size_bytes;
+};
+
+/* False if there is no segment with this number. */
+bool log_describe_segment(const struct log *log, size_t number, struct segment_summary *summary);
+
+struct log_policy {
+    int64_t segment_ms;
+    uint32_t segment_bytes;
+    uint32_t index_interval_bytes;
+    bool durable;   /* Through the journal. Otherwise it is synced at the next checkpoint. */
+    bool essential; /* May use the reserve when the disk is full. */
+};
+
+/* Gives the valid `batch` the next offsets and header->leader_epoch, there and in `header`, and
+ * appends it. Follow with store_commit(). A failure changes nothing. It is LEAT_AGAIN while the log
+ * wakes from idleness or the journal is behind: try again after the `unblocked` hook. */
+MUST_USE leat_status log_append(struct log *log, const struct log_policy *policy, uint8_t *batch,
+                                struct batch_header *header, int64_t now_ms, leat_error *err);
+/* Moves the start up to `offset`, which is at most the durable end. Follow with store_commit(). */
+void log_trim(struct log *log, int64_t offset);
+/* Trims whole segments that are too old or beyond the size; -1 is no limit. Age counts from the
+ * last append to a segment. Follow with store_commit(). */
+void log_expire(struct log *log, int64_t retention_ms, int64_t retention_bytes, int64_t now_ms);
+
+/* A leader epoch, and the first offset written in it. */
+struct epoch_start {
+    int64_t offset;
+    int32_t epoch;
+};
+
+/* In rising order. Valid until the lock is released. */
+size_t log_epochs(const struct log *log, const struct epoch_start **epochs);
+/* Has the next checkpoint save the log, because the owner's state has changed without an append. */
+void log_touch(struct log *log);
+
+/* ---- Without the lock. With `cached_only` these give LEAT_AGAIN rather than wait for the disk.
+ * Damage is LEAT_CORRUPT, with the file and the offsets named. ---- */
+
+struct log_read {
+    int64_t offset;
+    int64_t limit; /* No batch that reaches this offset is returned. */
+    size_t max_bytes;
+    bool at_least_one; /* Return the first batch even if it is over `max_bytes`. */
+    bool cached_only;
+};
+
+struct log_batches {
+    void *memory; /* To free(). */
+    leat_bytes bytes;
+    bool more; /* It stopped short of the limit. */
+};
+
+/* Whole batches, from the one that holds the offset or else the next. Stops before damage, and
+ * fails only if that comes first. LEAT_OUT_OF_RANGE if the offset lies before the start. */
+MUST_USE leat_status log_read(struct log *log, const struct log_read *read,
+                              struct log_batches *batches, leat_error *err);
+
+struct log_match {
+    int64_t offset; /* -1 if there is none. */
+    int64_t time_ms;
+    int32_t leader_epoch;
+};
+
+/* Asks log_find_time() for the first record with the greatest time. */
+#define LOG_GREATEST_TIME INT64_MIN
+
+/* The first record below `limit` whose time is at or after `time_ms`. Blocks. */
+MUST_USE leat_status log_find_time(struct log *log, int64_t time_ms, int64_t limit,
+                                   struct log_match *match, leat_error *err);
+/* When the batch at or after `offset` was appended, at most a second early; or -1. Blocks. */
+int64_t log_append_time_ms(struct log *log, int64_t offset);
+
+/* Checks about `*budget_bytes` of the log from `*offset`, and moves both on. LEAT_END at the end of
+ * the log. After damage, `*offset` lies beyond it. Blocks. */
+MUST_USE leat_status log_scrub(struct log *log, int64_t *offset, int64_t *budget_bytes,
+                               leat_error *err);

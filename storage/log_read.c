@@ -1,0 +1,245 @@
+/* The read path. The lock is held only to pick a segment and copy a few spans; the bytes are read
+ * and checked without it. */
+#include "common/base/error.h"
+#include "storage/index.h"
+#include "storage/log_private.h"
+#include "storage/store_private.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define WALK_CHUNK_BYTES ((size_t)1 << 20)
+
+/* A run of spans from one segment, and a place among their batches. */
+struct chunk {
+    struct segment *segment;
+    struct span_plan plan;
+    const uint8_t *bytes; /* Of the first span. */
+    size_t span;
+    size_t at; /* In `bytes`. */
+    int64_t damage_end;
+};
+
+static leat_status plan_chunk(struct log *log, struct chunk *chunk, bool cached_only,
+                              leat_error *err)
+{
+    struct segment *segment = chunk->segment;
+    struct span_plan *plan = &chunk->plan;
+    plan->spans.count = plan->certain_bytes = chunk->span = chunk->at = 0;
+    for (uint32_t searched_blocks = 0;;) {
+        log_lock(log);
+        struct index_extent extent = segment->index;
+        bool in_memory =
+            extent.blocks == searched_blocks || plan->key.offset >= extent.indexed_offset;
+        if (in_memory)
+            span_plan_offer(plan, segment->recent.items, segment->recent.count);
+        log_unlock(log);
+        if (in_memory)
+            return LEAT_OK;
+        LEAT_TRY(index_plan(segment, extent, cached_only, plan, err));
+        if (plan->spans.count > 0)
+            return LEAT_OK;
+        searched_blocks = extent.blocks;
+    }
+}
+
+static leat_status report_damage(struct chunk *chunk, int64_t first, int64_t end, uint32_t position,
+                                 const char *cause, leat_error *err)
+{
+    struct store *store = chunk->segment->store;
+    chunk->damage_end = end;
+    return error_set(err, LEAT_CORRUPT,
+                     "%s/%s is damaged at byte %" PRIu32 " (%s): offsets %" PRId64 " to %" PRId64
+                     " cannot be read; the log goes on at offset %" PRId64,
+                     store->fs->root, segment_path(&chunk->segment->name, SEGMENT_DATA).text,
+                     position, cause, first, end - 1, end);
+}
+
+/* Reads the planned spans to the end of `into`, without counting them in its size. */
+static leat_status load_chunk(struct chunk *chunk, bool cached_only, struct buffer *into,
+                              leat_error *err)
+{
+    struct span_list *spans = &chunk->plan.spans;
+    for (const struct span *first = spans->items;; spans->count = 1) {
+        const struct span *last = &spans->items[spans->count - 1];
+        size_t size = last->position + last->size - first->position;
+        uint8_t *bytes = buffer_reserve(into, size);
+        chunk->bytes = bytes;
+        leat_error cause;
+        leat_status status = segment_read(chunk->segment, SEGMENT_DATA, first->position, bytes,
+                                          size, cached_only, &cause);
+        if (status == LEAT_OK || status == LEAT_AGAIN)
+            return status;
+        if (spans->count > 1)
+            continue; /* The first span may lie before the trouble. */
+        if (status != LEAT_CORRUPT)
+            return error_copy(err, &cause);
+        return report_damage(chunk, first->base_offset, first->next_offset, first->position,
+                             cause.message, err);
+    }
+}
+
+/* Gives the next batch that ends after the plan's offset, checked; or LEAT_END. */
+static leat_status next_batch(struct chunk *chunk, struct batch_header *header,
+                              const uint8_t **batch, leat_error *err)
+{
+    const struct span_list *spans = &chunk->plan.spans;
+    while (chunk->span < spans->count) {
+        const struct span *span = &spans->items[chunk->span];
+        uint32_t position = spans->items[0].position + (uint32_t)chunk->at;
+        *batch = chunk->bytes + chunk->at;
+        if (position == span->position && !span_headers_match(span, *batch))
+            return report_damage(
+                chunk, span->base_offset, span->next_offset, position,
+                span->count == 0 ? "its bytes were lost" : "a batch header has changed", err);
+        if (position == span->position + span->size) {
+            chunk->span++;
+            continue;
+        }
+        LEAT_TRY(batch_read_header(bytes_of(*batch, BATCH_HEADER_BYTES), header, err));
+        chunk->at += header->size;
+        int64_t end = batch_next_offset(header);
+        if (end <= chunk->plan.key.offset)
+            continue;
+        if (end > chunk->plan.limit)
+            break;
+        if (!batch_crc_matches(*batch, header))
+            return report_damage(chunk, header->base_offset, end, position, "a batch fails its CRC",
+                                 err);
+        return LEAT_OK;
+    }
+    return LEAT_END;
+}
+
+/* A read in progress. The batches so far are the bytes of `out` from `skipped` on. */
+struct gather {
+    const struct log_read *read;
+    struct chunk chunk;
+    struct buffer out;
+    size_t skipped;
+};
+
+static bool has_room(const struct gather *gather, size_t size)
+{
+    size_t have = gather->out.size - gather->skipped;
+    return have + size <= gather->read->max_bytes || (have == 0 && gather->read->at_least_one);
+}
+
+/* LEAT_FULL when no more will fit, and LEAT_END at the limit. */
+static leat_status gather_chunk(struct log *log, struct gather *gather, leat_error *err)
+{
+    struct chunk *chunk = &gather->chunk;
+    struct buffer *out = &gather->out;
+    size_t have = out->size - gather->skipped;
+    chunk->plan.max_bytes = gather->read->max_bytes - MIN(have, gather->read->max_bytes);
+    LEAT_TRY(plan_chunk(log, chunk, gather->read->cached_only, err));
+    if (chunk->plan.spans.count == 0)
+        return LEAT_END;
+    const struct span *first = chunk->plan.spans.items;
+    if (!has_room(gather, first->count == 1 ? first->size : BATCH_HEADER_BYTES))
+        return LEAT_FULL;
+    LEAT_TRY(load_chunk(chunk, gather->read->cached_only, out, err));
+
+    struct batch_header header = {0};
+    const uint8_t *batch = NULL;
+    leat_status status;
+    while ((status = next_batch(chunk, &header, &batch, err)) == LEAT_OK) {
+        if (!has_room(gather, header.size))
+            return LEAT_FULL;
+        if (out->size == 0)
+            out->size = gather->skipped = (size_t)(batch - out->data);
+        if (batch != out->data + out->size)
+            memmove(out->data + out->size, batch, header.size);
+        out->size += header.size;
+        chunk->plan.key.offset = batch_next_offset(&header);
+    }
+    if (status != LEAT_END || chunk->span < chunk->plan.spans.count)
+        return status;
+    /* Growing a large buffer would copy it, which costs more than the reader asking again. */
+    return out->size >= WALK_CHUNK_BYTES / 4 ? LEAT_FULL : LEAT_OK;
+}
+
+static leat_status gather_all(struct log *log, struct gather *gather, leat_error *err)
+{
+    struct chunk *chunk = &gather->chunk;
+    while (chunk->plan.key.offset < chunk->plan.limit) {
+        log_lock(log);
+        bool trimmed = chunk->plan.key.offset < log->durable_start;
+        size_t at = log_find_segment(log, chunk->plan.key.offset);
+        chunk->segment =
+            trimmed || at == log->segments.count ? NULL : segment_retain(log->segments.items[at]);
+        log_unlock(log);
+        if (trimmed)
+            return error_set(err, LEAT_OUT_OF_RANGE, "the offset lies before the log's start");
+        if (chunk->segment == NULL)
+            break;
+        leat_status status = gather_chunk(log, gather, err);
+        bool replaced = chunk->segment->removed;
+        segment_release(chunk->segment);
+        if (status != LEAT_OK && !(status == LEAT_CORRUPT && replaced))
+            return status;
+    }
+    return LEAT_END;
+}
+
+leat_status log_read(struct log *log, const struct log_read *read, struct log_batches *batches,
+                     leat_error *err)
+{
+    struct gather gather = {.read = read,
+                            .chunk.plan = {.key = {read->offset, INT64_MIN}, .limit = read->limit}};
+    leat_status status = gather_all(log, &gather, err);
+    free(gather.chunk.plan.spans.items);
+    size_t size = gather.out.size - gather.skipped;
+    *batches = (struct log_batches){.bytes = bytes_of("", 0),
+                                    .more = status != LEAT_END &&
+                                            gather.chunk.plan.key.offset < read->limit};
+    if (size > 0) {
+        batches->memory = gather.out.data;
+        batches->bytes = bytes_of(gather.out.data + gather.skipped, size);
+        return LEAT_OK;
+    }
+    buffer_free(&gather.out);
+    if (status == LEAT_CORRUPT)
+        store_report_damage(log->store, err);
+    return status == LEAT_END || status == LEAT_FULL ? LEAT_OK : status;
+}
+
+static leat_status walk_chunks(struct log *log, struct chunk *chunk, struct segment_walk *walk,
+                               struct buffer *bytes, leat_error *err)
+{
+    /* A search usually ends in its first span, so the chunks start small. */
+    for (size_t size = FS_BLOCK_BYTES;; size = MIN(size * 4, WALK_CHUNK_BYTES)) {
+        chunk->plan.key = walk->key;
+        chunk->plan.max_bytes = size;
+        LEAT_TRY(plan_chunk(log, chunk, false, err));
+        if (chunk->plan.spans.count == 0)
+            return LEAT_OK;
+        LEAT_TRY(load_chunk(chunk, false, bytes, err));
+        struct batch_header header = {0};
+        const uint8_t *batch = NULL;
+        leat_status status;
+        while ((status = next_batch(chunk, &header, &batch, err)) == LEAT_OK) {
+            walk->key.offset = batch_next_offset(&header);
+            LEAT_TRY(walk->visit(walk->context, batch, &header,
+                                 chunk->plan.spans.items[chunk->span].append_ms, err));
+        }
+        if (status != LEAT_END)
+            return status;
+    }
+}
+
+leat_status log_walk_segment(struct log *log, struct segment *segment, struct segment_walk *walk,
+                             leat_error *err)
+{
+    log_lock(log);
+    int64_t end = segment->next_offset;
+    log_unlock(log);
+    struct chunk chunk = {.segment = segment, .plan.limit = end, .damage_end = end};
+    struct buffer bytes = {0};
+    leat_status status = walk_chunks(log, &chunk, walk, &bytes, err);
+    if (status == LEAT_OK || status == LEAT_CORRUPT)
+        walk->key.offset = MAX(walk->key.offset, status == LEAT_OK ? end : chunk.damage_end);
+    buffer_free(&bytes);
+    free(chunk.plan.spans.items);
+    return status;
+}

@@ -1,0 +1,88 @@
+#include "storage/thinner.h"
+
+#include "common/base/error.h"
+#include "common/wire/record.h"
+
+static bool survives(const struct thinner *thinner, const struct batch_header *header,
+                     const struct record *record)
+{
+    if (record->key.data == NULL)
+        return true;
+    if (key_map_get(thinner->latest, record->key) > header->base_offset + record->offset_delta)
+        return false;
+    bool expired =
+        (header->attributes & BATCH_DELETE_HORIZON) != 0 && thinner->now_ms >= header->base_time_ms;
+    return record->value.data != NULL || !expired;
+}
+
+/* Moves the base time, and every record's delta against it. */
+static void set_horizon(struct thinner *thinner, struct batch_header *header)
+{
+    struct buffer old = thinner->kept;
+    thinner->kept = thinner->plain;
+    thinner->plain = old;
+    thinner->kept.size = 0;
+    uint64_t shift = (uint64_t)header->base_time_ms - (uint64_t)thinner->new_horizon_ms;
+    leat_bytes records = buffer_bytes(&old);
+    for (struct record record; record_read(&records, &record);) {
+        record.time_delta_ms = (int64_t)((uint64_t)record.time_delta_ms + shift);
+        record_write(&thinner->kept, &record);
+    }
+    header->base_time_ms = thinner->new_horizon_ms;
+    header->attributes |= BATCH_DELETE_HORIZON;
+}
+
+leat_status thinner_thin(struct thinner *thinner, const uint8_t **batch,
+                         struct batch_header *header, leat_error *err)
+{
+    if ((header->attributes & BATCH_CONTROL) != 0 || header->count == 0)
+        return LEAT_OK;
+    leat_bytes records;
+    LEAT_TRY(batch_records(*batch, header, &thinner->compressor, INT32_MAX, &thinner->plain,
+                           &records, err));
+    thinner->kept.size = 0;
+    int32_t count = 0;
+    int64_t max_time_ms = -1;
+    bool has_tombstone = false;
+    for (int32_t i = 0; i < header->count; i++) {
+        const uint8_t *start = records.data;
+        struct record record;
+        if (!record_read(&records, &record))
+            return error_set(err, LEAT_INVALID, "a stored batch has a malformed record");
+        if (!survives(thinner, header, &record))
+            continue;
+        buffer_put(&thinner->kept, start, (size_t)(records.data - start));
+        count++;
+        max_time_ms = MAX(max_time_ms, record_time_ms(header, &record));
+        has_tombstone |= record.key.data != NULL && record.value.data == NULL;
+    }
+
+    bool needs_horizon = has_tombstone && (header->attributes & BATCH_DELETE_HORIZON) == 0;
+    if (needs_horizon)
+        set_horizon(thinner, header);
+    if (has_tombstone)
+        thinner->next_horizon_ms = MIN(thinner->next_horizon_ms, header->base_time_ms);
+    if (count == header->count && !needs_horizon)
+        return LEAT_OK;
+
+    header->count = count;
+    if (count > 0) {
+        header->max_time_ms = max_time_ms;
+    } else {
+        header->attributes &= (uint16_t) ~(BATCH_COMPRESSION_MASK | BATCH_DELETE_HORIZON);
+        header->base_time_ms = -1;
+    }
+    thinner->rebuilt.size = 0;
+    batch_build(&thinner->rebuilt, header, buffer_bytes(&thinner->kept), &thinner->compressor,
+                COMPRESSION_DEFAULT_LEVEL);
+    *batch = thinner->rebuilt.data;
+    return LEAT_OK;
+}
+
+void thinner_free(struct thinner *thinner)
+{
+    compressor_free(&thinner->compressor);
+    buffer_free(&thinner->plain);
+    buffer_free(&thinner->kept);
+    buffer_free(&thinner->rebuilt);
+}

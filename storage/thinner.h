@@ -1,0 +1,25 @@
+/* Compaction's work on one batch: drops the records that a later one has replaced.
+ * A thinned batch keeps its base offset, last offset delta and base sequence, by which consumers
+ * move on and producers are known. A tombstone is kept until a horizon, which the first pass over
+ * it writes in the batch's base time. Records without a key, and control batches, are kept. */
+#pragma once
+
+#include "common/wire/batch.h"
+#include "storage/key_map.h"
+
+struct thinner {
+    const struct key_map *latest;
+    int64_t now_ms;
+    int64_t new_horizon_ms;
+    int64_t next_horizon_ms; /* Lowered to the horizon of each tombstone that is kept. */
+    struct compressor compressor;
+    struct buffer plain;
+    struct buffer kept;
+    struct buffer rebuilt;
+};
+
+/* Points `*batch` and `header` at what is left, which may be the batch itself or have no records.
+ * It lasts until the next call. */
+MUST_USE leat_status thinner_thin(struct thinner *thinner, const uint8_t **batch,
+                                  struct batch_header *header, leat_error *err);
+void thinner_free(struct thinner *thinner);

@@ -1,0 +1,118 @@
+#include "storage/waker.h"
+
+#include "storage/log_private.h"
+#include "storage/store_private.h"
+
+#include <stdlib.h>
+
+struct call {
+    struct list link;
+    struct log *log;
+    bool unjournalled;
+};
+
+struct waker {
+    struct store *store;
+    struct job job;
+    pthread_mutex_t lock;
+    struct list calls;
+    bool running;
+};
+
+static void wake(struct store *store, struct log *log, bool unjournalled)
+{
+    log_lock(log);
+    struct segment *segment = log_active_segment(log);
+    uint32_t size = segment == NULL ? 0 : segment_retain(segment)->size;
+    log_unlock(log);
+
+    struct buffer block = {0};
+    leat_error err;
+    bool readable =
+        segment == NULL || segment_read_last_block(segment, size, &block, &err) == LEAT_OK;
+    if (!readable && !segment->removed)
+        LOG_ERROR(store->logger, "%s/%s: %s; appends go to a new segment", store->fs->root,
+                  segment_path(&segment->name, SEGMENT_DATA).text, err.message);
+
+    log_lock(log);
+    if (!log->deleted) {
+        struct journal_entry entry = {.kind =
+                                          unjournalled ? JOURNAL_WAKE_UNJOURNALLED : JOURNAL_WAKE};
+        if (!readable)
+            segment->sealed = true;
+        if (segment != NULL && segment == log_active_segment(log)) {
+            entry.offset = segment->name.base_offset;
+            entry.position = size - (uint32_t)block.size;
+            entry.head = buffer_bytes(&block);
+        }
+        log->wakefulness = LOG_WAKING;
+        log->unjournalled = unjournalled;
+        log_touch(log);
+        journal_add(store->journal, log, &entry, NULL);
+    }
+    bool deleted = log->deleted;
+    log_unlock(log);
+
+    if (deleted)
+        store->options.hooks.unblocked(store->options.hooks.context);
+    store_commit(store);
+    buffer_free(&block);
+    segment_release(segment);
+}
+
+static void free_call(struct list *link)
+{
+    struct call *call = CONTAINER_OF(link, struct call, link);
+    log_release(call->log);
+    free(call);
+}
+
+static bool step(struct job *job)
+{
+    struct waker *waker = CONTAINER_OF(job, struct waker, job);
+    pthread_mutex_lock(&waker->lock);
+    struct list *link = store_is_stopped(waker->store) ? NULL : list_pop(&waker->calls);
+    waker->running = link != NULL;
+    pthread_mutex_unlock(&waker->lock);
+    if (link == NULL)
+        return false;
+    struct call *call = CONTAINER_OF(link, struct call, link);
+    wake(waker->store, call->log, call->unjournalled);
+    free_call(link);
+    return true;
+}
+
+struct waker *waker_new(struct store *store)
+{
+    struct waker *waker = NEW(struct waker);
+    waker->store = store;
+    waker->job.step = step;
+    pthread_mutex_init(&waker->lock, NULL);
+    list_init(&waker->calls);
+    return waker;
+}
+
+void waker_free(struct waker *waker)
+{
+    if (waker == NULL)
+        return;
+    for (struct list *link; (link = list_pop(&waker->calls)) != NULL;)
+        free_call(link);
+    pthread_mutex_destroy(&waker->lock);
+    free(waker);
+}
+
+void waker_call(struct waker *waker, struct log *log, bool unjournalled)
+{
+    struct call *call = NEW(struct call);
+    call->log = log_retain(log);
+    call->unjournalled = unjournalled;
+    log->wakefulness = LOG_CALLED;
+    pthread_mutex_lock(&waker->lock);
+    list_push(&waker->calls, &call->link);
+    bool start = !waker->running;
+    waker->running = true;
+    pthread_mutex_unlock(&waker->lock);
+    if (start)
+        workers_submit(waker->store->options.workers, &waker->job);
+}
