@@ -1,4 +1,17 @@
-libbroker_la_SOURCES +=
+libbroker_la_SOURCES += \
+	broker/broker.c \
+	broker/broker.h \
+	broker/janitor.c \
+	broker/janitor.h \
+	broker/node.h \
+	broker/request.c \
+	broker/request.h \
+	broker/server.c \
+	broker/server.h \
+	broker/session.c \
+	broker/session.h \
+	broker/shard.c \
+	broker/shard.h
 
 include broker/api/local.mk
 include broker/cluster/local.mk

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "broker/broker.h"
+#include "broker/replica/intake.h"
 #include "broker/request.h"
 #include "common/base/histogram.h"
 #include "common/base/list.h"
-#include "common/wire/compression.h"
 
 /* One loop's figures. That loop writes them, and any thread may read. */
 struct traffic {
@@ -32,12 +32,12 @@ struct shard {
     size_t spare_count;
     struct list blocked; /* Of struct retry: appends that wait for the store. */
     struct task unblock;
-    atomic_bool wants_unblock;
+    atomic_bool unblock_queued;
     struct task commit;
     bool commit_queued;
     struct timer *tick;
-    struct compressor compressor;
-    struct buffer scratch;
+    struct intake intake;
+    uint64_t intake_mark; /* Stays the same from tick to tick while no batch arrives. */
     struct traffic traffic;
 };
 
@@ -48,6 +48,8 @@ struct broker {
     const struct logger *logger;
     struct loop *control; /* The loop of the controller and the group coordinator. */
     struct shard *shards;
+    struct address advertised; /* With no host, each connection's own local address. */
+    atomic_size_t connection_count;
     struct store *store;
     struct catalog *catalog;
     struct ledger *ledger;

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "common/base/list.h"
+#include "common/base/workers.h"
 #include "common/net/loop.h"
 #include "common/wire/codec.h"
 
@@ -22,30 +23,52 @@ struct request {
     /* For the handler's use while it holds the request. */
     struct list link;
     void *state;
-    /* If set, called on the connection's loop when the connection closes before the reply. */
-    void (*abandon)(struct request *request);
     /* If set, called just before the request is freed, answered or not. */
     void (*release)(struct request *request);
 
-    /* The session's own. */
-    struct session *session;
+    /* For handlers that stay on the connection's loop. */
     struct shard *shard;
-    struct list in_session;
-    struct task task;
-    int64_t arrived_us;
-    size_t frame_bytes;
-    bool answered;
-    bool overlaps; /* Its effects are complete, so a Produce behind it may start. */
+    leat_bytes frame;
+    /* If set, called when the handler should stop waiting: the connection has closed, or
+     * `deadline_us` is up to a second past, or request_set_timer() has run out. It must not
+     * reply before it returns. */
+    void (*hurry)(struct request *request);
+    int64_t deadline_us;
+    bool overlaps; /* See request_overlap(). */
     enum {
         REPLY_SEND,
         REPLY_NOTHING,
         REPLY_HANG_UP
     } reply;
+
+    /* The session's own. */
+    struct session *session;
+    struct list in_session;
+    struct task task;
+    struct job job;
+    void (*next_handler)(struct request *request);
+    void *kept_frame;
+    int64_t arrived_us;
+    unsigned holds; /* Its reply is being encoded, or is queued with bytes of the request's. */
+    bool away;      /* It has left the connection's loop. */
+    bool timed;
+    bool answered;
 };
 
 /* From any thread. The handler must not touch the request afterwards. */
 void request_reply(struct request *request);
-/* Calls `handler` with the request on the control loop, later. */
+/* Each calls `handler` with the request, later: on the control loop, on a read worker, where it may
+ * block, or back on the connection's loop. */
 void request_move_to_control(struct request *request, void (*handler)(struct request *request));
-/* Calls `handler` with the request on a read worker, where it may block. */
 void request_move_to_worker(struct request *request, void (*handler)(struct request *request));
+void request_move_home(struct request *request, void (*handler)(struct request *request));
+
+/* ---- On the connection's loop. ---- */
+
+/* Calls `hurry` after the delay. For a request that does not overlap. */
+void request_set_timer(struct request *request, int64_t delay_ms);
+/* A Produce alone is decoded where it was received, so its body lasts only for the handler's first
+ * call. This, within that call, keeps `frame`, which may move it. */
+void request_keep_frame(struct request *request);
+/* Says that a Produce has had all its effects, so that another may start before it is answered. */
+void request_overlap(struct request *request);

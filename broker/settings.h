@@ -48,7 +48,6 @@ struct settings {
     int32_t max_connections;
     int64_t connection_idle_ms;
     int32_t max_request_bytes;
-    int64_t max_queued_request_bytes; /* queued.max.request.bytes, over all connections. */
     int32_t max_fetch_bytes;
     int32_t max_decompressed_bytes; /* message.max.decompressed.bytes, 64 MiB. */
     int64_t producer_expiry_ms;
@@ -61,7 +60,8 @@ struct settings {
     int64_t checkpoint_unsynced_bytes; /* log.checkpoint.unsynced.bytes, 1 GiB. */
     int64_t reserve_bytes;             /* log.reserve.bytes, 64 MiB. */
     int64_t scrub_bytes_per_second;    /* log.scrub.bytes.per.second, 4 MiB; 0 turns it off. */
-    int32_t max_open_files;            /* log.max.open.files; 0 for half the descriptor limit. */
+    int64_t scrub_interval_ms;
+    int32_t max_open_files; /* log.max.open.files; 0 for half the descriptor limit. */
 
     int32_t group_min_session_ms;
     int32_t group_max_session_ms;

@@ -1,4 +1,16 @@
-libbroker_la_SOURCES +=
+# Dispatch, and records.
+libbroker_la_SOURCES += \
+	broker/api/commit_wait.c \
+	broker/api/commit_wait.h \
+	broker/api/delete_records.c \
+	broker/api/dispatch.c \
+	broker/api/dispatch.h \
+	broker/api/fetch.c \
+	broker/api/handlers.def \
+	broker/api/handlers.h \
+	broker/api/held_topics.h \
+	broker/api/list_offsets.c \
+	broker/api/produce.c
 
 # Groups.
 libbroker_la_SOURCES += \

@@ -1,1 +1,9 @@
-libbroker_la_SOURCES +=
+libbroker_la_SOURCES += \
+	broker/replica/intake.c \
+	broker/replica/intake.h \
+	broker/replica/ledger.c \
+	broker/replica/ledger.h \
+	broker/replica/partition.c \
+	broker/replica/partition.h \
+	broker/replica/producers.c \
+	broker/replica/producers.h

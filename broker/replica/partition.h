@@ -2,14 +2,24 @@
  * Any thread may call; each call takes the partition's lock. */
 #pragma once
 
+#include "broker/settings.h"
+#include "common/base/list.h"
 #include "storage/store.h"
 
+#include <stdatomic.h>
+
 struct partition;
+
+/* What lets the store keep a partition beside each log. The caller adds `unblocked` and `failed`.
+ */
+struct store_hooks partition_store_hooks(void);
 
 /* Finds or makes the partition, and touches no file. Each call needs a partition_release(). */
 struct partition *partition_open(struct store *store, struct log_id id);
 struct partition *partition_retain(struct partition *partition);
 void partition_release(struct partition *partition);
+/* For the calls that need no lock. */
+struct log *partition_log(struct partition *partition);
 
 /* Batches appended from now on carry `epoch`, which never goes down. */
 void partition_lead(struct partition *partition, int32_t epoch);
@@ -25,3 +35,76 @@ struct partition_status partition_status(struct partition *partition);
 /* When the record at `offset`, or the next there is, was appended: by the broker's clock, and at
  * most a second early. -1 if there is none. May block. */
 int64_t partition_append_time_ms(struct partition *partition, int64_t offset);
+
+struct partition_view {
+    struct log_bounds bounds; /* Its durable end is the high watermark. */
+    int32_t leader_epoch;
+};
+
+struct partition_view partition_view(struct partition *partition);
+/* Checks the leader epoch that a request carries; -1 skips the check. */
+int16_t partition_check_epoch(const struct partition_view *view, int32_t epoch);
+
+struct epoch_end {
+    int64_t offset;
+    int32_t epoch;
+};
+
+/* The greatest known epoch up to `epoch`, and where it ends; or -1 and -1. */
+struct epoch_end partition_epoch_end(struct partition *partition, int32_t epoch);
+/* The epoch that the log's first offset was, or will be, written in. */
+int32_t partition_first_epoch(struct partition *partition);
+
+struct append_outcome {
+    int16_t error;
+    bool blocked; /* Nothing happened: try again after the store's `unblocked` hook. */
+    bool duplicate;
+    int64_t base_offset;
+    int64_t next_offset; /* It may be acknowledged once the high watermark is here. */
+    int64_t max_time_ms;
+    int64_t log_start;
+};
+
+/* Appends a valid batch, unless its producer has sent it before. `err` explains any error. Follow
+ * with store_commit(). */
+struct append_outcome partition_append(struct partition *partition, const struct log_policy *policy,
+                                       uint8_t *batch, struct batch_header *header, int64_t now_ms,
+                                       leat_error *err);
+struct log_policy partition_policy(const struct topic_config *config, bool internal);
+/* Moves the start up to `*offset`, which -1 sets to the high watermark. Follow with store_commit().
+ */
+int16_t partition_trim(struct partition *partition, int64_t *offset);
+/* Applies the topic's retention, and forgets idle producers. Follow with store_commit(). */
+void partition_expire(struct partition *partition, const struct topic_config *config,
+                      int64_t producer_expiry_ms, int64_t now_ms);
+/* Starts a round of compaction, or gives NULL if none is needed. */
+struct cleaner *partition_start_cleaning(struct partition *partition,
+                                         const struct topic_config *config, size_t memory_bytes,
+                                         int64_t now_ms);
+
+/* Something that waits on partitions. Its task is posted to its loop at most once a wait. The task
+ * starts by ending all its watches and then calls waiter_rearm(); only after that may it be freed.
+ */
+struct waiter {
+    struct task task;
+    struct loop *loop;
+    atomic_bool woken;
+};
+
+/* Zero is not watching. */
+struct watch {
+    struct list link;
+    struct partition *partition;
+    struct waiter *waiter;
+    int64_t start;
+    int64_t high_watermark;
+};
+
+/* From any thread. */
+void waiter_wake(struct waiter *waiter);
+void waiter_rearm(struct waiter *waiter);
+/* Wakes the waiter once the partition's start and high watermark have both reached these, which
+ * may be at once, or when it is deleted. The caller keeps the partition alive meanwhile. */
+void watch_start(struct watch *watch, struct waiter *waiter, struct partition *partition,
+                 int64_t start, int64_t high_watermark);
+void watch_end(struct watch *watch);

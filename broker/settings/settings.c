@@ -192,19 +192,13 @@ static leat_status cross_check(const struct settings *settings, leat_error *err)
                          "log.cleaner.max.compaction.lag.ms", topics->max_compaction_lag_ms, err));
     LEAT_TRY(check_order("group.min.session.timeout.ms", settings->group_min_session_ms,
                          "group.max.session.timeout.ms", settings->group_max_session_ms, err));
-    LEAT_TRY(check_order("num.partitions", settings->default_partitions, "topic.max.partitions",
-                         settings->max_topic_partitions, err));
-    return check_order("socket.request.max.bytes", settings->max_request_bytes,
-                       "queued.max.request.bytes", settings->max_queued_request_bytes, err);
+    return check_order("num.partitions", settings->default_partitions, "topic.max.partitions",
+                       settings->max_topic_partitions, err);
 }
 
 leat_status settings_finish(struct settings *settings, leat_error *err)
 {
     store_fields(settings);
-    /* Kafka has no such limit by default, so its files raise the one without the other. */
-    if (settings_given(settings, "queued.max.request.bytes").data == NULL)
-        settings->max_queued_request_bytes =
-            MAX(settings->max_queued_request_bytes, settings->max_request_bytes);
     struct listener_lists lists = {
         .listeners = given_or_default(settings, "listeners"),
         .advertised = given_or_default(settings, "advertised.listeners"),

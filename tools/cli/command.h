@@ -59,5 +59,7 @@ bool command_owns_variable(const struct invocation *call, leat_bytes name);
 extern const struct command bench_command;
 extern const struct command consume_command;
 extern const struct command group_command;
+extern const struct command log_command;
 extern const struct command produce_command;
+extern const struct command serve_command;
 extern const struct command topic_command;

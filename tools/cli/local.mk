@@ -30,6 +30,11 @@ libcli_la_SOURCES += \
 	tools/cli/topic.c tools/cli/topic.h tools/cli/topic_describe.c tools/cli/topic_trim.c \
 	tools/cli/where.c tools/cli/where.h
 
+# The commands that reach the broker and its files.
+libcli_la_SOURCES += \
+	tools/cli/log.c tools/cli/log.h tools/cli/log_dump.c tools/cli/log_folder.c \
+	tools/cli/serve.c tools/cli/serve_machine.c tools/cli/serve_machine.h
+
 # The one program. It holds all our code, so it runs without libleat installed.
 bin_PROGRAMS += leat
 leat_SOURCES = tools/cli/main.c

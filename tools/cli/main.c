@@ -21,6 +21,8 @@ static const struct command version_command = {
 
 /* In the order that help shows them. */
 static const struct command *const commands[] = {
+    &serve_command,
+    &log_command,
     &version_command,
     NULL,
 };

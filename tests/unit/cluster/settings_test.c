@@ -151,7 +151,6 @@ START_TEST(a_mistake_is_named_with_its_cure)
     assert_refused("node.id=1 broker.id=2", "remove broker.id");
     assert_refused("log.retention.hours=0", "use -1");
     assert_refused("group.min.session.timeout.ms=2000000", "group.max.session.timeout.ms");
-    assert_refused("queued.max.request.bytes=5", "socket.request.max.bytes");
 }
 END_TEST
 

@@ -1,0 +1,102 @@
+#include "broker/api/dispatch.h"
+
+#include "broker/api/handlers.h"
+#include "common/base/error.h"
+
+#include <ctype.h>
+
+/* What the arrays of one decoded request may take. */
+#define MAX_DECODED_BYTES ((size_t)32 << 20)
+
+enum place {
+    HERE,
+    CONTROL
+};
+
+static const struct {
+    void (*serve)(struct request *request);
+    enum place place;
+} handlers[API_KEY_LIMIT] = {
+#define HANDLER(constant, prefix, where) [API_##constant] = {serve_##prefix, where},
+#include "broker/api/handlers.def"
+#undef HANDLER
+};
+
+static bool is_software_word(leat_bytes word)
+{
+    for (size_t i = 0; i < word.size; i++) {
+        bool inner = i > 0 && i + 1 < word.size;
+        if (word.data[i] > 127 ||
+            !(isalnum(word.data[i]) || (inner && (word.data[i] == '.' || word.data[i] == '-'))))
+            return false;
+    }
+    return word.size > 0;
+}
+
+static struct api_version_range range_of(const struct api *api)
+{
+    /* librdkafka before 2.11.1 compresses only if Produce 0 is on offer. Kafka pretends so too. */
+    int16_t min_version = api->key == API_PRODUCE ? 0 : api->min_version;
+    return (struct api_version_range){api->key, min_version, api->max_version};
+}
+
+void serve_api_versions(struct request *request)
+{
+    const struct api_versions_request *body = request->body;
+    struct api_versions_response *response = request->response;
+    if (request->header.version >= 3 &&
+        !(is_software_word(body->software_name) && is_software_word(body->software_version))) {
+        response->error = KAFKA_INVALID_REQUEST;
+    } else {
+        response->apis.items = ARENA_NEW(&request->arena, struct api_version_range, API_KEY_LIMIT);
+        for (int key = 0; key < API_KEY_LIMIT; key++)
+            if (handlers[key].serve != NULL)
+                response->apis.items[response->apis.count++] = range_of(api_find(key));
+    }
+    request_reply(request);
+}
+
+static void prepare_response(struct request *request, const struct api *api)
+{
+    request->response = arena_alloc(&request->arena, api->response->size);
+    wire_init(api->response, request->response);
+}
+
+/* A client that is newer than we are is told what to ask for, in the one layout that all know. */
+static void offer_older_api_versions(struct request *request)
+{
+    const struct api *api = api_find(API_API_VERSIONS);
+    prepare_response(request, api);
+    struct api_versions_response *response = request->response;
+    response->error = KAFKA_UNSUPPORTED_VERSION;
+    response->apis = (struct api_version_range_array){
+        ARENA_NEW(&request->arena, struct api_version_range, 1), 1};
+    response->apis.items[0] = range_of(api);
+    request->header.version = 0;
+    request_reply(request);
+}
+
+leat_status dispatch(struct request *request, leat_error *err)
+{
+    struct request_header *header = &request->header;
+    struct reader in = reader_of(request->frame);
+    leat_status status = wire_read_request_header(&in, header, err);
+    if (status == LEAT_UNSUPPORTED && header->key == API_API_VERSIONS) {
+        offer_older_api_versions(request);
+        return LEAT_OK;
+    }
+    LEAT_TRY(status);
+    const struct api *api = api_find(header->key);
+    if (handlers[api->key].serve == NULL)
+        return error_set(err, LEAT_UNSUPPORTED, "%s is not served", api->name);
+    request->body = arena_alloc(&request->arena, api->request->size);
+    if (wire_decode(api->request, api_format(api, header->version), &in, &request->arena,
+                    MAX_DECODED_BYTES, request->body, err) != LEAT_OK)
+        return error_wrap(err, "%s version %d", api->name, header->version);
+    prepare_response(request, api);
+    if (handlers[api->key].place == CONTROL)
+        request_move_to_control(request, handlers[api->key].serve);
+    else
+        handlers[api->key].serve(request);
+    return LEAT_OK;
+}

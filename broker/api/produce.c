@@ -1,0 +1,219 @@
+/* Produce. Each batch is checked and appended by the thread that read it, from the buffer that it
+ * was read into. With flush.before.ack, acks=1 waits for the sync just as acks=all does. */
+#include "broker/api/commit_wait.h"
+#include "broker/api/held_topics.h"
+#include "broker/shard.h"
+
+#define FIRST_ZSTD_VERSION 7
+
+/* A batch that has yet to be appended. */
+struct part {
+    const struct topic *topic;
+    struct partition *partition;
+    struct produce_response_partition *response;
+    size_t frame_offset;
+    size_t size;
+    bool checked; /* And not rebuilt, so it need not be checked again. */
+    struct batch_header header;
+};
+
+struct produce {
+    struct commit_wait wait;
+    struct request *request;
+    struct held_topics topics;
+    struct part *parts;
+    size_t part_count;
+    struct retry retry;
+    bool refused_any;
+};
+
+static void refuse(struct produce *produce, struct produce_response_partition *response,
+                   int16_t error, const char *message)
+{
+    struct request *request = produce->request;
+    response->error = error;
+    response->message = arena_copy(&request->arena, leat_str(message));
+    produce->refused_any = true;
+    counter_add(&request->shard->traffic.batches_refused, 1);
+}
+
+static void list_faults(struct request *request, struct produce_response_partition *response)
+{
+    const struct intake *intake = &request->shard->intake;
+    struct produce_record_error *errors =
+        ARENA_NEW(&request->arena, struct produce_record_error, intake->fault_count);
+    for (size_t i = 0; i < intake->fault_count; i++)
+        errors[i] = (struct produce_record_error){intake->faults[i].index,
+                                                  leat_str(intake->faults[i].cause)};
+    response->record_errors = (struct produce_record_error_array){errors, intake->fault_count};
+}
+
+/* Gives the batch to append, or NULL if it has been refused. */
+static uint8_t *check(struct produce *produce, struct part *part, int64_t now_ms)
+{
+    struct request *request = produce->request;
+    const struct produce_request *body = request->body;
+    uint8_t *received = (uint8_t *)request->frame.data + part->frame_offset;
+    if (part->checked)
+        return received;
+    struct intake_rules rules = {.config = &part->topic->config,
+                                 .now_ms = now_ms,
+                                 .max_plain_bytes =
+                                     (size_t)request->broker->settings->max_decompressed_bytes,
+                                 .allow_zstd = request->header.version >= FIRST_ZSTD_VERSION,
+                                 .has_transactional_id = body->transactional_id.data != NULL};
+    uint8_t *batch = received;
+    leat_error err;
+    int16_t error =
+        intake_check(&request->shard->intake, &rules, &batch, part->size, &part->header, &err);
+    part->checked = batch == received;
+    if (error == KAFKA_NONE)
+        return batch;
+    refuse(produce, part->response, error, err.message);
+    list_faults(request, part->response);
+    return NULL;
+}
+
+/* False if the store asks it to wait. */
+static bool append(struct produce *produce, struct part *part, int64_t now_ms)
+{
+    uint8_t *batch = check(produce, part, now_ms);
+    if (batch == NULL)
+        return true;
+    struct request *request = produce->request;
+    struct log_policy policy = partition_policy(&part->topic->config, false);
+    leat_error err;
+    struct append_outcome outcome =
+        partition_append(part->partition, &policy, batch, &part->header, now_ms, &err);
+    if (outcome.blocked)
+        return false;
+    struct produce_response_partition *response = part->response;
+    response->log_start = outcome.log_start;
+    if (outcome.error != KAFKA_NONE) {
+        if (outcome.error == KAFKA_STORAGE_ERROR && err.status != LEAT_NO_SPACE)
+            LOG_ERROR(request->broker->logger, "append to %.*s-%d: %s",
+                      BYTES_ARG(part->topic->name), response->index, err.message);
+        refuse(produce, response, outcome.error, err.message);
+        return true;
+    }
+    response->base_offset = outcome.base_offset;
+    if (part->topic->config.log_append_time)
+        response->append_time_ms = outcome.max_time_ms;
+    if (!outcome.duplicate) {
+        counter_add(&request->shard->traffic.records_appended, (uint64_t)part->header.count);
+        counter_add(&request->shard->traffic.bytes_appended, part->header.size);
+    }
+    if (policy.durable)
+        shard_commit_soon(request->shard);
+    if (policy.durable || outcome.duplicate)
+        produce->wait.goals[produce->wait.count++] =
+            (struct commit_goal){part->partition, 0, outcome.next_offset, &response->error, NULL};
+    return true;
+}
+
+/* False if some are left for a retry. */
+static bool append_all(struct produce *produce)
+{
+    int64_t now_ms = clock_wall_ms(produce->request->broker->clock);
+    size_t left = 0;
+    for (size_t i = 0; i < produce->part_count; i++)
+        if (!append(produce, &produce->parts[i], now_ms))
+            produce->parts[left++] = produce->parts[i];
+    produce->part_count = left;
+    if (left > 0)
+        shard_retry_later(produce->request->shard, &produce->retry);
+    return left == 0;
+}
+
+static void finish(struct produce *produce)
+{
+    struct request *request = produce->request;
+    const struct produce_request *body = request->body;
+    if (body->acks == 0) {
+        /* Closing is the only way to tell such a client to look at its metadata again. */
+        request->reply = produce->refused_any ? REPLY_HANG_UP : REPLY_NOTHING;
+        produce->wait.count = 0;
+    }
+    request_overlap(request);
+    commit_wait_start(request, body->timeout_ms);
+}
+
+static void retry_appends(struct retry *retry)
+{
+    struct produce *produce = CONTAINER_OF(retry, struct produce, retry);
+    if (append_all(produce))
+        finish(produce);
+}
+
+static void release(struct request *request)
+{
+    struct produce *produce = request->state;
+    list_remove(&produce->retry.link);
+    commit_wait_end(&produce->wait);
+    held_topics_release(&produce->topics);
+}
+
+static void plan_topic(struct produce *produce, const struct produce_request_topic *asked,
+                       struct produce_response_topic *answer)
+{
+    struct request *request = produce->request;
+    int16_t acks = ((const struct produce_request *)request->body)->acks;
+    const struct topic *topic = held_topics_add(&produce->topics, request, asked->name, asked->id);
+    answer->name = topic != NULL ? topic->name : arena_copy(&request->arena, asked->name);
+    answer->id = asked->id;
+    answer->partitions.count = asked->partitions.count;
+    answer->partitions.items =
+        ARENA_NEW(&request->arena, struct produce_response_partition, asked->partitions.count);
+    for (size_t i = 0; i < asked->partitions.count; i++) {
+        const struct produce_request_partition *sent = &asked->partitions.items[i];
+        struct produce_response_partition *response = &answer->partitions.items[i];
+        *response = (struct produce_response_partition){.index = sent->index,
+                                                        .base_offset = -1,
+                                                        .append_time_ms = -1,
+                                                        .log_start = -1,
+                                                        .leader = {-1, -1}};
+        struct partition *partition = topic_partition(topic, sent->index);
+        if (partition == NULL)
+            refuse(produce, response, missing_partition_error(topic, asked->name), NULL);
+        else if (acks < -1 || acks > 1)
+            refuse(produce, response, KAFKA_INVALID_REQUIRED_ACKS, NULL);
+        else if (topic->internal)
+            refuse(produce, response, KAFKA_INVALID_TOPIC_EXCEPTION,
+                   "only the broker writes to an internal topic");
+        else
+            produce->parts[produce->part_count++] = (struct part){
+                .topic = topic,
+                .partition = partition,
+                .response = response,
+                .size = sent->records.size,
+                .frame_offset = sent->records.data == NULL
+                                    ? 0
+                                    : (size_t)(sent->records.data - request->frame.data)};
+    }
+}
+
+void serve_produce(struct request *request)
+{
+    const struct produce_request *body = request->body;
+    struct produce_response *response = request->response;
+    struct arena *arena = &request->arena;
+    size_t count = 0;
+    for (size_t i = 0; i < body->topics.count; i++)
+        count += body->topics.items[i].partitions.count;
+
+    struct produce *produce = request->state = ARENA_NEW(arena, struct produce, 1);
+    request->release = release;
+    produce->request = request;
+    produce->retry.run = retry_appends;
+    produce->topics = held_topics_new(request, body->topics.count);
+    produce->parts = arena_alloc(arena, count * sizeof(struct part));
+    produce->wait.goals = arena_alloc(arena, count * sizeof(struct commit_goal));
+    response->topics = (struct produce_response_topic_array){
+        ARENA_NEW(arena, struct produce_response_topic, body->topics.count), body->topics.count};
+    for (size_t i = 0; i < body->topics.count; i++)
+        plan_topic(produce, &body->topics.items[i], &response->topics.items[i]);
+    if (append_all(produce))
+        finish(produce);
+    else
+        request_keep_frame(request);
+}

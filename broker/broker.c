@@ -1,0 +1,141 @@
+/* Puts a node together, and takes it apart. */
+#include "broker/broker.h"
+
+#include "broker/cluster/controller.h"
+#include "broker/group/coordinator.h"
+#include "broker/janitor.h"
+#include "broker/replica/ledger.h"
+#include "broker/server.h"
+#include "broker/session.h"
+#include "broker/shard.h"
+#include "common/base/error.h"
+
+#include <stdlib.h>
+
+#define DEFAULT_OPEN_FILES 512
+
+static void on_unblocked(void *context)
+{
+    struct broker *broker = context;
+    for (size_t i = 0; i < broker->options.loop_count; i++)
+        shard_unblock(&broker->shards[i]);
+}
+
+static void on_failed(void *context, const leat_error *cause)
+{
+    struct broker *broker = context;
+    broker->options.failed(broker->options.context, cause);
+}
+
+static leat_status open_store(struct broker *broker, leat_error *err)
+{
+    const struct settings *settings = broker->settings;
+    struct store_options options = {
+        .fs = broker->options.fs,
+        .clock = broker->clock,
+        .workers = broker->options.disk_workers,
+        .logger = broker->logger,
+        .hooks = partition_store_hooks(),
+        .node_id = settings->node_id,
+        .cluster_id = settings->cluster_id,
+        .journal_bytes = (size_t)settings->journal_bytes,
+        .bypass_bytes = (size_t)settings->journal_bypass_bytes,
+        .unsynced_bytes = (uint64_t)settings->checkpoint_unsynced_bytes,
+        .checkpoint_interval_ms = settings->checkpoint_interval_ms,
+        .reserve_bytes = (uint64_t)settings->reserve_bytes,
+        .max_open_files =
+            settings->max_open_files > 0 ? (size_t)settings->max_open_files : DEFAULT_OPEN_FILES,
+    };
+    options.hooks.context = broker;
+    options.hooks.unblocked = on_unblocked;
+    options.hooks.failed = on_failed;
+    return store_open(&options, &broker->store, err);
+}
+
+static void on_started(struct broker *broker, const leat_error *failure)
+{
+    if (failure != NULL) {
+        on_failed(broker, failure);
+        return;
+    }
+    broker->coordinator = coordinator_new(broker);
+    broker->ready = true;
+    server_start(broker->server);
+    broker->options.ready(broker->options.context);
+}
+
+static leat_status assemble(struct broker *broker, leat_error *err)
+{
+    LEAT_TRY(server_open(broker, &broker->server, err));
+    LEAT_TRY(open_store(broker, err));
+    broker->ledger = ledger_new(broker);
+    LEAT_TRY(controller_open(broker, &broker->controller, err));
+    broker->janitor = janitor_new(broker);
+    controller_start(broker->controller, on_started);
+    return LEAT_OK;
+}
+
+leat_status broker_open(const struct broker_options *options, struct broker **opened,
+                        leat_error *err)
+{
+    struct broker *broker = NEW(struct broker);
+    broker->options = *options;
+    broker->settings = options->settings;
+    broker->logger = options->logger;
+    broker->control = options->loops[0];
+    broker->clock = broker->control->clock;
+    broker->shards = mem_zalloc(options->loop_count, sizeof *broker->shards);
+    for (size_t i = 0; i < options->loop_count; i++)
+        shard_init(&broker->shards[i], broker, options->loops[i]);
+    leat_error cause;
+    if (assemble(broker, &cause) == LEAT_OK) {
+        *opened = broker;
+        return LEAT_OK;
+    }
+    broker_halt(broker);
+    broker_free(broker);
+    return error_copy(err, &cause);
+}
+
+struct address broker_address(const struct broker *broker)
+{
+    return server_address(broker->server);
+}
+
+void broker_halt(struct broker *broker)
+{
+    broker->ready = false;
+    broker->halted = true;
+    if (broker->store != NULL)
+        store_halt(broker->store);
+    workers_drain(broker->options.read_workers);
+    workers_drain(broker->options.disk_workers);
+}
+
+leat_status broker_flush(struct broker *broker, leat_error *err)
+{
+    janitor_free(broker->janitor); /* It may have a half-written segment to remove. */
+    broker->janitor = NULL;
+    leat_error cause;
+    return store_flush(broker->store, &cause) == LEAT_OK ? LEAT_OK : error_copy(err, &cause);
+}
+
+void broker_free(struct broker *broker)
+{
+    if (broker == NULL)
+        return;
+    server_free(broker->server);
+    janitor_free(broker->janitor);
+    if (broker->coordinator != NULL)
+        coordinator_free(broker->coordinator);
+    ledger_free(broker->ledger);
+    for (size_t i = 0; i < broker->options.loop_count; i++)
+        sessions_free(&broker->shards[i]);
+    if (broker->controller != NULL)
+        controller_free(broker->controller);
+    store_free(broker->store);
+    for (size_t i = 0; i < broker->options.loop_count; i++)
+        shard_destroy(&broker->shards[i]);
+    free(broker->shards);
+    free(broker);
+}

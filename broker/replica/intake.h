@@ -1,0 +1,41 @@
+/* Decides whether a producer's batch may be stored, walking it once and allocating nothing for each
+ * record. It trusts no field: the max time is worked out afresh, and a batch whose offset deltas
+ * are out of step, or whose topic wants another codec, is rebuilt. One thread at a time; zero is
+ * ready. */
+#pragma once
+
+#include "broker/settings.h"
+#include "common/wire/batch.h"
+
+/* A refusal names at most this many of a batch's records. */
+#define MAX_RECORD_FAULTS 100
+
+struct record_fault {
+    int32_t index;
+    const char *cause;
+};
+
+struct intake {
+    struct compressor compressor;
+    struct buffer plain;
+    struct buffer renumbered;
+    struct buffer rebuilt;
+    struct record_fault faults[MAX_RECORD_FAULTS];
+    size_t fault_count;
+};
+
+struct intake_rules {
+    const struct topic_config *config;
+    int64_t now_ms;
+    size_t max_plain_bytes;
+    bool allow_zstd;
+    bool has_transactional_id;
+};
+
+/* Gives a Kafka error, explained in `err` and `faults`. Or else it sets `header`, and leaves
+ * `*batch` mended in place or points it at a rebuilt one, which lasts until the next call. Checking
+ * a batch again gives the same. */
+int16_t intake_check(struct intake *intake, const struct intake_rules *rules, uint8_t **batch,
+                     size_t size, struct batch_header *header, leat_error *err);
+/* Frees its memory. It can be used again. */
+void intake_rest(struct intake *intake);

@@ -1,0 +1,32 @@
+/* What the two `leat log` commands share: a data folder, opened for reading without a broker. */
+#pragma once
+
+#include "broker/cluster/metadata.h"
+#include "storage/store.h"
+#include "tools/cli/command.h"
+#include "tools/cli/render.h"
+
+struct data_folder {
+    struct fs *fs;
+    struct logger logger;
+    struct store *store;
+    struct log_list logs; /* By topic name and partition. */
+    struct metadata metadata;
+    uint64_t unreplayed;
+    size_t problems; /* Each has been reported on standard error. */
+};
+
+/* `folder` starts zeroed, and needs closing whatever the outcome. */
+MUST_USE leat_status data_folder_open(struct data_folder *folder, const char *path,
+                                      leat_error *err);
+void data_folder_close(struct data_folder *folder);
+/* Null if the metadata log, as of the last checkpoint, does not name it. */
+leat_bytes data_folder_topic_name(const struct data_folder *folder, struct uuid topic);
+
+struct log_dump_options {
+    bool records;
+    bool json;
+};
+
+MUST_USE leat_status log_dump_segment(const char *path, const struct log_dump_options *options,
+                                      leat_error *err);

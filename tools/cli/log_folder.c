@@ -1,0 +1,82 @@
+#include "broker/replica/ledger.h"
+#include "common/base/error.h"
+#include "tools/cli/log.h"
+#include "tools/cli/output.h"
+
+#include <stdlib.h>
+
+#define MAX_OPEN_FILES 16
+
+static void report(void *context, leat_log_level level, const char *line)
+{
+    struct data_folder *folder = context;
+    folder->problems += level == LEAT_LOG_ERROR;
+    output_note("%s", line);
+}
+
+static leat_status apply_entry(void *context, const struct ledger_entry *record, leat_error *err)
+{
+    struct arena arena = {0};
+    struct entry entry;
+    leat_status status = entry_decode(record->key, record->value, &arena, &entry, err);
+    if (status == LEAT_OK)
+        status = metadata_apply(context, record->offset, record->leader_epoch, &entry, err);
+    arena_free(&arena);
+    return status;
+}
+
+leat_bytes data_folder_topic_name(const struct data_folder *folder, struct uuid topic)
+{
+    if (uuid_equal(topic, METADATA_TOPIC_ID))
+        return leat_str("__cluster_metadata");
+    const struct topic_state *state = metadata_topic_by_id(&folder->metadata, topic);
+    return state != NULL ? state->name : leat_str(NULL);
+}
+
+static int compare_logs(const void *a, const void *b, void *folder)
+{
+    struct log_id first = log_id(*(struct log *const *)a);
+    struct log_id second = log_id(*(struct log *const *)b);
+    int order = bytes_compare(data_folder_topic_name(folder, first.topic),
+                              data_folder_topic_name(folder, second.topic));
+    if (order == 0)
+        order = memcmp(first.topic.bytes, second.topic.bytes, sizeof first.topic.bytes);
+    return order != 0 ? order : first.partition - second.partition;
+}
+
+leat_status data_folder_open(struct data_folder *folder, const char *path, leat_error *err)
+{
+    LEAT_TRY(posix_fs_open(path, false, &folder->fs, err));
+    folder->logger = (struct logger){report, folder, LEAT_LOG_WARNING};
+    struct store_options options = {.fs = folder->fs,
+                                    .clock = &system_clock,
+                                    .logger = &folder->logger,
+                                    .hooks = partition_store_hooks(),
+                                    .max_open_files = MAX_OPEN_FILES};
+    LEAT_TRY(store_open_read_only(&options, &folder->store, &folder->unreplayed, err));
+    folder->logs = store_list_logs(folder->store);
+
+    struct partition *metadata_log =
+        partition_open(folder->store, (struct log_id){METADATA_TOPIC_ID, 0});
+    leat_error cause;
+    if (ledger_replay(metadata_log, apply_entry, &folder->metadata, &cause) != LEAT_OK)
+        LOG_ERROR(&folder->logger, "the metadata log: %s", cause.message);
+    partition_release(metadata_log);
+    if (folder->logs.count > 0)
+        qsort_r(folder->logs.items, folder->logs.count, sizeof(struct log *), compare_logs, folder);
+    if (folder->unreplayed > 0)
+        output_note("The broker is running or did not stop cleanly. This is the folder as of its "
+                    "last checkpoint; "
+                    "the journal holds %s later change%s, which a broker applies when it starts.",
+                    render_count(folder->unreplayed).text, plural(folder->unreplayed));
+    return LEAT_OK;
+}
+
+void data_folder_close(struct data_folder *folder)
+{
+    log_list_release(&folder->logs);
+    metadata_free(&folder->metadata);
+    store_free(folder->store);
+    if (folder->fs != NULL)
+        posix_fs_close(folder->fs);
+}

@@ -1,0 +1,217 @@
+/* leat serve: gathers the settings, and runs a broker until it is told to stop. */
+#include "client/format/timestamp.h"
+#include "common/base/error.h"
+#include "common/base/properties.h"
+#include "common/net/event_loop.h"
+#include "tools/cli/command.h"
+#include "tools/cli/output.h"
+#include "tools/cli/serve_machine.h"
+#include "tools/cli/signals.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct options {
+    const char *data;
+    const char *listen;
+    const char *advertise;
+    const char *node_id;
+    const char *config;
+    struct words settings;
+    int log_level;
+};
+
+struct service {
+    struct settings settings;
+    struct logger logger;
+    struct machine machine;
+    struct broker *broker;
+};
+
+static const char *const log_levels[] = {"error", "warning", "info", "debug", NULL};
+
+static void write_log(void *context, leat_log_level level, const char *line)
+{
+    (void)context;
+    char time[TIMESTAMP_TEXT_BYTES];
+    output_note("%s %s: %s", timestamp_format(clock_wall_ms(&system_clock), time),
+                log_levels[level], line);
+}
+
+static leat_status set_from_file(void *context, const char *name, const char *value,
+                                 leat_error *err)
+{
+    struct service *service = context;
+    return settings_set(&service->settings, name, value, &service->logger, err);
+}
+
+static leat_status set_from_variables(struct service *service, const struct invocation *call,
+                                      leat_error *err)
+{
+    for (char **variable = environ; *variable != NULL; variable++) {
+        leat_bytes name = bytes_of(*variable, strcspn(*variable, "="));
+        const char *equals = *variable + name.size;
+        if (strncmp(*variable, "LEAT_", 5) != 0 || *equals == '\0' ||
+            command_owns_variable(call, name))
+            continue;
+        leat_bytes copy = bytes_copy(name);
+        leat_status status = settings_set_variable(&service->settings, (const char *)copy.data,
+                                                   equals + 1, &service->logger, err);
+        bytes_free(copy);
+        LEAT_TRY(status);
+    }
+    return LEAT_OK;
+}
+
+static leat_status set_from_flags(struct service *service, struct invocation *call, leat_error *err)
+{
+    const struct options *options = call->options;
+    for (size_t i = 0; i < options->settings.count; i++) {
+        const char *pair = options->settings.items[i];
+        const char *equals = strchr(pair, '=');
+        if (equals == NULL)
+            return command_misuse(call, err, "--set takes NAME=VALUE, not \"%s\"", pair);
+        char *name = mem_format("%.*s", (int)(equals - pair), pair);
+        leat_status status =
+            settings_set(&service->settings, name, equals + 1, &service->logger, err);
+        free(name);
+        call->misused = status != LEAT_OK;
+        LEAT_TRY(status);
+    }
+    const struct {
+        const char *flag, *setting, *value;
+    } flags[] = {{"--data", "log.dirs", options->data},
+                 {"--listen", "listeners", options->listen},
+                 {"--advertise", "advertised.listeners", options->advertise},
+                 {"--node-id", "node.id", options->node_id}};
+    for (size_t i = 0; i < COUNT_OF(flags); i++) {
+        call->misused = flags[i].value != NULL &&
+                        settings_set(&service->settings, flags[i].setting, flags[i].value,
+                                     &service->logger, err) != LEAT_OK;
+        if (call->misused)
+            return error_wrap(err, "%s", flags[i].flag);
+    }
+    return LEAT_OK;
+}
+
+/* A flag wins over a variable, and that over the file. */
+static leat_status configure(struct service *service, struct invocation *call, leat_error *err)
+{
+    const struct options *options = call->options;
+    if (options->config != NULL)
+        LEAT_TRY(properties_read(options->config, set_from_file, service, err));
+    LEAT_TRY(set_from_variables(service, call, err));
+    LEAT_TRY(set_from_flags(service, call, err));
+    return settings_finish(&service->settings, err);
+}
+
+static void on_ready(void *context)
+{
+    struct service *service = context;
+    struct address address = broker_address(service->broker);
+    leat_error err;
+    if (output_format(&err, "ready kafka=%s\n", address_format(&address).text) != LEAT_OK)
+        LOG_WARNING(&service->logger, "%s", err.message);
+}
+
+/* Nothing is flushed or freed: a sync that has failed is never tried again. */
+static void on_failed(void *context, const leat_error *cause)
+{
+    struct service *service = context;
+    LOG_ERROR(&service->logger,
+              "stopping, so that nothing more is acknowledged: %s. Check the disk, and start the "
+              "broker again",
+              cause->message);
+    _exit(EXIT_FAILURE);
+}
+
+static void on_signal(void *loop)
+{
+    event_loop_stop(loop);
+}
+
+static leat_status run_broker(struct service *service, leat_error *err)
+{
+    struct machine *machine = &service->machine;
+    struct broker_options options = {.settings = &service->settings,
+                                     .fs = machine->fs,
+                                     .loops = machine->loops,
+                                     .loop_count = machine->loop_count,
+                                     .disk_workers = machine->disk_workers,
+                                     .read_workers = machine->read_workers,
+                                     .logger = &service->logger,
+                                     .context = service,
+                                     .ready = on_ready,
+                                     .failed = on_failed};
+    LEAT_TRY(broker_open(&options, &service->broker, err));
+    signals_catch(on_signal, machine->loops[0]);
+    leat_status status = machine_run(machine, err);
+    signals_catch(NULL, NULL);
+    broker_halt(service->broker);
+    if (status == LEAT_OK)
+        status = broker_flush(service->broker, err);
+    machine_drain(machine);
+    broker_free(service->broker);
+    return status;
+}
+
+static leat_status serve(struct invocation *call, leat_error *err)
+{
+    const struct options *options = call->options;
+    struct service *service = NEW(struct service);
+    service->logger =
+        (struct logger){.write = write_log, .level = (leat_log_level)options->log_level};
+    settings_init(&service->settings);
+    (void)signal(SIGXFSZ, SIG_IGN); /* A limit on file sizes is then an error like any other. */
+    leat_status status = configure(service, call, err);
+    if (status == LEAT_OK)
+        status = machine_open(&service->machine, &service->settings, err);
+    if (status == LEAT_OK)
+        status = run_broker(service, err);
+    machine_close(&service->machine);
+    settings_free(&service->settings);
+    free(service);
+    return status;
+}
+
+static const struct flag flags[] = {
+    {FLAG("data", 0, FLAG_TEXT, struct options, data), .value_name = "DIR", .variable = "LEAT_DATA",
+     .help = "The data folder, which is made if it is missing (default ./leat-data)"},
+    {FLAG("listen", 0, FLAG_TEXT, struct options, listen), .value_name = "HOST:PORT",
+     .variable = "LEAT_LISTEN",
+     .help = "Where Kafka clients connect; port 0 picks a free one (default 127.0.0.1:9092)"},
+    {FLAG("advertise", 0, FLAG_TEXT, struct options, advertise), .value_name = "HOST:PORT",
+     .variable = "LEAT_ADVERTISE",
+     .help = "The address that clients are told to use, if it differs, as behind a mapped port"},
+    {FLAG("node-id", 0, FLAG_TEXT, struct options, node_id), .value_name = "N",
+     .variable = "LEAT_NODE_ID",
+     .help = "This node's id, which the data folder remembers (default 1)"},
+    {FLAG("config", 0, FLAG_TEXT, struct options, config), .value_name = "FILE",
+     .variable = "LEAT_SERVER_CONFIG",
+     .help = "A properties file of settings, such as Kafka's server.properties"},
+    {FLAG("set", 0, FLAG_LIST, struct options, settings), .value_name = "NAME=VALUE",
+     .help = "One setting; may be repeated"},
+    {FLAG("log-level", 0, FLAG_CHOICE, struct options, log_level), .choices = log_levels,
+     .variable = "LEAT_LOG_LEVEL",
+     .help = "The least important messages to write to standard error (default info)"},
+    {0},
+};
+
+const struct command serve_command = {
+    .name = "serve",
+    .summary = "Run a broker",
+    .description = "Runs a broker until SIGTERM or SIGINT, which sync its data and exit 0. Once it "
+                   "accepts requests it prints "
+                   "\"ready kafka=HOST:PORT\" on standard output.\n\n"
+                   "Settings have Kafka's names. A variable such as LEAT_NUM_PARTITIONS sets one "
+                   "too. A flag wins over a "
+                   "variable, and that over the file.",
+    .examples = "leat serve\n"
+                "leat serve --data /var/lib/leat --listen 0.0.0.0:9092\n"
+                "leat serve --config server.properties --set num.partitions=4\n",
+    .flags = flags,
+    .defaults = &(const struct options){.log_level = LEAT_LOG_INFO},
+    .options_size = sizeof(struct options),
+    .run = serve,
+};

@@ -1,0 +1,166 @@
+#include "tools/cli/serve_machine.h"
+
+#include "common/base/error.h"
+#include "common/base/thread.h"
+#include "common/net/event_loop.h"
+
+#include <malloc.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+#define READ_THREADS 8
+#define MAX_DESCRIPTORS (1 << 20)
+/* For the journal, checkpoints, HTTP, and the files that workers hold beyond the cache's bound. */
+#define SPARE_DESCRIPTORS 96
+#define DESCRIPTORS_PER_LOOP 4
+
+/* Reads up to two numbers from a small file. One that is not there, such as "max", gives 0. */
+static void read_numbers(const char *path, long *first, long *second)
+{
+    char line[64] = "";
+    FILE *file = fopen(path, "re");
+    if (file != NULL) {
+        if (fgets(line, sizeof line, file) == NULL)
+            line[0] = '\0';
+        (void)fclose(file);
+    }
+    char *end = NULL;
+    *first = strtol(line, &end, 10);
+    if (second != NULL)
+        *second = strtol(end, NULL, 10);
+}
+
+static size_t cores_in(long quota_us, long period_us)
+{
+    return quota_us > 0 && period_us > 0 ? (size_t)((quota_us + period_us - 1) / period_us)
+                                         : SIZE_MAX;
+}
+
+/* The tightest CPU limit from this process's control group up to the root. */
+static size_t cgroup_cores(void)
+{
+    long quota_us = 0;
+    long period_us = 0;
+    read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", &quota_us, NULL);
+    read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_period_us", &period_us, NULL);
+    size_t cores = cores_in(quota_us, period_us);
+
+    char line[1024] = "";
+    FILE *file = fopen("/proc/self/cgroup", "re");
+    if (file == NULL)
+        return cores;
+    while (fgets(line, sizeof line, file) != NULL && strncmp(line, "0::", 3) != 0)
+        continue;
+    (void)fclose(file);
+    char *end = strncmp(line, "0::", 3) == 0 ? strchr(line, '\n') : NULL;
+    for (; end != NULL; end = strrchr(line, '/')) {
+        *end = '\0';
+        char *path = mem_format("/sys/fs/cgroup%s/cpu.max", line + 3);
+        read_numbers(path, &quota_us, &period_us);
+        free(path);
+        cores = MIN(cores, cores_in(quota_us, period_us));
+    }
+    return cores;
+}
+
+static size_t count_loops(const struct settings *settings)
+{
+    if (settings->loop_count > 0)
+        return MIN((size_t)settings->loop_count, MAX_LOOPS);
+    cpu_set_t allowed;
+    size_t cores =
+        sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed) : 1;
+    size_t limit = cgroup_cores();
+    return MIN(MIN(cores, limit), MAX_LOOPS);
+}
+
+/* Clients must never be able to take the descriptors that a checkpoint needs. */
+static leat_status share_descriptors(struct settings *settings, size_t loop_count, leat_error *err)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    struct rlimit raised = {MAX(MIN(limit.rlim_max, MAX_DESCRIPTORS), limit.rlim_cur),
+                            limit.rlim_max};
+    if (setrlimit(RLIMIT_NOFILE, &raised) == 0)
+        limit = raised;
+    int32_t needed = SPARE_DESCRIPTORS + DESCRIPTORS_PER_LOOP * (int32_t)loop_count;
+    int32_t usable = (int32_t)MIN(limit.rlim_cur, MAX_DESCRIPTORS) - needed;
+    if (settings->max_open_files == 0)
+        settings->max_open_files = MAX(usable / 2, 1);
+    if (settings->max_open_files >= usable)
+        return error_set(err, LEAT_INVALID,
+                         "the limit of %d open files leaves none for clients: raise it (ulimit -n) "
+                         "above %d, or lower log.max.open.files",
+                         usable + needed, needed + settings->max_open_files);
+    settings->max_connections = MIN(settings->max_connections, usable - settings->max_open_files);
+    return LEAT_OK;
+}
+
+/* Fetches and large frames take and return megabytes at a time. Left to itself, glibc would map
+ * and unmap each, and the page faults would cost more than the copy. */
+static void tune_allocator(void)
+{
+#ifdef M_MMAP_THRESHOLD
+    mallopt(M_MMAP_THRESHOLD, 16 << 20); /* NOLINT(concurrency-mt-unsafe): no threads yet */
+    mallopt(M_TRIM_THRESHOLD, 32 << 20); /* NOLINT(concurrency-mt-unsafe) */
+#endif
+}
+
+leat_status machine_open(struct machine *machine, struct settings *settings, leat_error *err)
+{
+    tune_allocator();
+    size_t loop_count = count_loops(settings);
+    LEAT_TRY(share_descriptors(settings, loop_count, err));
+    if (posix_fs_open(settings->data_dir, true, &machine->fs, err) != LEAT_OK)
+        return error_wrap(err, "cannot use the data folder (--data chooses another)");
+    machine->disk_workers = thread_pool_new("leat-disk", BROKER_DISK_THREADS);
+    machine->read_workers = thread_pool_new("leat-read", READ_THREADS);
+    for (; machine->loop_count < loop_count; machine->loop_count++)
+        LEAT_TRY(event_loop_new(&machine->loops[machine->loop_count], err));
+    return LEAT_OK;
+}
+
+static void *run_loop(void *loop)
+{
+    event_loop_run(loop);
+    return NULL;
+}
+
+leat_status machine_run(struct machine *machine, leat_error *err)
+{
+    leat_status status = LEAT_OK;
+    size_t running = 1;
+    while (running < machine->loop_count &&
+           (status = thread_start(&machine->threads[running], "leat-loop", run_loop,
+                                  machine->loops[running], err)) == LEAT_OK)
+        running++;
+    if (status == LEAT_OK)
+        event_loop_run(machine->loops[0]);
+    for (size_t i = 1; i < running; i++) {
+        event_loop_stop(machine->loops[i]);
+        pthread_join(machine->threads[i], NULL);
+    }
+    return status;
+}
+
+void machine_drain(struct machine *machine)
+{
+    for (size_t i = 0; i < machine->loop_count; i++) {
+        event_loop_stop(machine->loops[i]);
+        event_loop_run(machine->loops[i]);
+    }
+}
+
+void machine_close(struct machine *machine)
+{
+    for (size_t i = 0; i < machine->loop_count; i++)
+        event_loop_free(machine->loops[i]);
+    if (machine->disk_workers != NULL) {
+        thread_pool_free(machine->disk_workers);
+        thread_pool_free(machine->read_workers);
+    }
+    if (machine->fs != NULL)
+        posix_fs_close(machine->fs);
+}
