@@ -159,8 +159,8 @@ static void read_null_word(struct csv_column *column, const struct csv_context *
 {
     if (column->type == CSV_UNDECIDED && first_time(&column->told_of_null))
         notice(&context->options->notices, context->line,
-               "%s in column %s is read as null; --text keeps it",
-               EXCERPT(value->spelling), EXCERPT(column->name));
+               "%s in column %s is read as null; --text keeps it", EXCERPT(value->spelling),
+               EXCERPT(column->name));
     *value = (struct value){.kind = VALUE_NULL, .spelling = value->spelling};
 }
 

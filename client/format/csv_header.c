@@ -91,13 +91,13 @@ struct csv_column *csv_header_columns(const cell_list *cells, bool keep_case,
     return columns;
 }
 
-const char *csv_header_text(const struct csv_column *columns, size_t count, struct arena *arena)
+const char *csv_header_text(const cell_list *cells, struct arena *arena)
 {
     struct buffer text = {0};
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < cells->count; i++) {
         buffer_text(&text, i == 0 ? "\"" : ",\"");
-        for (size_t j = 0; j < columns[i].name.size && !columns[i].is_unnamed; j++) {
-            uint8_t byte = columns[i].name.data[j];
+        for (size_t j = 0; j < cells->items[i].size; j++) {
+            uint8_t byte = cells->items[i].data[j];
             if (byte == '"')
                 buffer_u8(&text, '"');
             buffer_u8(&text, byte);

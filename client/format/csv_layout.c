@@ -28,6 +28,7 @@ struct survey {
     size_t count;
     size_t width;    /* The commonest count of cells above one; failing that, one. */
     size_t agreeing; /* The rows of that width. */
+    size_t header;   /* The row that is likeliest to be the header. */
 };
 
 /* The part of the sample that has not been passed over. */
@@ -92,6 +93,36 @@ static void find_width(struct survey *survey)
     }
 }
 
+static bool could_be_title(const struct surveyed_row *row, const struct surveyed_row *header)
+{
+    if (row->cells == header->cells) /* A lone empty name is that of an index column. */
+        return !(row->cells == 2 && row->starts_empty);
+    if (row->piece.text.data[0] == '#' || header->follows_blank)
+        return true;
+    return row->filled < header->filled && (row->filled == 1 || !row->could_be_names);
+}
+
+/* The first well-filled row of the usual width, if all before it could be a title. */
+static size_t find_header(const struct survey *survey)
+{
+    const struct surveyed_row *rows = survey->rows;
+    size_t fullest = 0;
+    for (size_t i = 0; i < survey->count; i++)
+        if (rows[i].cells == survey->width)
+            fullest = MAX(fullest, rows[i].filled);
+    size_t found = 0;
+    while (found < survey->count &&
+           (rows[found].cells != survey->width || rows[found].filled * 2 <= fullest))
+        found++;
+    if (found == survey->count)
+        return 0;
+    for (size_t i = 0; i < found; i++)
+        if (!could_be_title(&rows[i], &rows[found]))
+            return 0;
+    bool is_set_apart = rows[found].follows_blank && rows[0].filled == 1;
+    return rows[found].could_be_names || is_set_apart ? found : 0;
+}
+
 static void survey_take(struct survey *survey, struct remainder rest, struct csv_dialect dialect)
 {
     struct splitter splitter = csv_splitter(&dialect);
@@ -115,6 +146,7 @@ static void survey_take(struct survey *survey, struct remainder rest, struct csv
             survey->rows[survey->count++] = row;
     }
     find_width(survey);
+    survey->header = find_header(survey);
     free(cells.items);
     arena_free(&arena);
 }
@@ -122,6 +154,10 @@ static void survey_take(struct survey *survey, struct remainder rest, struct csv
 /* Above zero if `a` makes the better table. */
 static int compare_surveys(const struct survey *a, const struct survey *b)
 {
+    bool a_divides = a->rows[a->header].cells > 1;
+    bool b_divides = b->rows[b->header].cells > 1;
+    if (a_divides != b_divides)
+        return a_divides ? 1 : -1; /* Decimal commas are in every row but the header. */
     /* By the share of rows, since a row of bare delimiters is blank to one and not to the other. */
     size_t a_share = a->agreeing * MAX(b->count, 1);
     size_t b_share = b->agreeing * MAX(a->count, 1);
@@ -164,36 +200,6 @@ static leat_status choose_delimiter(struct survey *best, struct remainder rest,
                      EXCERPT(best->rows[0].piece.text), best->dialect.delimiter, rival);
 }
 
-static bool could_be_title(const struct surveyed_row *row, const struct surveyed_row *header)
-{
-    if (row->cells == header->cells) /* A lone empty name is that of an index column. */
-        return !(row->cells == 2 && row->starts_empty);
-    if (row->piece.text.data[0] == '#' || header->follows_blank)
-        return true;
-    return row->filled < header->filled && (row->filled == 1 || !row->could_be_names);
-}
-
-/* The first well-filled row of the usual width, if all before it could be a title. */
-static size_t find_header(const struct survey *survey)
-{
-    const struct surveyed_row *rows = survey->rows;
-    size_t fullest = 0;
-    for (size_t i = 0; i < survey->count; i++)
-        if (rows[i].cells == survey->width)
-            fullest = MAX(fullest, rows[i].filled);
-    size_t found = 0;
-    while (found < survey->count &&
-           (rows[found].cells != survey->width || rows[found].filled * 2 <= fullest))
-        found++;
-    if (found == survey->count)
-        return 0;
-    for (size_t i = 0; i < found; i++)
-        if (!could_be_title(&rows[i], &rows[found]))
-            return 0;
-    bool is_set_apart = rows[found].follows_blank && rows[0].filled == 1;
-    return rows[found].could_be_names || is_set_apart ? found : 0;
-}
-
 /* Whether the first row of a rotated file is a header: the old one, or one much like it. */
 static bool repeats_header(const struct survey *survey, const char *earlier_header)
 {
@@ -208,7 +214,10 @@ static bool repeats_header(const struct survey *survey, const char *earlier_head
             for (size_t j = 0; j < names.count && cells.items[i].size > 0; j++)
                 shared += name_resembles(cells.items[i], names.items[j]);
     }
-    bool repeats = survey->rows[0].could_be_names && (shared > 0 || cells.count != names.count);
+    bool has_new_width =
+        cells.count != names.count && (survey->count == 1 || survey->rows[1].cells != names.count);
+    bool repeats = survey->rows[0].could_be_names &&
+                   (shared * 2 > MIN(cells.count, names.count) || has_new_width);
     free(cells.items);
     free(names.items);
     arena_free(&arena);
@@ -220,7 +229,7 @@ static leat_status place_header(const struct survey *survey, enum sample_extent 
                                 const struct surveyed_row **header, uint64_t *line, leat_error *err)
 {
     bool is_given = options->csv.header_line > 0;
-    size_t found = is_given ? 0 : find_header(survey);
+    size_t found = is_given ? 0 : survey->header;
     if (extent == SAMPLE_SO_FAR && found + 1 == survey->count)
         return LEAT_AGAIN;
     if (found + 1 == survey->count && !survey->rows[found].follows_blank)
@@ -246,8 +255,7 @@ static leat_status lay_out(const struct survey *survey, leat_bytes sample,
     const struct surveyed_row *first = &survey->rows[0];
     const char *earlier = options->csv.earlier_header;
     *layout = (struct csv_layout){.dialect = survey->dialect, .width = survey->width};
-    layout->continues =
-        earlier != NULL && find_header(survey) == 0 && !repeats_header(survey, earlier);
+    layout->continues = earlier != NULL && survey->header == 0 && !repeats_header(survey, earlier);
     if (options->csv.no_header || layout->continues) {
         layout->data_start = (size_t)(first->piece.text.data - sample.data);
         layout->data_line = first->line;
@@ -264,9 +272,9 @@ static leat_status lay_out(const struct survey *survey, leat_bytes sample,
     return LEAT_OK;
 }
 
-leat_status csv_layout_find(leat_bytes sample, enum sample_extent extent,
-                            const struct read_options *options, struct csv_layout *layout,
-                            uint64_t *line, leat_error *err)
+static leat_status find_from(uint64_t first_line, leat_bytes sample, enum sample_extent extent,
+                             const struct read_options *options, struct csv_layout *layout,
+                             uint64_t *line, leat_error *err)
 {
     struct remainder rest = {sample, 1, extent == SAMPLE_WHOLE};
     struct csv_dialect dialect = {options->csv.delimiter, options->csv.no_quotes, {0}};
@@ -277,7 +285,7 @@ leat_status csv_layout_find(leat_bytes sample, enum sample_extent extent,
             dialect.delimiter = (char)sample.data[4];
         pass(&rest, &piece);
     }
-    while (rest.line < options->csv.header_line && peek_line(&rest, &piece))
+    while (rest.line < first_line && peek_line(&rest, &piece))
         pass(&rest, &piece);
 
     struct survey *survey = NEW(struct survey);
@@ -293,11 +301,23 @@ leat_status csv_layout_find(leat_bytes sample, enum sample_extent extent,
     } else if (status == LEAT_OK) {
         *layout = (struct csv_layout){survey->dialect, .data_start = sample.size};
         *line = rest.line;
-        if (extent == SAMPLE_FULL || options->csv.header_line > 0)
+        if (extent == SAMPLE_FULL || first_line > 1)
             status = error_set(err, LEAT_INVALID, "no header row was found %s",
                                extent == SAMPLE_FULL ? "in the first MiB; check --format"
                                                      : "from --header-line on");
     }
     free(survey);
     return status;
+}
+
+leat_status csv_layout_find(leat_bytes sample, enum sample_extent extent,
+                            const struct read_options *options, struct csv_layout *layout,
+                            uint64_t *line, leat_error *err)
+{
+    uint64_t header_line = options->csv.header_line;
+    /* A file that goes on without a header has no lines above one either. */
+    if (header_line > 1 && options->csv.earlier_header != NULL &&
+        find_from(1, sample, extent, options, layout, line, NULL) == LEAT_OK && layout->continues)
+        return LEAT_OK;
+    return find_from(header_line, sample, extent, options, layout, line, err);
 }

@@ -19,6 +19,7 @@ struct csv_table {
     struct csv_column *columns;
     size_t count;
     size_t required; /* A row may leave out unnamed columns at its end. */
+    uint64_t data_line;
     size_t *wanted;
     struct value *values;
     cell_list cells;
@@ -33,24 +34,30 @@ struct sample_row {
 
 typedef VECTOR(struct sample_row) sample_rows;
 
+static leat_status cut_given_names(struct csv_table *table, const char *names, leat_error *err)
+{
+    return csv_cut(&(struct csv_dialect){.delimiter = ','}, leat_str(names), &table->arena,
+                   &table->cells, err);
+}
+
+/* Leaves the names in table->cells. */
 static leat_status cut_names(struct csv_table *table, const struct csv_layout *layout,
                              struct text_decoder *decoder, leat_error *err)
 {
     const struct csv_options *options = &table->context.options->csv;
-    const char *given = layout->continues ? options->earlier_header : options->columns;
     if (layout->header.data != NULL) {
         leat_bytes header = layout->header;
         LEAT_TRY(text_decoder_row(decoder, &header, layout->header_line, &table->arena, err));
         table->header_row = arena_copy(&table->arena, header);
+        LEAT_TRY(csv_cut(&table->dialect, table->header_row, &table->arena, &table->cells, err));
+    } else if (layout->continues) {
+        LEAT_TRY(cut_given_names(table, options->earlier_header, err));
+    } else {
+        for (size_t i = 0; i < MIN(layout->width, CSV_COLUMNS_MAX + 1); i++)
+            *VECTOR_PUSH(&table->cells) = arena_format(&table->arena, "column_%zu", i + 1);
     }
-    if (given != NULL)
-        return csv_cut(&(struct csv_dialect){.delimiter = ','}, leat_str(given), &table->arena,
-                       &table->cells, err);
-    if (table->header_row.data != NULL)
-        return csv_cut(&table->dialect, table->header_row, &table->arena, &table->cells, err);
-    for (size_t i = 0; i < MIN(layout->width, CSV_COLUMNS_MAX + 1); i++)
-        *VECTOR_PUSH(&table->cells) = arena_format(&table->arena, "column_%zu", i + 1);
-    return LEAT_OK;
+    table->header = csv_header_text(&table->cells, &table->arena);
+    return options->columns == NULL ? LEAT_OK : cut_given_names(table, options->columns, err);
 }
 
 static leat_status name_columns(struct csv_table *table, const struct csv_layout *layout,
@@ -61,9 +68,9 @@ static leat_status name_columns(struct csv_table *table, const struct csv_layout
     table->count = table->cells.count;
     if (table->count > CSV_COLUMNS_MAX)
         return error_set(err, LEAT_INVALID, "a table can have at most %d columns", CSV_COLUMNS_MAX);
-    bool keep_case = options->csv.keep_case || options->csv.columns != NULL || layout->continues;
+    bool keep_case = options->csv.keep_case || options->csv.columns != NULL;
     table->columns = csv_header_columns(&table->cells, keep_case, &table->context);
-    table->header = csv_header_text(table->columns, table->count, &table->arena);
+
     table->values = ARENA_NEW(&table->arena, struct value, table->count);
     for (size_t i = 0; i < table->count; i++)
         if (!table->columns[i].is_unnamed)
@@ -116,7 +123,7 @@ static enum csv_outcome cut_row(struct csv_table *table, leat_bytes row, leat_er
 {
     const struct csv_context *context = &table->context;
     const struct read_options *options = context->options;
-    if (context->line < options->csv.data_line)
+    if (context->line < table->data_line)
         return CSV_NOT_DATA;
     if (csv_cut(&table->dialect, row, context->arena, &table->cells, err) != LEAT_OK)
         return CSV_BAD_QUOTE;
@@ -174,30 +181,47 @@ static void observe_sample(struct csv_table *table, leat_bytes rest, bool is_who
     csv_columns_decide(table->columns, table->count, context);
 }
 
-/* Words without digits over the columns of numbers, and nothing over the others. */
-static bool holds_units(const struct csv_table *table)
+static bool is_label(leat_bytes cell)
 {
-    for (size_t i = 0; i < table->count; i++) {
-        leat_bytes cell = cell_at(table, i);
-        if (cell.size > 0 && (table->columns[i].type != CSV_NUMBER || is_digit(cell.data[0]) ||
-                              cell_guess(cell).kind != CELL_TEXT))
+    for (size_t i = 0; i < cell.size; i++)
+        if (is_digit(cell.data[i]) && (i == 0 || cell.data[i - 1] == ' '))
             return false;
-    }
-    return table->count > 1;
+    return cell_guess(cell).kind == CELL_TEXT;
 }
 
-static leat_status try_sample(struct csv_table *table, const sample_rows *rows, leat_error *err)
+/* Whether the row has labels where the columns have numbers or times, as a row of units has, or
+ * the true header under a title that was taken for it. */
+static bool is_second_header(const struct csv_table *table, bool follows_gap)
+{
+    size_t labels = 0;
+    size_t others = 0;
+    for (size_t i = 0; i < table->count; i++) {
+        leat_bytes cell = cell_at(table, i);
+        bool is_typed = table->columns[i].type == CSV_NUMBER || table->columns[i].type == CSV_TIME;
+        if (cell.size > 0 && is_typed && !is_label(cell))
+            return false;
+        labels += cell.size > 0 && is_typed;
+        others += cell.size > 0 && !is_typed;
+    }
+    return labels > 1 || (labels == 1 && table->count > 1 && (others == 0 || follows_gap));
+}
+
+static leat_status try_sample(struct csv_table *table, const struct csv_layout *layout,
+                              const sample_rows *rows, leat_error *err)
 {
     const struct csv_options *options = &table->context.options->csv;
+    bool may_doubt =
+        layout->header.data != NULL && options->data_line == 0 && options->nulls.count == 0;
     for (size_t i = 0; i < rows->count; i++) {
         uint64_t line = table->context.line = rows->items[i].line;
         if (cut_row(table, rows->items[i].text, NULL) != CSV_ROW)
             continue;
-        if (i == 0 && options->data_line == 0 && options->nulls.count == 0 && holds_units(table))
+        if (i == 0 && may_doubt && is_second_header(table, line > layout->data_line))
             return error_set(err, LEAT_INVALID,
-                             "%s looks like a row of units; give --data-line %" PRIu64
-                             " to leave it out, or --data-line %" PRIu64 " to keep it",
-                             EXCERPT(rows->items[i].text), line + 1, line);
+                             "%s looks like units or names; give --data-line %" PRIu64
+                             " to leave it out, --data-line %" PRIu64
+                             " to keep it, or --header-line %" PRIu64,
+                             EXCERPT(rows->items[i].text), line + 1, line, line);
         if (type_row(table, err) != CSV_ROW)
             return LEAT_INVALID;
     }
@@ -210,6 +234,7 @@ leat_status csv_table_open(const struct csv_layout *layout, leat_bytes sample, b
 {
     struct csv_table *made = NEW(struct csv_table);
     made->dialect = layout->dialect;
+    made->data_line = layout->continues ? 0 : options->csv.data_line;
     made->context = (struct csv_context){
         options, layout->dialect.delimiter, MAX(layout->header_line, 1), &made->arena, {0}};
     leat_status status = name_columns(made, layout, decoder, err);
@@ -221,7 +246,7 @@ leat_status csv_table_open(const struct csv_layout *layout, leat_bytes sample, b
         leat_bytes data =
             bytes_of(sample.data + layout->data_start, sample.size - layout->data_start);
         observe_sample(made, data, is_whole, decoder, &rows);
-        status = try_sample(made, &rows, err);
+        status = try_sample(made, layout, &rows, err);
         made->context.arena = NULL;
         free(rows.items);
         arena_free(&arena);

@@ -41,7 +41,8 @@ static leat_status begin_file(struct tail *tail, leat_error *err)
 {
     struct bookmark *mark = &tail->mark;
     mark->identity.fingerprint = (struct fingerprint){0};
-    mark->identity.changed_ns = MAX(mark->identity.changed_ns, tail->files.items[0].changed_ns);
+    int64_t seen_ns = MIN(tail->files.items[0].changed_ns, tail->later_than_ns);
+    mark->identity.changed_ns = MAX(mark->identity.changed_ns, seen_ns);
     mark->hole_bytes = 0;
     mark->position = (struct row_position){0, 1};
     return open_source(tail, err);
@@ -192,13 +193,30 @@ static leat_status read_checked(struct tail *tail, uint8_t *into, leat_bytes *by
     return LEAT_OK;
 }
 
+/* Until we have read some of a file, nothing shows that it has been copied and truncated. So if it
+ * has changed by then, the folder is searched for copies first. */
+static bool has_changed_unread(struct tail *tail)
+{
+    struct stat about;
+    if (tail->files.count != 1 || tail->mark.identity.fingerprint.size > 0 ||
+        stat(tail->path, &about) != 0 || about.st_ino != tail->files.items[0].inode)
+        return false;
+    log_file_refresh(&tail->files.items[0]);
+    return tail->files.items[0].changed_ns > tail->later_than_ns;
+}
+
 leat_status tail_step(struct tail *tail, uint8_t *into, struct receipt *receipt, leat_error *err)
 {
+    if (has_changed_unread(tail)) {
+        row_source_close(&tail->source);
+        log_files_close(&tail->files);
+    }
     LEAT_TRY(look_for_new_files(tail, err));
     if (tail->files.count == 0)
         return LEAT_AGAIN;
-    if (tail->source.reader == NULL)
-        return begin_file(tail, err);
+    bool is_new = tail->source.reader == NULL;
+    if (is_new)
+        LEAT_TRY(begin_file(tail, err));
 
     bool may_finish = has_writer_moved_on(tail); /* Asked first, so the read sees its last line. */
     leat_bytes bytes = {0};
@@ -219,7 +237,7 @@ leat_status tail_step(struct tail *tail, uint8_t *into, struct receipt *receipt,
     }
     uint64_t offset_before = tail->mark.position.offset;
     status = drain(tail, receipt, err);
-    bool has_moved = bytes.size > 0 || tail->mark.position.offset != offset_before ||
+    bool has_moved = is_new || bytes.size > 0 || tail->mark.position.offset != offset_before ||
                      row_reader_wanted_offset(tail->source.reader) != wanted;
     return status == LEAT_AGAIN && has_moved ? LEAT_OK : status;
 }

@@ -4,14 +4,15 @@
 
 START_TEST(delimiters_are_found)
 {
-    CHECK_EXAMPLES(FORMAT_CSV, {"a,b\n1,x\n2,y\n", TWO_ROWS, SILENT},
-                   {"a;b\n1;x\n2;y", TWO_ROWS, SILENT}, {"a\tb\r1\tx\r2\ty\r", TWO_ROWS, SILENT},
-                   {"a|b\r\n1|x\n2|y\r\n", TWO_ROWS, SILENT},
-                   {"sep=:\na:b\n1:x\n2:y\n", TWO_ROWS, SILENT},
-                   {"a b\n1 x\n2 y\n", TWO_ROWS, .options.csv.delimiter = ' '},
-                   {"a\nx;y\nz\nw\n", "{`a`:`x;y`}\n{`a`:`z`}\n{`a`:`w`}\n", SILENT},
-                   {"a;b\nx,y,z;1\n", "{`a`:`x,y,z`,`b`:1}\n", SILENT},
-                   {"a;b,c\n1;2,3\n", "stop@1\n", SAYS("give --delimiter")});
+    CHECK_EXAMPLES(
+        FORMAT_CSV, {"a,b\n1,x\n2,y\n", TWO_ROWS, SILENT}, {"a;b\n1;x\n2;y", TWO_ROWS, SILENT},
+        {"a\tb\r1\tx\r2\ty\r", TWO_ROWS, SILENT}, {"a|b\r\n1|x\n2|y\r\n", TWO_ROWS, SILENT},
+        {"sep=:\na:b\n1:x\n2:y\n", TWO_ROWS, SILENT},
+        {"a b\n1 x\n2 y\n", TWO_ROWS, .options.csv.delimiter = ' '},
+        {"a\nx;y\nz\nw\n", "{`a`:`x;y`}\n{`a`:`z`}\n{`a`:`w`}\n", SILENT},
+        {"a;b\nx,y,z;1\n", "{`a`:`x,y,z`,`b`:1}\n", SILENT},
+        {"a;b\n1,5;x\n2,5\n3,5\n", "{`a`:1.5,`b`:`x`}\nbad@3\nbad@4\n", SAYS("has 1 field")},
+        {"a;b,c\n1;2,3\n", "stop@1\n", SAYS("give --delimiter")});
     CHECK_EXAMPLES(
         FORMAT_TSV, {"a\nx, y\n", "{`a`:`x, y`}\n", SILENT}, {"a,b\n1,x\n2,y\n", TWO_ROWS, SILENT},
         {"a\tb\n\"Hi\" she said\t5\"\n", "{`a`:`\\`Hi\\` she said`,`b`:`5\\``}\n", SILENT});
@@ -49,6 +50,7 @@ END_TEST
 START_TEST(rows_of_units_and_totals_are_pointed_out)
 {
     CHECK_EXAMPLES(FORMAT_CSV, {"a,b\nkg,\n1,x\n2,y\n", "stop@2\n", SAYS("--data-line 3")},
+                   {"Sales, March\n\na,b\n1,x\n2,y\n", "stop@3\n", SAYS("--header-line 3")},
                    {"a,b\nkg,\n1,x\n2,y\n", TWO_ROWS, .options.csv.data_line = 3},
                    {"b,a\nx,1\nTotal,1\n", "{`b`:`x`,`a`:1}\n{`b`:`Total`,`a`:1}\n",
                     SAYS("3: this looks like")},
@@ -68,10 +70,15 @@ END_TEST
 
 START_TEST(a_rotated_file_may_repeat_change_or_lack_the_header)
 {
-    CHECK_EXAMPLES(FORMAT_CSV, {"1,x\n2,y\n", TWO_ROWS, .options.csv.earlier_header = "a,b"},
-                   {"a,b\n1,x\n2,y\n", TWO_ROWS, .options.csv.earlier_header = "a,b"},
-                   {"a,b\n1,x\n2,y\n", TWO_ROWS, .options.csv.earlier_header = "b,c,a"},
-                   {"p,q\n", "{`a`:`p`,`b`:`q`}\n", .options.csv.earlier_header = "a,b"});
+    CHECK_EXAMPLES(
+        FORMAT_CSV, {"1,x\n2,y\n", TWO_ROWS, .options.csv.earlier_header = "a,b"},
+        {"a,b\n1,x\n2,y\n", TWO_ROWS, .options.csv.earlier_header = "a,b"},
+        {"a,b\n1,x\n2,y\n", TWO_ROWS, .options.csv.earlier_header = "b,c,a"},
+        {"p,b\n", "{`a`:`p`,`b`:`b`}\n", .options.csv.earlier_header = "a,b"},
+        {"1,x\n2,y\n", TWO_ROWS,
+         .options.csv = {.earlier_header = "a,b", .header_line = 2, .data_line = 4}},
+        {"p,q\n1,x\n2,y\n", TWO_ROWS, .options.csv = {.earlier_header = "p,q", .columns = "a,b"}},
+        {"p,q\n", "{`a`:`p`,`b`:`q`}\n", .options.csv.earlier_header = "a,b"});
 }
 END_TEST
 
