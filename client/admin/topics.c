@@ -179,7 +179,7 @@ static int compare_topics(const void *a, const void *b)
 static bool is_wanted(const char *list, leat_bytes name)
 {
     leat_bytes rest = leat_str(list);
-    for (leat_bytes item; comma_list_next(&rest, &item);)
+    for (leat_bytes item; name_list_next(&rest, &item);)
         if (topic_matches(item, name))
             return true;
     return list == NULL;
@@ -202,7 +202,7 @@ static leat_status describe_topics(struct errand *errand, const char *list, leat
     size_t count = 0;
     bool wants_all = list == NULL;
     leat_bytes rest = leat_str(list);
-    for (leat_bytes item; comma_list_next(&rest, &item);) {
+    for (leat_bytes item; name_list_next(&rest, &item);) {
         wants_all |= topic_is_pattern(item);
         if (!topic_is_pattern(item))
             names[count++] = item;

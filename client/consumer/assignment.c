@@ -13,12 +13,12 @@ void topics_watch(leat_consumer *consumer, const char *list)
     struct metadata *metadata = &consumer->client->metadata;
     consumer->topic_list = mem_strdup(list);
     leat_bytes rest = leat_str(list);
-    for (leat_bytes item; comma_list_next(&rest, &item);) {
+    for (leat_bytes item; name_list_next(&rest, &item);) {
         if (topic_is_pattern(item)) {
             consumer->has_patterns = true;
             continue;
         }
-        struct topic *topic = metadata_topic(metadata, item);
+        struct topic *topic = metadata_get_topic(metadata, item);
         topic->watchers++;
         *VECTOR_PUSH(&consumer->named) = topic;
     }
@@ -36,7 +36,7 @@ void topics_unwatch(leat_consumer *consumer)
 static bool is_followed(const leat_consumer *consumer, const struct topic *topic)
 {
     leat_bytes rest = leat_str(consumer->topic_list);
-    for (leat_bytes item; comma_list_next(&rest, &item);)
+    for (leat_bytes item; name_list_next(&rest, &item);)
         if (topic_matches(item, leat_str(topic->name)) &&
             (topic->partition_count > 0 || !topic_is_pattern(item)))
             return true;
@@ -125,7 +125,7 @@ void assignment_propose(leat_consumer *consumer, leat_offsets target, bool annou
     for (size_t i = 0; i < target.count; i++) {
         consumer->target.items[i] = target.items[i];
         consumer->target.items[i].topic =
-            metadata_topic(&consumer->client->metadata, leat_str(target.items[i].topic))->name;
+            metadata_get_topic(&consumer->client->metadata, leat_str(target.items[i].topic))->name;
     }
     consumer->target_serial++;
     consumer->target_pending = true;
@@ -151,7 +151,7 @@ static void give_up(leat_consumer *consumer, leat_rebalance change, leat_offsets
 {
     leat_offsets going = {0, mem_zalloc(consumer->feeds.count + 1, sizeof(leat_offset))};
     FEED_EACH (feed, consumer)
-        if (offsets_find(kept, leat_str(feed->topic->name), feed->partition) == NULL)
+        if (offsets_search(kept, leat_str(feed->topic->name), feed->partition) == NULL)
             going.items[going.count++] = feed_place(feed, LEAT_NO_OFFSET);
     if (going.count > 0) {
         call_back(consumer, change, going);

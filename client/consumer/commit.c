@@ -113,7 +113,7 @@ static int error_for(const struct commit *commit, const struct offset_commit_res
         for (size_t j = 0; j < topic->partitions.count; j++) {
             const struct partition_outcome *outcome = &topic->partitions.items[j];
             if (outcome->error != KAFKA_NONE &&
-                offsets_find(commit->offsets, topic->name, outcome->index) != NULL)
+                offsets_search(commit->offsets, topic->name, outcome->index) != NULL)
                 return outcome->error;
         }
     }

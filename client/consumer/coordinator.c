@@ -43,8 +43,8 @@ static void on_found(void *context, const struct reply *reply)
             consumer_report(consumer, &coordinator->error);
         return;
     }
-    point_link_at(&coordinator->quick, metadata_node(&client->metadata, id));
-    point_link_at(&coordinator->parked, metadata_node(&client->metadata, id));
+    point_link_at(&coordinator->quick, metadata_get_node(&client->metadata, id));
+    point_link_at(&coordinator->parked, metadata_get_node(&client->metadata, id));
     coordinator->known = true;
     coordinator->error.status = LEAT_OK;
     coordinator->link_failures = coordinator->quick.failures + coordinator->parked.failures;

@@ -96,7 +96,7 @@ static struct feed *new_feed(leat_consumer *consumer, const leat_offset *place)
 {
     struct metadata *metadata = &consumer->client->metadata;
     struct feed *feed = NEW(struct feed);
-    feed->topic = metadata_topic(metadata, leat_str(place->topic));
+    feed->topic = metadata_get_topic(metadata, leat_str(place->topic));
     feed->partition = place->partition;
     feed->submitted = feed->committed = feed->earliest = feed->latest = LEAT_NO_OFFSET;
     list_init(&feed->chunks);
@@ -129,7 +129,7 @@ void feeds_remove(leat_consumer *consumer, leat_offsets listed, bool if_listed)
 {
     size_t kept = 0;
     FEED_EACH (feed, consumer) {
-        if ((offsets_find(listed, leat_str(feed->topic->name), feed->partition) != NULL) !=
+        if ((offsets_search(listed, leat_str(feed->topic->name), feed->partition) != NULL) !=
             if_listed) {
             consumer->feeds.items[kept++] = feed;
             continue;

@@ -66,7 +66,7 @@ static void admit(leat_consumer *consumer, const struct joined_member *joined)
             continue;
         if (led == NULL) {
             led = ARENA_NEW(arena, struct led_topic, 1);
-            led->topic = metadata_topic(&consumer->client->metadata, name);
+            led->topic = metadata_get_topic(&consumer->client->metadata, name);
             led->topic->watchers++;
             table_put(&leadership->topics, name, led);
         }

@@ -122,8 +122,9 @@ static void accept_assignment(leat_consumer *consumer, leat_offsets assigned)
         return;
     }
     FEED_EACH (feed, consumer)
-        member->wants_join |= !consumer->lost && offsets_find(assigned, leat_str(feed->topic->name),
-                                                              feed->partition) == NULL;
+        member->wants_join |=
+            !consumer->lost &&
+            offsets_search(assigned, leat_str(feed->topic->name), feed->partition) == NULL;
     member->backoff = (struct backoff){0};
     consumer->client->stats.rebalances++;
     LOG_DEBUG(&consumer->client->logger, "group %s, generation %" PRId32 ": %zu partitions by %s",

@@ -51,7 +51,7 @@ static void free_client(leat_client *client)
         struct part *part = CONTAINER_OF(node, struct part, node);
         part->ops->free(part);
     }
-    metadata_free(&client->metadata);
+    metadata_clear(&client->metadata);
     if (atomic_load(&client->fd) >= 0)
         close(atomic_load(&client->fd));
     pthread_mutex_destroy(&client->lock);

@@ -32,7 +32,7 @@ struct link *links_get(struct links *links, int32_t node)
     struct link *link = find(links, node);
     if (link != NULL && link->state != LINK_DOWN)
         return link;
-    const struct node *known = metadata_node(&links->client->metadata, node);
+    const struct node *known = metadata_get_node(&links->client->metadata, node);
     if (known == NULL)
         return NULL;
     if (link == NULL) {

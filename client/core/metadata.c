@@ -9,7 +9,7 @@
 /* This long without a refresh, and the next one is not held back. */
 #define CALM_MS 2000
 
-struct topic *metadata_topic(struct metadata *metadata, leat_bytes name)
+struct topic *metadata_get_topic(struct metadata *metadata, leat_bytes name)
 {
     struct topic *topic = table_get(&metadata->topics, name);
     if (topic == NULL) {
@@ -41,7 +41,7 @@ static void set_id(struct metadata *metadata, struct topic *topic, struct uuid i
         table_put(&metadata->topics_by_id, key, topic);
 }
 
-void metadata_free(struct metadata *metadata)
+void metadata_clear(struct metadata *metadata)
 {
     TABLE_EACH (struct topic, topic, &metadata->topics) {
         free(topic->name);
@@ -133,7 +133,7 @@ static void absorb_topics(struct metadata *metadata, const struct metadata_respo
         const struct metadata_topic *said = &response->topics.items[i];
         if (said->name.size == 0 || memchr(said->name.data, 0, said->name.size) != NULL)
             continue;
-        struct topic *topic = metadata_topic(metadata, said->name);
+        struct topic *topic = metadata_get_topic(metadata, said->name);
         topic->answered = ticket;
         if (said->error == KAFKA_UNKNOWN_TOPIC_OR_PARTITION) {
             note_missing(metadata, topic);

@@ -58,7 +58,7 @@ struct metadata {
 MUST_USE leat_status metadata_init(struct metadata *metadata, leat_client *client,
                                    const char *brokers, leat_error *err);
 void metadata_disconnect(struct metadata *metadata);
-void metadata_free(struct metadata *metadata);
+void metadata_clear(struct metadata *metadata);
 void metadata_step(struct metadata *metadata);
 
 /* From any thread: asks for a refresh that starts after now, and returns its ticket. Refreshes that
@@ -81,10 +81,10 @@ struct link *metadata_any_link(struct metadata *metadata);
 /* Says why no broker is answering. Gives LEAT_NETWORK. */
 leat_status metadata_explain_silence(const struct metadata *metadata, leat_error *err);
 
-struct topic *metadata_topic(struct metadata *metadata, leat_bytes name);
+struct topic *metadata_get_topic(struct metadata *metadata, leat_bytes name);
 /* By id, unless that is zero. NULL if there is none. */
 struct topic *metadata_find_topic(const struct metadata *metadata, leat_bytes name, struct uuid id);
-const struct node *metadata_node(const struct metadata *metadata, int32_t id);
+const struct node *metadata_get_node(const struct metadata *metadata, int32_t id);
 /* For the brokers that other answers name. False if the address is impossible. */
 bool metadata_learn_node(struct metadata *metadata, int32_t id, leat_bytes host, int32_t port);
 /* A partition's broker refused it with `error`, and may have named the new leader. */

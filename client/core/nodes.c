@@ -17,7 +17,7 @@ leat_status metadata_init(struct metadata *metadata, leat_client *client, const 
     *metadata = (struct metadata){.client = client, .controller = -1};
     link_init(&metadata->link, client, -1);
     leat_bytes list = leat_str(brokers == NULL ? DEFAULT_BROKER : brokers);
-    for (leat_bytes item; comma_list_next(&list, &item);) {
+    for (leat_bytes item; name_list_next(&list, &item);) {
         /* Kafka's tools allow a listener's protocol before the address. */
         leat_bytes plain = leat_str("PLAINTEXT://");
         if (item.size > plain.size && memcmp(item.data, plain.data, plain.size) == 0)
@@ -47,7 +47,7 @@ static struct node *find_node(const struct metadata *metadata, int32_t id)
     return NULL;
 }
 
-const struct node *metadata_node(const struct metadata *metadata, int32_t id)
+const struct node *metadata_get_node(const struct metadata *metadata, int32_t id)
 {
     return find_node(metadata, id);
 }

@@ -62,7 +62,7 @@ leat_status offsets_take_in(struct arena *arena, const leat_offset *given, size_
     return LEAT_OK;
 }
 
-leat_offset *offsets_find(leat_offsets offsets, leat_bytes topic, int32_t partition)
+leat_offset *offsets_search(leat_offsets offsets, leat_bytes topic, int32_t partition)
 {
     size_t low = 0;
     for (size_t high = offsets.count; low < high;) {

@@ -16,7 +16,7 @@ void offsets_sort(leat_offset *offsets, size_t count);
 MUST_USE leat_status offsets_take_in(struct arena *arena, const leat_offset *given, size_t count,
                                      int64_t least_offset, leat_offsets *copy, leat_error *err);
 /* NULL if it is not in the list. */
-leat_offset *offsets_find(leat_offsets offsets, leat_bytes topic, int32_t partition);
+leat_offset *offsets_search(leat_offsets offsets, leat_bytes topic, int32_t partition);
 /* How many from `at` on have that one's topic. */
 size_t offsets_run(leat_offsets offsets, size_t at);
 struct consumer_topic_array offsets_by_topic(struct arena *arena, leat_offsets offsets);

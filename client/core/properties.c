@@ -151,7 +151,7 @@ static leat_status refuse_choice(const char *name, const char *choices, leat_byt
     char firsts[128] = "";
     size_t used = 0;
     leat_bytes rest = leat_str(choices);
-    for (leat_bytes item; comma_list_next(&rest, &item) && used < sizeof firsts;)
+    for (leat_bytes item; name_list_next(&rest, &item) && used < sizeof firsts;)
         used +=
             (size_t)snprintf(firsts + used, sizeof firsts - used, "%s%.*s", used > 0 ? ", " : "",
                              (int)strcspn((const char *)item.data, ", "), item.data);
@@ -186,7 +186,7 @@ static leat_status set_assignors(const struct property *property, leat_subscript
 {
     leat_assignor first = LEAT_ASSIGN_DEFAULT;
     unsigned named = 0;
-    for (leat_bytes item; comma_list_next(&list, &item);) {
+    for (leat_bytes item; name_list_next(&list, &item);) {
         const uint8_t *dot = memrchr(item.data, '.', item.size);
         if (dot != NULL)
             item = bytes_of(dot + 1, item.size - (size_t)(dot + 1 - item.data));

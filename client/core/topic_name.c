@@ -16,7 +16,7 @@ static bool take_piece(leat_bytes *rest, char separator, leat_bytes *piece)
     return true;
 }
 
-bool comma_list_next(leat_bytes *list, leat_bytes *item)
+bool name_list_next(leat_bytes *list, leat_bytes *item)
 {
     while (take_piece(list, ',', item)) {
         *item = text_trim(*item);
@@ -109,7 +109,7 @@ leat_status topic_check_list(const char *list, leat_error *err)
 {
     leat_bytes rest = leat_str(list);
     size_t count = 0;
-    for (leat_bytes item; comma_list_next(&rest, &item); count++)
+    for (leat_bytes item; name_list_next(&rest, &item); count++)
         LEAT_TRY(topic_is_pattern(item) ? check_pattern(item, err) : topic_check_name(item, err));
     return count > 0 ? LEAT_OK : error_set(err, LEAT_INVALID, "the list of topics is empty");
 }

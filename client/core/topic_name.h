@@ -6,7 +6,7 @@
 #define TOPIC_NAME_MAX_BYTES 249
 
 /* Takes the next item off a list separated by commas, less its spaces. Empty items are skipped. */
-bool comma_list_next(leat_bytes *list, leat_bytes *item);
+bool name_list_next(leat_bytes *list, leat_bytes *item);
 
 bool topic_is_pattern(leat_bytes name);
 bool topic_matches(leat_bytes pattern, leat_bytes topic);

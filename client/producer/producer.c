@@ -279,7 +279,7 @@ struct outlet *producer_add_outlet(struct producer *producer, const char *topic)
     leat_client *client = producer->client;
     const leat_options *options = &client->options;
     struct outlet *outlet = NEW(struct outlet);
-    outlet->topic = metadata_topic(&client->metadata, leat_str(topic));
+    outlet->topic = metadata_get_topic(&client->metadata, leat_str(topic));
     outlet->topic->watchers++;
     outlet->serial = client_new_id(client);
     /* Several parcels must fit in the pool, or filling one could not overlap with sending another.
