@@ -45,7 +45,7 @@ struct options {
 /* Each is in the order of the enum that it sets. */
 static const char *const formats[] = {"lines", "json", "csv", "tsv", NULL};
 static const char *const compressions[] = {"none", "gzip", "snappy", "lz4", "zstd", NULL};
-static const char *const acks[] = {"all", "leader", "none", NULL};
+static const char *const acks[] = {"all", "1", "0", NULL};
 static const char *const date_orders[] = {"", "dmy", "mdy", NULL};
 static const char *const time_units[] = {"", "s", "ms", "us", "ns", "days", NULL};
 static const char *const decimal_marks[] = {"", ".", ",", NULL};
@@ -70,7 +70,7 @@ static const struct flag flags[] = {
     {OPTION("compression", 'z', FLAG_CHOICE, compression), .choices = compressions,
      .help = "How batches are compressed (default none)."},
     {OPTION("acks", 0, FLAG_CHOICE, acks), .choices = acks,
-     .help = "Which replicas must have a record before it counts (default all)."},
+     .help = "Wait for all replicas (the default), for the leader, or for nothing."},
     {OPTION("timeout", 0, FLAG_NUMBER, timeout_s), .value_name = "SECONDS", .min = 1,
      .max = INT32_MAX / 1000,
      .help = "How long a record may wait for a broker (default 120; 24 days with --follow)."},

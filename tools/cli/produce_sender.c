@@ -157,7 +157,8 @@ static leat_status send_row(struct sender *sender, const struct row_source *sour
         leat_status status = leat_send(sender->client, plan->topic, &record, err);
         if (status == LEAT_FULL)
             return LEAT_CORRUPT;
-        LEAT_TRY(status);
+        if (status != LEAT_OK) /* A bad topic or partition is no fault of the input's. */
+            return status == LEAT_STOPPED ? status : LEAT_REFUSED;
         if (receipt != NULL)
             receipt->outstanding++;
     }
