@@ -209,7 +209,7 @@ leat_status propose_topic(struct proposal *proposal, const struct new_topic *wan
             err));
     }
     LEAT_TRY(check_draft(proposal, wanted->name, &planned->overrides, err));
-    struct create_topic_entry entry = {.name = wanted->name};
+    struct create_topic_entry entry = {.name = wanted->name, .replica_count = 1};
     LEAT_TRY(place_topic(proposal, wanted, &entry, err));
 
     entry.id = planned->id = draw_id(proposal->clock);

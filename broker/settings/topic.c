@@ -116,8 +116,10 @@ leat_status topic_draft_edit(struct topic_draft *draft, const struct settings *s
 bool topic_draft_equal(const struct topic_draft *a, const struct topic_draft *b)
 {
     for (size_t i = 0; i < TOPIC_SETTING_COUNT; i++) {
-        if ((a->values[i].data == NULL) != (b->values[i].data == NULL) ||
-            !bytes_equal(a->values[i], b->values[i]))
+        leat_bytes one = a->values[i];
+        leat_bytes other = b->values[i];
+        bool both_set = one.data != NULL && other.data != NULL;
+        if (both_set ? !bytes_equal(one, other) : one.data != other.data)
             return false;
     }
     return true;
