@@ -34,6 +34,7 @@ libcli_la_SOURCES += \
 libcli_la_SOURCES += \
 	tools/cli/log.c tools/cli/log.h tools/cli/log_dump.c tools/cli/log_folder.c \
 	tools/cli/serve.c tools/cli/serve_machine.c tools/cli/serve_machine.h
+libcli_la_SOURCES += tools/cli/serve_http.c tools/cli/serve_http.h
 
 # The one program. It holds all our code, so it runs without libleat installed.
 bin_PROGRAMS += leat

@@ -5,6 +5,7 @@
 #include "common/net/event_loop.h"
 #include "tools/cli/command.h"
 #include "tools/cli/output.h"
+#include "tools/cli/serve_http.h"
 #include "tools/cli/serve_machine.h"
 #include "tools/cli/signals.h"
 
@@ -16,6 +17,7 @@ struct options {
     const char *data;
     const char *listen;
     const char *advertise;
+    const char *http;
     const char *node_id;
     const char *config;
     struct words settings;
@@ -27,6 +29,9 @@ struct service {
     struct logger logger;
     struct machine machine;
     struct broker *broker;
+    bool wants_http;
+    struct address http_address;
+    struct http_port *http;
 };
 
 static const char *const log_levels[] = {"error", "warning", "info", "debug", NULL};
@@ -103,15 +108,26 @@ static leat_status configure(struct service *service, struct invocation *call, l
         LEAT_TRY(properties_read(options->config, set_from_file, service, err));
     LEAT_TRY(set_from_variables(service, call, err));
     LEAT_TRY(set_from_flags(service, call, err));
-    return settings_finish(&service->settings, err);
+    LEAT_TRY(settings_finish(&service->settings, err));
+    leat_status status = http_port_choose(options->http, &service->settings.listen,
+                                          &service->wants_http, &service->http_address, err);
+    call->misused = status != LEAT_OK;
+    return status;
 }
 
 static void on_ready(void *context)
 {
     struct service *service = context;
     struct address address = broker_address(service->broker);
+    struct address_text http = {""};
+    if (service->http != NULL) {
+        http_port_serve(service->http, service->broker);
+        struct address bound = http_port_address(service->http);
+        http = address_format(&bound);
+    }
     leat_error err;
-    if (output_format(&err, "ready kafka=%s\n", address_format(&address).text) != LEAT_OK)
+    if (output_format(&err, "ready kafka=%s%s%s\n", address_format(&address).text,
+                      service->http == NULL ? "" : " http=", http.text) != LEAT_OK)
         LOG_WARNING(&service->logger, "%s", err.message);
 }
 
@@ -144,13 +160,24 @@ static leat_status run_broker(struct service *service, leat_error *err)
                                      .context = service,
                                      .ready = on_ready,
                                      .failed = on_failed};
-    LEAT_TRY(broker_open(&options, &service->broker, err));
-    signals_catch(on_signal, machine->loops[0]);
-    leat_status status = machine_run(machine, err);
-    signals_catch(NULL, NULL);
+    leat_status status = LEAT_OK;
+    if (service->wants_http)
+        status = http_port_open(&service->http_address, &service->http, err);
+    /* Tried even after that has failed: if another broker is running, this error says so better. */
+    leat_status opened = broker_open(&options, &service->broker, err);
+    if (opened != LEAT_OK) {
+        http_port_close(service->http);
+        return opened;
+    }
+    if (status == LEAT_OK) {
+        signals_catch(on_signal, machine->loops[0]);
+        status = machine_run(machine, err);
+        signals_catch(NULL, NULL);
+    }
     broker_halt(service->broker);
     if (status == LEAT_OK)
         status = broker_flush(service->broker, err);
+    http_port_close(service->http);
     machine_drain(machine);
     broker_free(service->broker);
     return status;
@@ -184,6 +211,10 @@ static const struct flag flags[] = {
     {FLAG("advertise", 0, FLAG_TEXT, struct options, advertise), .value_name = "HOST:PORT",
      .variable = "LEAT_ADVERTISE",
      .help = "The address that clients are told to use, if it differs, as behind a mapped port"},
+    {FLAG("http", 0, FLAG_TEXT, struct options, http), .value_name = "HOST:PORT|off",
+     .variable = "LEAT_HTTP",
+     .help = "Where /health, /ready and /metrics are served (default 127.0.0.1, on the Kafka port "
+             "plus 2)"},
     {FLAG("node-id", 0, FLAG_TEXT, struct options, node_id), .value_name = "N",
      .variable = "LEAT_NODE_ID",
      .help = "This node's id, which the data folder remembers (default 1)"},
@@ -203,7 +234,7 @@ const struct command serve_command = {
     .summary = "Run a broker",
     .description = "Runs a broker until SIGTERM or SIGINT, which sync its data and exit 0. Once it "
                    "accepts requests it prints "
-                   "\"ready kafka=HOST:PORT\" on standard output.\n\n"
+                   "\"ready kafka=HOST:PORT http=HOST:PORT\" on standard output.\n\n"
                    "Settings have Kafka's names. A variable such as LEAT_NUM_PARTITIONS sets one "
                    "too. A flag wins over a "
                    "variable, and that over the file.",
