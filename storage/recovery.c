@@ -36,7 +36,7 @@ static leat_status restore_logs(struct recovery *recovery, leat_error *err)
         struct log *log = store_log(recovery->store, id);
         leat_bytes last_block = {0};
         leat_status status = log_state_restore(log, state, &last_block, err);
-        if (status == LEAT_OK && log->wakefulness != LOG_ASLEEP && !recovery->store->read_only)
+        if (status == LEAT_OK && log->wakefulness != LOG_ASLEEP)
             status = redo_last_block(redo_of(recovery, id), last_block, err);
         log_release(log);
         LEAT_TRY(status);
@@ -49,8 +49,6 @@ static leat_status replay_entry(void *context, uint64_t sequence, const struct j
 {
     struct recovery *recovery = context;
     recovery->store->figures.replayed_entries++;
-    if (recovery->store->read_only)
-        return LEAT_OK;
     struct redo *redo = redo_of(recovery, entry->log);
     /* A checkpoint copies each log some time after its cut. */
     if (sequence <= redo->log->last_sequence)
@@ -118,7 +116,7 @@ static leat_status recover(struct recovery *recovery, leat_error *err)
     struct journal_reader reader = {recovery, replay_entry, note_damage};
     if (!store->was_clean)
         LEAT_TRY(journal_replay(store->fs, recovery->checkpoint.header.cut, &reader, err));
-    if (recovery->journal_damaged && !store->read_only)
+    if (recovery->journal_damaged)
         LEAT_TRY(redo_every_log(recovery, err));
     TABLE_EACH (struct redo, redo, &recovery->redos)
         LEAT_TRY(redo_finish(redo, recovery->journal_damaged, err));
@@ -143,13 +141,5 @@ leat_status recovery_run(struct store *store, uint64_t *last_checkpoint, leat_er
     }
     table_free(&recovery.redos);
     checkpoint_contents_free(&recovery.checkpoint);
-    return status;
-}
-
-leat_status recovery_look(struct store *store, uint64_t *unreplayed, leat_error *err)
-{
-    uint64_t last_checkpoint = 0;
-    leat_status status = recovery_run(store, &last_checkpoint, err);
-    *unreplayed = store->figures.replayed_entries;
     return status;
 }

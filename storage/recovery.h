@@ -7,5 +7,3 @@
 #include "storage/store.h"
 
 MUST_USE leat_status recovery_run(struct store *store, uint64_t *last_checkpoint, leat_error *err);
-/* Loads the checkpoint, and only counts the journal's entries. */
-MUST_USE leat_status recovery_look(struct store *store, uint64_t *unreplayed, leat_error *err);

@@ -28,6 +28,8 @@ static leat_status flush(struct redo *redo, leat_error *err)
 static leat_status put(struct redo *redo, struct segment *segment, uint32_t position,
                        leat_bytes bytes, leat_error *err)
 {
+    if (segment->store->read_only)
+        return LEAT_OK;
     if (segment != redo->segment || position != redo->position + redo->pending.size ||
         redo->pending.size >= MAX_PENDING_BYTES) {
         LEAT_TRY(flush(redo, err));
@@ -78,7 +80,7 @@ static leat_status adopt_batches(struct redo *redo, struct segment *segment,
             break;
         LEAT_TRY(status);
         if (segment != log_active_segment(log)) {
-            LEAT_TRY(segment_create(segment, 0, err));
+            LEAT_TRY(log->store->read_only ? LEAT_OK : segment_create(segment, 0, err));
             log_add_segment_take(log, segment_retain(segment));
         }
         LEAT_TRY(put(redo, segment, segment->size, bytes_of(batch, header.size), err));
@@ -191,7 +193,7 @@ leat_status redo_entry(struct redo *redo, const struct journal_entry *entry, boo
     struct segment *segment = log_active_segment(log);
     switch (entry->kind) {
     case JOURNAL_APPEND:
-        return redo_append(redo, entry, after_damage, err);
+        return log->store->read_only ? LEAT_OK : redo_append(redo, entry, after_damage, err);
     case JOURNAL_TRIM:
         log->start = MAX(log->start, entry->offset);
         return LEAT_OK;
@@ -209,13 +211,13 @@ leat_status redo_finish(struct redo *redo, bool after_damage, leat_error *err)
 {
     struct log *log = redo->log;
     LEAT_TRY(flush(redo, err));
-    if (log->unjournalled || after_damage)
+    if (log->unjournalled || after_damage || log->store->read_only)
         LEAT_TRY(adopt_tail(redo, INT64_MAX, err));
     log_touch(log);
     /* The start can have outlived the records, in an unjournalled log. All segments then go. */
     log->end = MAX(log->end, log->start);
     struct segment *segment = log_active_segment(log);
-    if (segment == NULL)
+    if (segment == NULL || log->store->read_only)
         return LEAT_OK;
     /* After damage to the journal, what lies beyond may be worth an operator's look. */
     segment->sealed = after_damage;

@@ -1,4 +1,5 @@
-/* Recovery's work on one log: putting bytes back in its segments, and accounting for them. */
+/* Recovery's work on one log: putting bytes back in its segments, and accounting for them.
+ * In a read-only store nothing is put back, and the log is what its segments hold. */
 #pragma once
 
 #include "storage/journal.h"

@@ -66,13 +66,14 @@ leat_status store_open(const struct store_options *options, struct store **opene
 }
 
 leat_status store_open_read_only(const struct store_options *options, struct store **opened,
-                                 uint64_t *unreplayed, leat_error *err)
+                                 leat_error *err)
 {
     struct store *store = store_new(options);
     store->read_only = true;
     leat_status status = identity_read(store->fs, &store->cluster_id, &store->options.node_id, err);
+    uint64_t last_checkpoint = 0;
     if (status == LEAT_OK)
-        status = recovery_look(store, unreplayed, err);
+        status = recovery_run(store, &last_checkpoint, err);
     if (status == LEAT_OK)
         *opened = store;
     else

@@ -77,11 +77,11 @@ struct store_statistics {
 /* Locks the folder and recovers it, or sets up an empty one. Blocks. */
 MUST_USE leat_status store_open(const struct store_options *options, struct store **store,
                                 leat_error *err);
-/* For looking at a folder without changing or locking it: gives the logs as they were at the last
- * checkpoint. `*unreplayed` counts the journal's later entries. Damage to the journal or to a
+/* For looking at a folder without changing or locking it. The logs are what their segments hold,
+ * which after a power cut may be less than the journal would restore. Damage to the journal or to a
  * checkpoint is logged as an error. */
 MUST_USE leat_status store_open_read_only(const struct store_options *options, struct store **store,
-                                          uint64_t *unreplayed, leat_error *err);
+                                          leat_error *err);
 /* Syncs everything, so that the next start has nothing to replay. Blocks; the workers are idle. */
 MUST_USE leat_status store_flush(struct store *store, leat_error *err);
 /* Writes nothing. The workers are idle, and every log has been released. */

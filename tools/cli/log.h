@@ -12,7 +12,6 @@ struct data_folder {
     struct store *store;
     struct log_list logs; /* By topic name and partition. */
     struct metadata metadata;
-    uint64_t unreplayed;
     size_t problems; /* Each has been reported on standard error. */
 };
 
@@ -20,7 +19,7 @@ struct data_folder {
 MUST_USE leat_status data_folder_open(struct data_folder *folder, const char *path,
                                       leat_error *err);
 void data_folder_close(struct data_folder *folder);
-/* Null if the metadata log, as of the last checkpoint, does not name it. */
+/* Null if the metadata log does not name it. */
 leat_bytes data_folder_topic_name(const struct data_folder *folder, struct uuid topic);
 
 struct log_dump_options {

@@ -53,7 +53,7 @@ leat_status data_folder_open(struct data_folder *folder, const char *path, leat_
                                     .logger = &folder->logger,
                                     .hooks = partition_store_hooks(),
                                     .max_open_files = MAX_OPEN_FILES};
-    LEAT_TRY(store_open_read_only(&options, &folder->store, &folder->unreplayed, err));
+    LEAT_TRY(store_open_read_only(&options, &folder->store, err));
     folder->logs = store_list_logs(folder->store);
 
     struct partition *metadata_log =
@@ -64,11 +64,9 @@ leat_status data_folder_open(struct data_folder *folder, const char *path, leat_
     partition_release(metadata_log);
     if (folder->logs.count > 0)
         qsort_r(folder->logs.items, folder->logs.count, sizeof(struct log *), compare_logs, folder);
-    if (folder->unreplayed > 0)
-        output_note("The broker is running or did not stop cleanly. This is the folder as of its "
-                    "last checkpoint; "
-                    "the journal holds %s later change%s, which a broker applies when it starts.",
-                    render_count(folder->unreplayed).text, plural(folder->unreplayed));
+    if (store_statistics(folder->store).replayed_entries > 0)
+        output_note("note: the broker is running, or did not stop cleanly. After a power cut, the "
+                    "ends of the logs are whole only once it has been started again.");
     return LEAT_OK;
 }
 

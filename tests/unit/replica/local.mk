@@ -1,4 +1,6 @@
-#check_PROGRAMS += test-replica
-#TESTS += test-replica
-#test_replica_LDADD = $(HARNESS_LIBS) $(BROKER_LIBS)
-#test_replica_SOURCES =
+check_PROGRAMS += test-replica
+TESTS += test-replica
+test_replica_LDADD = $(HARNESS_LIBS) $(BROKER_LIBS)
+test_replica_SOURCES = \
+	tests/unit/replica/intake_test.c \
+	tests/unit/replica/producers_test.c

@@ -1,4 +1,9 @@
-#check_PROGRAMS += test-storage
-#TESTS += test-storage
-#test_storage_LDADD = $(HARNESS_LIBS) $(STORAGE_LIBS)
-#test_storage_SOURCES =
+check_PROGRAMS += test-storage
+TESTS += test-storage
+test_storage_LDADD = $(HARNESS_LIBS) libsim.la $(STORAGE_LIBS)
+test_storage_SOURCES = \
+	tests/unit/storage/cleaner_test.c \
+	tests/unit/storage/damage_test.c \
+	tests/unit/storage/log_test.c \
+	tests/unit/storage/rig.c \
+	tests/unit/storage/rig.h
