@@ -155,8 +155,10 @@ static void consume(struct row_reader *reader, size_t size, uint64_t line_ends)
 static leat_status find_encoding(struct row_reader *reader, leat_error *err)
 {
     struct buffer head = reader->text;
-    bool has_line = reader->paused && memchr(head.data, '\n', head.size) != NULL;
-    if (head.size < ENCODING_SIGNATURE_BYTES && !reader->ended && !has_line)
+    /* A short first row must not wait for a second, and no byte-order mark is over four bytes. */
+    bool is_enough =
+        reader->paused && (head.size >= 4 || memchr(head.data, '\n', head.size) != NULL);
+    if (head.size < ENCODING_SIGNATURE_BYTES && !reader->ended && !is_enough)
         return LEAT_AGAIN;
     size_t mark_bytes;
     LEAT_TRY(text_decoder_start(&reader->decoder, buffer_bytes(&head), &mark_bytes, err));
