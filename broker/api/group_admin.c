@@ -52,7 +52,7 @@ static struct described_group describe_group(struct request *request, leat_bytes
         .group = id,
         .operations = INT32_MIN,
     };
-    if (answer.error == KAFKA_STORAGE_ERROR) {
+    if (answer.error == GROUP_UNREADABLE) {
         answer.message = leat_str("The group's partition of " OFFSETS_TOPIC
                                   " cannot be read. The broker's log says why.");
     } else if (request->arena.used > GROUP_REPLY_MAX_BYTES) {

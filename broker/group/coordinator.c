@@ -102,7 +102,7 @@ int16_t coordinator_find(struct coordinator *coordinator, leat_bytes id, struct 
         return KAFKA_INVALID_GROUP_ID;
     const struct bucket *bucket = coordinator_bucket(coordinator, id);
     if (bucket->state != BUCKET_READY)
-        return bucket->retry == NULL ? KAFKA_STORAGE_ERROR : KAFKA_COORDINATOR_NOT_AVAILABLE;
+        return bucket->retry == NULL ? GROUP_UNREADABLE : KAFKA_COORDINATOR_NOT_AVAILABLE;
     *group = table_get(&bucket->groups, id);
     return KAFKA_NONE;
 }

@@ -17,6 +17,10 @@
 /* A request may name a large group again and again, so replies need a bound of their own. */
 #define GROUP_REPLY_MAX_BYTES ((size_t)256 << 20)
 
+/* For the groups of a damaged partition. The errors that name the cause, KAFKA_STORAGE_ERROR and
+ * KAFKA_CORRUPT_MESSAGE, are retriable: librdkafka's consumer would hang and say nothing. */
+#define GROUP_UNREADABLE KAFKA_UNKNOWN_SERVER_ERROR
+
 struct group {
     leat_bytes id;
     struct bucket *bucket;

@@ -204,7 +204,11 @@ def test_damage_in_the_offsets_topic_refuses_a_group_rather_than_rewinding_it(br
     broker.start()
     with pytest.raises(KafkaException) as refusal:
         admin.committed("unlucky")
-    assert refusal.value.args[0].code() == KafkaError.KAFKA_STORAGE_ERROR
+    assert refusal.value.args[0].code() == KafkaError.UNKNOWN
+    consumer = Consumer({**admin.settings, "group.id": "unlucky"})
+    consumer.assign([TopicPartition("orders", 0)])
+    assert consumer.poll(PATIENCE_SECONDS).error().code() == KafkaError.UNKNOWN
+    consumer.close()
     assert admin.committed("lucky") == 3
     assert "__consumer_offsets" in broker.process.stderr
     assert segment.name in broker.process.stderr

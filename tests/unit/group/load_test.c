@@ -44,7 +44,7 @@ START_TEST(damage_refuses_the_groups_of_its_partition_and_rewinds_none)
     ck_assert_ptr_nonnull(strstr(rig->last_error, "__consumer_offsets-1"));
     ck_assert_ptr_nonnull(strstr(rig->last_error, "0.log"));
     const struct offset_fetch_response *fetched = send_fetch("g")->response;
-    ck_assert_int_eq(fetched->error, KAFKA_STORAGE_ERROR);
+    ck_assert_int_eq(fetched->error, KAFKA_UNKNOWN_SERVER_ERROR);
     int32_t index = 0;
     struct offset_fetch_request_topic topic = {.name = leat_str("orders"),
                                                .partitions = {&index, 1}};
@@ -52,13 +52,14 @@ START_TEST(damage_refuses_the_groups_of_its_partition_and_rewinds_none)
         rig_send(API_OFFSET_FETCH, 1,
                  &(struct offset_fetch_request){.group = leat_str("g"), .topics = {&topic, 1}})
             ->response;
-    ck_assert_int_eq(fetched->topics.items[0].partitions.items[0].error, KAFKA_STORAGE_ERROR);
+    ck_assert_int_eq(fetched->topics.items[0].partitions.items[0].error,
+                     KAFKA_UNKNOWN_SERVER_ERROR);
     struct client a = {0};
     join(&a);
-    ck_assert_int_eq(joined(&a)->error, KAFKA_STORAGE_ERROR);
-    ck_assert_int_eq(COMMIT(.offset = 0), KAFKA_STORAGE_ERROR);
-    ck_assert_int_eq(delete_group("g"), KAFKA_STORAGE_ERROR);
-    ck_assert_int_eq(describe("g").error, KAFKA_STORAGE_ERROR);
+    ck_assert_int_eq(joined(&a)->error, KAFKA_UNKNOWN_SERVER_ERROR);
+    ck_assert_int_eq(COMMIT(.offset = 0), KAFKA_UNKNOWN_SERVER_ERROR);
+    ck_assert_int_eq(delete_group("g"), KAFKA_UNKNOWN_SERVER_ERROR);
+    ck_assert_int_eq(describe("g").error, KAFKA_UNKNOWN_SERVER_ERROR);
     ck_assert_int_eq(fetch("h", "orders", 0).offset, 3);
     rig_stop();
 }
@@ -87,7 +88,7 @@ START_TEST(a_record_from_a_later_release_is_refused_by_name)
     rig->log.items[0].value = bytes_of("\0\5", 2);
     rig_crash_and_restart();
     ck_assert_ptr_nonnull(strstr(rig->last_error, "offset 0: record version 5 is unknown"));
-    ck_assert_int_eq(describe("g").error, KAFKA_STORAGE_ERROR);
+    ck_assert_int_eq(describe("g").error, KAFKA_UNKNOWN_SERVER_ERROR);
     rig_stop();
 }
 END_TEST
@@ -107,12 +108,12 @@ START_TEST(no_cut_or_changed_byte_in_a_record_does_worse_than_refuse)
         for (size_t at = 0; at < whole.size; at++) {
             *part = bytes_of(whole.data, at);
             rig_crash_and_restart();
-            ck_assert_int_eq(describe("g").error, KAFKA_STORAGE_ERROR);
+            ck_assert_int_eq(describe("g").error, KAFKA_UNKNOWN_SERVER_ERROR);
             *part = arena_copy(&rig->arena, whole);
             ((uint8_t *)part->data)[at] ^= 0x81;
             rig_crash_and_restart();
             int16_t error = describe("g").error;
-            ck_assert(error == KAFKA_NONE || error == KAFKA_STORAGE_ERROR);
+            ck_assert(error == KAFKA_NONE || error == KAFKA_UNKNOWN_SERVER_ERROR);
         }
         *part = whole;
     }
