@@ -124,7 +124,7 @@ static const struct setting own_settings[] = {
             "How fast old data is read back and checked. 0 turns that off.",
             IS_LONG_UP_TO(0, INT32_MAX), FIELD(scrub_bytes_per_second)),
     SETTING("log.scrub.interval.ms", "86400000", "The pause between two such checks of all data.",
-            IS_LONG(1), FIELD(scrub_interval_ms)),
+            IS_LONG(1), FIELD(scrub_interval_ms), .store = store_bound),
     SETTING("log.max.open.files", "0", "Log files kept open. 0 for half the descriptor limit.",
             IS_INT(0), FIELD(max_open_files)),
     SETTING("metadata.log.segment.bytes", "1073741824", "The segment size of the metadata log.",

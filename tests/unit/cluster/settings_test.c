@@ -134,6 +134,23 @@ START_TEST(a_finer_unit_wins_in_whatever_order_they_come)
 }
 END_TEST
 
+START_TEST(the_longest_intervals_can_still_be_added_to_a_time)
+{
+    struct trial trial = {0};
+    const struct settings *settings =
+        accepted(&trial, "connections.max.idle.ms=-1 log.scrub.interval.ms=9223372036854775807 "
+                         "log.retention.check.interval.ms=9223372036854775807 "
+                         "log.checkpoint.interval.ms=9223372036854775807 "
+                         "offsets.retention.check.interval.ms=9223372036854775807");
+    const int64_t intervals[] = {settings->connection_idle_ms, settings->scrub_interval_ms,
+                                 settings->retention_check_ms, settings->checkpoint_interval_ms,
+                                 settings->offsets_retention_check_ms};
+    for (size_t i = 0; i < COUNT_OF(intervals); i++)
+        ck_assert(intervals[i] > INT32_MAX && intervals[i] < INT64_MAX / 2000);
+    settings_free(&trial.settings);
+}
+END_TEST
+
 START_TEST(a_mistake_is_named_with_its_cure)
 {
     assert_refused("num.partition=3", "did you mean num.partitions?");
@@ -312,7 +329,8 @@ END_TEST
 
 TEST_SUITE(settings, the_defaults_are_safe_and_local,
            every_default_is_a_canonical_value_and_every_name_has_one_meaning,
-           a_finer_unit_wins_in_whatever_order_they_come, a_mistake_is_named_with_its_cure,
+           a_finer_unit_wins_in_whatever_order_they_come,
+           the_longest_intervals_can_still_be_added_to_a_time, a_mistake_is_named_with_its_cure,
            a_kafka_setting_without_meaning_gets_one_warning,
            security_that_would_be_missing_is_an_error_that_shows_no_secret,
            the_listener_for_clients_is_found_among_kafkas,
