@@ -7,3 +7,4 @@ dist_doc_DATA += docs/commands.md
 dist_man_MANS += docs/leat.1
 dist_doc_DATA += docs/monitoring.md
 dist_doc_DATA += docs/files.md
+dist_doc_DATA += docs/architecture.md docs/guarantees.md
