@@ -102,7 +102,9 @@ def with_spread(values: Sequence[float]) -> str:
 
 
 def times(ratio: float | None) -> str:
-    return "" if ratio is None else f"{number(ratio)}x"
+    if ratio is None or math.isinf(ratio):
+        return ""
+    return f"{float(f'{ratio:.3g}'):,g}x"
 
 
 def table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
