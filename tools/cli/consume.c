@@ -213,6 +213,8 @@ static leat_status subscribe(struct consume *run, leat_error *err)
                                         &run->session.subscription, &run->consumer, err);
     if (status == LEAT_OK && chosen.count > 0)
         status = leat_assign(run->consumer, chosen.items, chosen.count, err);
+    if (status == LEAT_OK && chosen.count > 0)
+        take_partitions(run, run->consumer, chosen.items, chosen.count);
     buffer_free(&names);
     free(chosen.items);
     return status;

@@ -5,14 +5,14 @@
 
 #include <leat/leat.h>
 
-#define WHERE_HELP                                                                           \
-    "WHERE is one of:\n"                                                                     \
-    "  earliest           the first record that is kept\n"                                   \
-    "  latest             just after the last record\n"                                      \
-    "  end                the same, as it was when the command started\n"                    \
-    "  1500               that offset in each partition, or the nearest that there is\n"     \
-    "  -10                10 offsets before the end of each partition\n"                     \
-    "  2024-01-31T09:30Z  the first record timed then or later (UTC unless it has a zone)\n" \
+#define WHERE_HELP                                                                       \
+    "WHERE is one of:\n"                                                                 \
+    "  earliest           the first record that is kept\n"                               \
+    "  latest             just after the last record\n"                                  \
+    "  end                the same, as it was when the command started\n"                \
+    "  1500               that offset in each partition, or the nearest that there is\n" \
+    "  -10                10 offsets before the end of each partition\n"                 \
+    "  2024-01-31T09:30Z  the first record timed then or later (ISO 8601)\n"             \
     "  2h                 the same, that long ago (ms, s, m, h, d, w; 1h30m)\n"
 
 struct where {
