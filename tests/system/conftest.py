@@ -13,6 +13,8 @@ pytest.register_assert_rewrite("harness")
 
 from harness import Broker, Leat  # noqa: E402
 
+QUICK_GROUPS = {"group.initial.rebalance.delay.ms": 0}
+
 
 @pytest.fixture
 def start_broker(tmp_path: Path) -> Iterator[Callable[..., Broker]]:
@@ -21,6 +23,7 @@ def start_broker(tmp_path: Path) -> Iterator[Callable[..., Broker]]:
     with ExitStack() as cleanup:
 
         def start(settings: Mapping[str, object] | None = None, **options: Any) -> Broker:
+            settings = {**QUICK_GROUPS, **(settings or {})}
             broker = Broker(tmp_path / f"broker-{len(brokers)}", settings, **options)
             brokers.append(broker)
             cleanup.callback(broker.close)
