@@ -61,7 +61,7 @@ def test_batches_keep_to_their_size(leat, broker):
 @pytest.mark.parametrize("acks", ["all", "1", "0"])
 def test_every_record_is_read_back_whatever_the_acks(leat, broker, acks):
     assert bench(leat, "produce", "load", "-n", 100, "--acks", acks)["records"] == 100
-    assert {batch["producer_id"] >= 0 for batch in stored_batches(broker)} == {acks == "all"}
+    assert {"producer_id" in batch for batch in stored_batches(broker)} == {acks == "all"}
 
 
 @pytest.mark.parametrize(
