@@ -49,6 +49,7 @@ def test_a_missing_command_lists_the_commands_as_wrong_usage(offline, words):
         ("consme x", "did you mean 'consume'?"),
         ("topic craete x", "did you mean 'create'?"),
         ("frobnicate", "there is no command 'frobnicate' (see 'leat --help')"),
+        ("topic --json list", "expected a command before --json"),
         ("consume x --gruop g", "did you mean --group?"),
         ("consume x -json", "did you mean --json?"),
         ("consume x -z", "there is no flag -z"),

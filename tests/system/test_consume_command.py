@@ -127,6 +127,24 @@ def test_until_end_leaves_out_what_arrives_meanwhile(leat):
     assert consumer.lines == values(0, range(2))
 
 
+def test_until_does_not_wait_for_a_deleted_topic(leat):
+    fill(leat, "orders", 1)
+    consumer = leat.start("consume", "orders", "--until", iso(in_minutes(30)))
+    consumer.wait_until(lambda: consumer.lines)
+    leat("topic", "delete", "orders")
+    consumer.wait(status=1)
+    assert "topic 'orders' has been deleted" in consumer.stderr
+
+
+def test_a_person_is_told_why_nothing_happens(leat):
+    fill(leat, "orders", 0)
+    with Terminal() as terminal:
+        streams = {"stdout": terminal.fd, "stderr": terminal.fd}
+        consumer = leat.start("consume", "orders", env={"TERM": "xterm"}, **streams)
+        consumer.wait_until(lambda: "waiting for records" in terminal.text())
+        consumer.stop()
+
+
 def test_until_ends_in_a_gap_that_compaction_has_left(start_broker):
     leat = start_broker({"log.cleaner.backoff.ms": 10}).leat
     settings = ["cleanup.policy=compact", "internal.segment.bytes=1024"]

@@ -102,6 +102,12 @@ def test_a_waiting_consumer_has_committed_so_a_kill_repeats_nothing(leat):
     assert consumer.lines == values(0, range(3))
 
 
+def test_a_chosen_partition_is_refused_while_the_group_has_members(leat):
+    fill(leat, "orders", 0)
+    leat.start(*BILLING).wait_until(lambda: shares(leat, "billing"))
+    assert "has members" in leat.fails(*BILLING, "--partition", 0)
+
+
 def test_nothing_is_committed_that_could_not_be_written(leat):
     fill(leat, "orders", 3)
     with open("/dev/full", "wb") as full:

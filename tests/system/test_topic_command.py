@@ -83,6 +83,17 @@ def test_alter_changes_only_what_is_named(leat):
     assert describe(leat)["settings"] == {"max.message.bytes": "500", "retention.ms": "5000"}
 
 
+def test_unsetting_a_misspelt_name_is_an_error(leat):
+    leat("topic", "create", "orders")
+    message = leat.fails("topic", "alter", "orders", "--unset", "retension.ms")
+    assert "did you mean 'retention.ms'?" in message
+
+
+def test_a_topic_that_is_only_compacted_cannot_be_trimmed(leat):
+    leat("topic", "create", "orders", "--set", "cleanup.policy=compact")
+    assert "cleanup.policy" in leat.fails("topic", "trim", "orders", "--before", "end")
+
+
 def test_partitions_can_be_added_but_not_removed(leat):
     leat("topic", "create", "orders", "-p", 2)
     leat("topic", "alter", "orders", "-p", 4)

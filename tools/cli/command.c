@@ -59,6 +59,8 @@ static const struct command *find_subcommand(const struct command *command, cons
 
 static leat_status unknown_subcommand(struct invocation *call, const char *name, leat_error *err)
 {
+    if (name[0] == '-')
+        return command_misuse(call, err, "expected a command before %s", name);
     struct suggestion suggestion = {.wrong = leat_str(name)};
     for (size_t i = 0; call->command->subcommands[i] != NULL; i++)
         suggestion_offer(&suggestion, call->command->subcommands[i]->name);

@@ -16,6 +16,7 @@ struct account {
     int64_t position; /* While it is ours. */
     bool ours;
     bool finished;
+    bool started_over; /* Its log may be a new one, which never reaches the limit. */
     bool uncommitted;
 };
 
@@ -191,7 +192,8 @@ void ledger_reach(struct ledger *ledger, leat_consumer *consumer, const leat_rec
                   bool is_end)
 {
     struct account *account = account_of(ledger, place->topic, place->partition);
-    if (is_end && ledger->plan.until != NULL && ledger->plan.until->moves)
+    if (is_end && ledger->plan.until != NULL && !ledger->limit_is_ahead &&
+        (ledger->plan.until->moves || account->started_over))
         account->limit = MIN(account->limit, place->offset);
     move(ledger, account, MIN(place->offset, account->limit));
     if (place->offset >= account->limit)
@@ -202,6 +204,7 @@ void ledger_forget(struct ledger *ledger, const leat_record *place)
 {
     struct account *account = account_of(ledger, place->topic, place->partition);
     account->position = 0;
+    account->started_over = true;
     account->uncommitted = false;
 }
 

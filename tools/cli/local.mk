@@ -15,7 +15,7 @@ libcli_la_SOURCES += \
 	tools/cli/bench.c \
 	tools/cli/bench_load.c tools/cli/bench_load.h \
 	tools/cli/bench_run.c tools/cli/bench_run.h \
-	tools/cli/consume.c \
+	tools/cli/consume.c tools/cli/consume.h tools/cli/consume_loop.c \
 	tools/cli/group.c tools/cli/group.h tools/cli/group_describe.c tools/cli/group_reset.c \
 	tools/cli/lag.c tools/cli/lag.h \
 	tools/cli/ledger.c tools/cli/ledger.h \

@@ -46,8 +46,7 @@ leat_status session_connect(struct session *session, leat_error *err)
     leat_error cause;
     leat_status status = leat_connect(NULL, &session->options, &session->client, &cause);
     if (status == LEAT_NETWORK)
-        return error_set(err, status, "%s; start one with 'leat serve', or name another with -b",
-                         cause.message);
+        return error_set(err, status, "%s (-b or LEAT_BROKERS sets the address)", cause.message);
     return status == LEAT_OK ? LEAT_OK : error_copy(err, &cause);
 }
 

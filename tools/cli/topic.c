@@ -115,6 +115,28 @@ static const struct command create_command = {
     .run = run_create,
 };
 
+/* Brokers let any name be unset, so a misspelt one would seem to have worked. */
+static leat_status check_unset(leat_client *client, const char *topic, const char *name,
+                               leat_error *err)
+{
+    leat_configs *configs;
+    LEAT_TRY(leat_describe_configs(client, LEAT_RESOURCE_TOPIC, topic, &configs, err));
+    struct suggestion suggestion = {.wrong = leat_str(name)};
+    bool known = false;
+    for (size_t i = 0; i < configs->count; i++) {
+        known |= strcmp(configs->items[i]->name, name) == 0;
+        suggestion_offer(&suggestion, configs->items[i]->name);
+    }
+    if (!known && suggestion.best != NULL)
+        error_set(err, LEAT_INVALID, "there is no setting '%s'; did you mean '%s'?", name,
+                  suggestion.best);
+    else if (!known)
+        error_set(err, LEAT_INVALID, "there is no setting '%s'; see 'leat topic describe --all'",
+                  name);
+    leat_free(configs);
+    return known ? LEAT_OK : LEAT_INVALID;
+}
+
 static leat_status alter(leat_client *client, struct invocation *call, leat_error *err)
 {
     const struct topic_options *options = call->options;
@@ -127,6 +149,9 @@ static leat_status alter(leat_client *client, struct invocation *call, leat_erro
     if (wanted != 0 && wanted < present)
         return error_set(err, LEAT_INVALID,
                          "topic '%s' has %d partitions, and they cannot be removed", name, present);
+
+    for (size_t i = 0; i < options->unset.count; i++)
+        LEAT_TRY(check_unset(client, name, options->unset.items[i], err));
 
     /* Settings go first: they can be refused, and added partitions cannot be taken back. */
     if (options->setting_count > 0) {

@@ -1,6 +1,7 @@
 /* `leat topic trim`: deleting the oldest records of a topic. */
 #include "tools/cli/topic.h"
 
+#include "common/base/error.h"
 #include "tools/cli/listing.h"
 #include "tools/cli/lookup.h"
 #include "tools/cli/output.h"
@@ -8,6 +9,10 @@
 #include "tools/cli/where.h"
 
 #include <stdlib.h>
+
+enum {
+    POLICY_VIOLATION = 44
+}; /* The protocol's error number. */
 
 struct trim_options {
     const char *before_text;
@@ -34,6 +39,16 @@ static leat_status print_cuts(const leat_offsets *starts, const struct places *c
     return listing_print_take(listing, err);
 }
 
+static leat_status delete_before(leat_client *client, const struct places *cuts, leat_error *err)
+{
+    leat_status status = leat_delete_records(client, cuts->items, cuts->count, err);
+    if (status == LEAT_REFUSED && err->kafka_code == POLICY_VIOLATION)
+        return error_set(err, status,
+                         "topic '%s' can be trimmed only if its cleanup.policy includes delete",
+                         cuts->items[0].topic);
+    return status;
+}
+
 static leat_status trim(leat_client *client, struct invocation *call, leat_error *err)
 {
     const struct trim_options *options = call->options;
@@ -45,7 +60,7 @@ static leat_status trim(leat_client *client, struct invocation *call, leat_error
     if (status == LEAT_OK)
         status = leat_find_offsets(client, topic, leat_at(LEAT_EARLIEST, 0), &starts, err);
     if (status == LEAT_OK && !options->dry_run)
-        status = leat_delete_records(client, cuts.items, cuts.count, err);
+        status = delete_before(client, &cuts, err);
     if (status == LEAT_OK)
         status = print_cuts(starts, &cuts, options->json, err);
     if (status == LEAT_OK && options->dry_run)
