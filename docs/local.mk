@@ -8,3 +8,4 @@ dist_man_MANS += docs/leat.1
 dist_doc_DATA += docs/monitoring.md
 dist_doc_DATA += docs/files.md
 dist_doc_DATA += docs/architecture.md docs/guarantees.md
+dist_doc_DATA += docs/testing.md

@@ -41,7 +41,7 @@ static struct buffer move_to(struct frame_reader *reader, size_t skip, struct bu
                              bool parked)
 {
     struct buffer old = reader->buffer;
-    if (frame_reader_size(reader) > skip)
+    if (old.data != NULL)
         buffer_put(&into, old.data + reader->start + skip, frame_reader_size(reader) - skip);
     reader->buffer = into;
     reader->start = 0;

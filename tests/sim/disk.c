@@ -11,7 +11,7 @@
 struct handle {
     struct fs_file file;
     struct disk_state *state;
-    struct node *node;
+    struct inode *node;
     unsigned flags;
     char *path;
 };
@@ -80,7 +80,7 @@ static leat_status sim_open(struct fs *fs, const char *path, unsigned flags, str
         LEAT_TRY(permit(state, DISK_CREATE, "open", path, err));
         names_change(state, NULL, entry, names_new_node(state, false));
     }
-    struct node *node = entry->current;
+    struct inode *node = entry->current;
     if (node->is_folder)
         return refuse(state, EISDIR, "open", path, err);
     if ((flags & FS_EMPTY) && node->size > 0) {
@@ -251,7 +251,7 @@ static leat_status sim_make_folder(struct fs *fs, const char *path, leat_error *
     struct disk_state *state = state_of(fs);
     uint64_t room = 0;
     LEAT_TRY(sim_free_bytes(fs, &room, err));
-    const struct node *present = names_node(state, path);
+    const struct inode *present = names_node(state, path);
     if (present != NULL)
         return present->is_folder ? LEAT_OK : refuse(state, EEXIST, "make the folder", path, err);
     struct entry *entry = names_entry(state, path);
@@ -263,7 +263,7 @@ static leat_status sim_make_folder(struct fs *fs, const char *path, leat_error *
 }
 
 static leat_status find_folder(struct disk_state *state, const char *action, const char *path,
-                               struct node **folder, leat_error *err)
+                               struct inode **folder, leat_error *err)
 {
     *folder = names_node(state, path);
     if (*folder == NULL || !(*folder)->is_folder)
@@ -274,7 +274,7 @@ static leat_status find_folder(struct disk_state *state, const char *action, con
 static leat_status sim_sync_folder(struct fs *fs, const char *path, leat_error *err)
 {
     struct disk_state *state = state_of(fs);
-    struct node *folder;
+    struct inode *folder;
     LEAT_TRY(find_folder(state, "sync", path, &folder, err));
     enum disk_verdict verdict = judge(state, DISK_SYNC_FOLDER, path);
     if (verdict == DISK_PROCEED)
@@ -287,7 +287,7 @@ static leat_status sim_list(struct fs *fs, const char *path, fs_visit *visit, vo
                             leat_error *err)
 {
     struct disk_state *state = state_of(fs);
-    struct node *folder;
+    struct inode *folder;
     LEAT_TRY(find_folder(state, "list", path, &folder, err));
     VECTOR(struct entry) left = {0};
     TABLE_EACH (struct entry, entry, &folder->entries)
@@ -336,7 +336,7 @@ void disk_cut_power(struct disk *disk)
     disk_restart_process(disk);
     names_cut_power(state);
     for (size_t i = 0; i < state->nodes.count; i++) {
-        struct node *node = state->nodes.items[i];
+        struct inode *node = state->nodes.items[i];
         if (node->is_named)
             blocks_cut_power(state, node);
         else
@@ -354,7 +354,7 @@ void disk_evict(struct disk *disk)
 void disk_settle(struct disk *disk, const char *path)
 {
     struct disk_state *state = state_of(&disk->fs);
-    struct node *node = path == NULL ? NULL : names_node(state, path);
+    struct inode *node = path == NULL ? NULL : names_node(state, path);
     if (path != NULL && node == NULL)
         return;
     names_sync(state, node);
@@ -365,7 +365,7 @@ void disk_settle(struct disk *disk, const char *path)
 
 void disk_flip_bit(struct disk *disk, const char *path, uint64_t position, unsigned bit)
 {
-    struct node *file = names_node(state_of(&disk->fs), path);
+    struct inode *file = names_node(state_of(&disk->fs), path);
     ASSERT(file != NULL && position < file->size && bit < 8);
     blocks_flip_bit(file, position, bit);
 }

@@ -13,7 +13,7 @@ static size_t blocks_for(uint64_t size)
     return (size + BLOCK - 1) / BLOCK;
 }
 
-static struct block *block_at(struct node *file, size_t number)
+static struct block *block_at(struct inode *file, size_t number)
 {
     while (file->blocks.count <= number)
         *VECTOR_PUSH(&file->blocks) = (struct block){.resident = true};
@@ -60,7 +60,7 @@ static void give_space(struct disk_state *state, struct block *block)
 }
 
 /* With NULL for `data`, writes zeros. */
-static void change_block(struct disk_state *state, struct node *file, size_t number, size_t offset,
+static void change_block(struct disk_state *state, struct inode *file, size_t number, size_t offset,
                          const uint8_t *data, size_t size)
 {
     struct block *block = block_at(file, number);
@@ -81,7 +81,7 @@ static void change_block(struct disk_state *state, struct node *file, size_t num
         memcpy(block->cached + offset, data, size);
 }
 
-bool blocks_write(struct disk_state *state, struct node *file, uint64_t position, leat_bytes bytes)
+bool blocks_write(struct disk_state *state, struct inode *file, uint64_t position, leat_bytes bytes)
 {
     for (size_t done = 0, part; done < bytes.size; done += part) {
         uint64_t at = position + done;
@@ -94,7 +94,7 @@ bool blocks_write(struct disk_state *state, struct node *file, uint64_t position
     return true;
 }
 
-bool blocks_allocate(struct disk_state *state, struct node *file, uint64_t size)
+bool blocks_allocate(struct disk_state *state, struct inode *file, uint64_t size)
 {
     for (size_t number = 0; number < blocks_for(size); number++) {
         if (!take_space(state, block_at(file, number)))
@@ -104,7 +104,7 @@ bool blocks_allocate(struct disk_state *state, struct node *file, uint64_t size)
     return true;
 }
 
-bool blocks_are_cold(struct disk_state *state, struct node *file, uint64_t position, size_t size)
+bool blocks_are_cold(struct disk_state *state, struct inode *file, uint64_t position, size_t size)
 {
     bool unlucky = chance(&state->rng, state->disk.faults.cold_odds);
     for (size_t number = position / BLOCK; size > 0 && number < blocks_for(position + size);
@@ -116,7 +116,7 @@ bool blocks_are_cold(struct disk_state *state, struct node *file, uint64_t posit
     return false;
 }
 
-void blocks_read(struct node *file, uint64_t position, uint8_t *into, size_t size, bool direct)
+void blocks_read(struct inode *file, uint64_t position, uint8_t *into, size_t size, bool direct)
 {
     for (size_t done = 0, part; done < size; done += part) {
         uint64_t at = position + done;
@@ -131,7 +131,7 @@ void blocks_read(struct node *file, uint64_t position, uint8_t *into, size_t siz
     }
 }
 
-void blocks_truncate(struct disk_state *state, struct node *file, uint64_t size)
+void blocks_truncate(struct disk_state *state, struct inode *file, uint64_t size)
 {
     /* Cutting inside a block rewrites that block. */
     if (size < file->size && size % BLOCK != 0)
@@ -145,7 +145,7 @@ void blocks_truncate(struct disk_state *state, struct node *file, uint64_t size)
 }
 
 /* The blocks that a truncation freed are gone from the disk, whatever is written there later. */
-static void store_truncation(struct node *file)
+static void store_truncation(struct inode *file)
 {
     for (size_t number = blocks_for(file->lowest_size);
          number < MIN(blocks_for(file->stored_size), file->blocks.count); number++)
@@ -153,14 +153,14 @@ static void store_truncation(struct node *file)
             set_stored(block_at(file, number), NULL);
 }
 
-static void store_size(struct node *file, uint64_t size)
+static void store_size(struct inode *file, uint64_t size)
 {
     for (size_t number = blocks_for(size); number < file->blocks.count; number++)
         set_stored(block_at(file, number), NULL);
     file->size = file->stored_size = file->lowest_size = size;
 }
 
-void blocks_sync(struct node *file)
+void blocks_sync(struct inode *file)
 {
     store_truncation(file);
     while (file->dirty.count > 0) {
@@ -184,7 +184,7 @@ static uint8_t *tear(struct rng *rng, const struct block *block)
 }
 
 /* Each file draws its own luck, so that long runs of blocks sometimes all land, or none does. */
-static void interrupt_writing(struct disk_state *state, struct node *file)
+static void interrupt_writing(struct disk_state *state, struct inode *file)
 {
     static const uint64_t odds[] = {0, 1, 2, 8};
     uint64_t loss_odds = odds[rng_below(&state->rng, COUNT_OF(odds))];
@@ -203,13 +203,13 @@ static void interrupt_writing(struct disk_state *state, struct node *file)
     }
 }
 
-void blocks_fail_sync(struct disk_state *state, struct node *file)
+void blocks_fail_sync(struct disk_state *state, struct inode *file)
 {
     interrupt_writing(state, file);
 }
 
 /* A size can outlive the cut while bytes past it, in its last block, were already on the disk. */
-static void clear_past_size(struct node *file)
+static void clear_past_size(struct inode *file)
 {
     size_t offset = file->size % BLOCK;
     struct block *last = offset == 0 ? NULL : block_at(file, file->size / BLOCK);
@@ -217,7 +217,7 @@ static void clear_past_size(struct node *file)
         memset(last->cached + offset, 0, BLOCK - offset);
 }
 
-void blocks_evict(struct node *file)
+void blocks_evict(struct inode *file)
 {
     for (size_t number = 0; number < file->blocks.count; number++) {
         struct block *block = block_at(file, number);
@@ -231,7 +231,7 @@ void blocks_evict(struct node *file)
         clear_past_size(file);
 }
 
-void blocks_cut_power(struct disk_state *state, struct node *file)
+void blocks_cut_power(struct disk_state *state, struct inode *file)
 {
     uint64_t size = file->stored_size;
     if (!rng_one_in(&state->rng, 3)) {
@@ -247,16 +247,17 @@ void blocks_cut_power(struct disk_state *state, struct node *file)
         struct block *block = block_at(file, number);
         set_cached(block, block->stored);
         block->resident = false;
-        bool held = file->is_named && number < blocks_for(size) &&
-                    (block->allocated || block->stored != NULL);
+        bool held = number < blocks_for(size) &&
+                    (block->allocated || file->gave_up_space || block->stored != NULL);
         give_space(state, block);
         block->allocated = held;
         state->disk.counts.used_bytes += held ? BLOCK : 0;
     }
+    file->gave_up_space = false;
     clear_past_size(file);
 }
 
-void blocks_flip_bit(struct node *file, uint64_t position, unsigned bit)
+void blocks_flip_bit(struct inode *file, uint64_t position, unsigned bit)
 {
     struct block *block = block_at(file, position / BLOCK);
     bool shared = block->stored == block->cached;
@@ -269,14 +270,14 @@ void blocks_flip_bit(struct node *file, uint64_t position, unsigned bit)
     block->cached[position % BLOCK] ^= (uint8_t)(1U << bit);
 }
 
-void blocks_release_if_unused(struct disk_state *state, struct node *file)
+void blocks_release_if_unused(struct disk_state *state, struct inode *file)
 {
-    for (size_t number = 0; !file->is_named && file->handles == 0 && number < file->blocks.count;
-         number++)
+    file->gave_up_space = !file->is_named && file->handles == 0;
+    for (size_t number = 0; file->gave_up_space && number < file->blocks.count; number++)
         give_space(state, block_at(file, number));
 }
 
-void blocks_free(struct node *file)
+void blocks_free(struct inode *file)
 {
     for (size_t number = 0; number < file->blocks.count; number++) {
         set_cached(block_at(file, number), NULL);

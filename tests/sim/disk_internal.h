@@ -14,9 +14,10 @@ struct block {
     bool allocated;
 };
 
-struct node {
+struct inode {
     bool is_folder;
     bool is_named;
+    bool gave_up_space; /* A power cut that brings its name back takes the space again. */
     unsigned handles;
     const struct fs_file *locked_by;
     struct table entries;
@@ -29,50 +30,51 @@ struct node {
 
 struct entry {
     char *name;
-    struct node *folder;
-    struct node *current;
-    struct node *stored;
+    struct inode *folder;
+    struct inode *current;
+    struct inode *stored;
 };
 
 /* An unsynced change: `from` comes to name nothing, and `to` to name `node`. Either may be NULL. */
 struct name_change {
     struct entry *from;
     struct entry *to;
-    struct node *node;
+    struct inode *node;
     bool applied;
 };
 
 struct disk_state {
     struct disk disk;
     struct rng rng;
-    struct node *root;
-    VECTOR(struct node *) nodes;
+    struct inode *root;
+    VECTOR(struct inode *) nodes;
     VECTOR(struct name_change) changes;
 };
 
 /* These return false when the disk is full, having done what fitted. */
-bool blocks_write(struct disk_state *state, struct node *file, uint64_t position, leat_bytes bytes);
-bool blocks_allocate(struct disk_state *state, struct node *file, uint64_t size);
-bool blocks_are_cold(struct disk_state *state, struct node *file, uint64_t position, size_t size);
-void blocks_read(struct node *file, uint64_t position, uint8_t *into, size_t size, bool direct);
-void blocks_truncate(struct disk_state *state, struct node *file, uint64_t size);
-void blocks_sync(struct node *file);
-void blocks_fail_sync(struct disk_state *state, struct node *file);
-void blocks_cut_power(struct disk_state *state, struct node *file);
-void blocks_evict(struct node *file);
-void blocks_flip_bit(struct node *file, uint64_t position, unsigned bit);
+bool blocks_write(struct disk_state *state, struct inode *file, uint64_t position,
+                  leat_bytes bytes);
+bool blocks_allocate(struct disk_state *state, struct inode *file, uint64_t size);
+bool blocks_are_cold(struct disk_state *state, struct inode *file, uint64_t position, size_t size);
+void blocks_read(struct inode *file, uint64_t position, uint8_t *into, size_t size, bool direct);
+void blocks_truncate(struct disk_state *state, struct inode *file, uint64_t size);
+void blocks_sync(struct inode *file);
+void blocks_fail_sync(struct disk_state *state, struct inode *file);
+void blocks_cut_power(struct disk_state *state, struct inode *file);
+void blocks_evict(struct inode *file);
+void blocks_flip_bit(struct inode *file, uint64_t position, unsigned bit);
 /* Counts the file's blocks as free once it has neither a name nor a handle. */
-void blocks_release_if_unused(struct disk_state *state, struct node *file);
-void blocks_free(struct node *file);
+void blocks_release_if_unused(struct disk_state *state, struct inode *file);
+void blocks_free(struct inode *file);
 
-struct node *names_new_node(struct disk_state *state, bool is_folder);
+struct inode *names_new_node(struct disk_state *state, bool is_folder);
 /* NULL if the folder that would hold it is missing. */
 struct entry *names_entry(struct disk_state *state, const char *path);
-struct node *names_node(struct disk_state *state, const char *path);
-bool names_folder_is_empty(const struct node *folder);
+struct inode *names_node(struct disk_state *state, const char *path);
+bool names_folder_is_empty(const struct inode *folder);
 void names_change(struct disk_state *state, struct entry *from, struct entry *to,
-                  struct node *node);
+                  struct inode *node);
 /* Of one folder, or with NULL of all. */
-void names_sync(struct disk_state *state, const struct node *folder);
+void names_sync(struct disk_state *state, const struct inode *folder);
 void names_cut_power(struct disk_state *state);
 void names_free(struct disk_state *state);

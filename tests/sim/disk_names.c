@@ -4,16 +4,16 @@
 
 #include <stdlib.h>
 
-struct node *names_new_node(struct disk_state *state, bool is_folder)
+struct inode *names_new_node(struct disk_state *state, bool is_folder)
 {
-    struct node *node = NEW(struct node);
+    struct inode *node = NEW(struct inode);
     node->is_folder = is_folder;
     node->is_named = true;
     *VECTOR_PUSH(&state->nodes) = node;
     return node;
 }
 
-static struct entry *entry_in(struct node *folder, leat_bytes name)
+static struct entry *entry_in(struct inode *folder, leat_bytes name)
 {
     struct entry *entry = table_get(&folder->entries, name);
     if (entry == NULL) {
@@ -26,7 +26,7 @@ static struct entry *entry_in(struct node *folder, leat_bytes name)
 
 struct entry *names_entry(struct disk_state *state, const char *path)
 {
-    struct node *folder = state->root;
+    struct inode *folder = state->root;
     for (;;) {
         leat_bytes name = bytes_of(path, strcspn(path, "/"));
         ASSERT(name.size > 0 && !bytes_is(name, ".."));
@@ -40,7 +40,7 @@ struct entry *names_entry(struct disk_state *state, const char *path)
     }
 }
 
-struct node *names_node(struct disk_state *state, const char *path)
+struct inode *names_node(struct disk_state *state, const char *path)
 {
     if (strcmp(path, ".") == 0)
         return state->root;
@@ -48,7 +48,7 @@ struct node *names_node(struct disk_state *state, const char *path)
     return entry == NULL ? NULL : entry->current;
 }
 
-bool names_folder_is_empty(const struct node *folder)
+bool names_folder_is_empty(const struct inode *folder)
 {
     TABLE_EACH (struct entry, entry, &folder->entries)
         if (entry->current != NULL)
@@ -56,9 +56,10 @@ bool names_folder_is_empty(const struct node *folder)
     return true;
 }
 
-void names_change(struct disk_state *state, struct entry *from, struct entry *to, struct node *node)
+void names_change(struct disk_state *state, struct entry *from, struct entry *to,
+                  struct inode *node)
 {
-    struct node *unnamed = to == NULL ? from->current : to->current;
+    struct inode *unnamed = to == NULL ? from->current : to->current;
     if (unnamed != NULL) {
         unnamed->is_named = false;
         blocks_release_if_unused(state, unnamed);
@@ -96,7 +97,7 @@ static void store_marked(struct disk_state *state)
     state->changes.count = kept;
 }
 
-void names_sync(struct disk_state *state, const struct node *folder)
+void names_sync(struct disk_state *state, const struct inode *folder)
 {
     for (size_t i = 0; i < state->changes.count; i++) {
         struct name_change *change = &state->changes.items[i];
@@ -107,7 +108,7 @@ void names_sync(struct disk_state *state, const struct node *folder)
     store_marked(state);
 }
 
-static void revive(struct node *node)
+static void revive(struct inode *node)
 {
     node->is_named = true;
     TABLE_EACH (struct entry, entry, &node->entries) {
@@ -133,7 +134,7 @@ void names_cut_power(struct disk_state *state)
 void names_free(struct disk_state *state)
 {
     for (size_t i = 0; i < state->nodes.count; i++) {
-        struct node *node = state->nodes.items[i];
+        struct inode *node = state->nodes.items[i];
         TABLE_EACH (struct entry, entry, &node->entries) {
             free(entry->name);
             free(entry);
@@ -146,11 +147,11 @@ void names_free(struct disk_state *state)
     free(state->changes.items);
 }
 
-static void find_under(const struct node *folder, const char *prefix, const char *part,
+static void find_under(const struct inode *folder, const char *prefix, const char *part,
                        disk_files *found)
 {
     TABLE_EACH (struct entry, entry, &folder->entries) {
-        const struct node *node = entry->current;
+        const struct inode *node = entry->current;
         if (node == NULL)
             continue;
         char *path = mem_format("%s%s%s", prefix, entry->name, node->is_folder ? "/" : "");

@@ -1,0 +1,138 @@
+/* Administration through libleat's blocking calls, which run the world while they wait. */
+#include "tests/sim/world.h"
+
+#include "storage/layout.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* Long enough that no stray copy of a request is still about. */
+#define SETTLE_US (500 * MS)
+
+/* Whether to make the call again. `also_done` is what a repeat of a call that worked would give. */
+static bool should_retry(struct world *world, int64_t since_us, leat_status status,
+                         leat_status also_done, const leat_error *err)
+{
+    if (status == LEAT_OK || status == also_done)
+        return false;
+    world_note(world, "admin: %s", err->message);
+    world_run_for(world, 100 * MS);
+    return world_keep_waiting(world, since_us, err->message);
+}
+
+struct topic_history *world_add_topic(struct world *world, struct topic_rules rules)
+{
+    struct topic_history *topic = history_add_topic(&world->history, rules);
+    world_create_topic(world, topic);
+    return topic;
+}
+
+static const char *number_or(struct arena *arena, int64_t number, int64_t fallback)
+{
+    return (const char *)arena_format(arena, "%" PRId64, number == 0 ? fallback : number).data;
+}
+
+void world_create_topic(struct world *world, struct topic_history *topic)
+{
+    const struct topic_rules *rules = &topic->rules;
+    struct arena *arena = &world->history.arena;
+    bool expires = rules->retention_ms != 0 || rules->retention_bytes != 0;
+    leat_setting settings[] = {
+        {"cleanup.policy", !rules->compacted ? "delete"
+                           : expires         ? "compact,delete"
+                                             : "compact"},
+        {"compression.type", rules->compression == NULL ? "producer" : rules->compression},
+        {"delete.retention.ms", "1000"},
+        {"flush.before.ack", rules->unsynced ? "false" : "true"},
+        {"index.interval.bytes", number_or(arena, rules->index_interval_bytes, 4096)},
+        {"internal.segment.bytes", number_or(arena, rules->segment_bytes, 1 << 20)},
+        {"min.cleanable.dirty.ratio", "0.1"},
+        {"retention.bytes", number_or(arena, rules->retention_bytes, -1)},
+        {"retention.ms", number_or(arena, rules->retention_ms, -1)},
+    };
+    const leat_new_topic *options =
+        LEAT_NEW_TOPIC(.partitions = rules->partition_count, .settings = settings,
+                       .setting_count = COUNT_OF(settings));
+    int64_t since_us = world->schedule.now_us;
+    leat_error err;
+    topic->state = TOPIC_CHANGING;
+    while (should_retry(world, since_us,
+                        leat_create_topic(world->admin.client, topic->name, options, &err),
+                        LEAT_EXISTS, &err)) {
+    }
+    leat_topics *found = NULL;
+    while (should_retry(world, since_us,
+                        leat_describe_topics(world->admin.client, topic->name, &found, &err),
+                        LEAT_OK, &err)) {
+    }
+    if (found != NULL && !uuid_parse(leat_str(found->items[0]->id), &topic->id))
+        history_fail(&world->history, "%s has no id", topic->name);
+    leat_free(found);
+    world_note(world, "created %s in %s", topic->name, topic_folder(topic->id).text);
+    topic->state = TOPIC_PRESENT;
+}
+
+void world_delete_topic(struct world *world, struct topic_history *topic)
+{
+    int64_t since_us = world->schedule.now_us;
+    leat_error err;
+    topic->state = TOPIC_CHANGING;
+    while (should_retry(world, since_us, leat_delete_topic(world->admin.client, topic->name, &err),
+                        LEAT_NOT_FOUND, &err)) {
+    }
+    world_note(world, "deleted %s", topic->name);
+    history_topic_deleted(&world->history, topic);
+    world->tally.topic_deletions++;
+    world_run_for(world, SETTLE_US);
+}
+
+void world_delete_records(struct world *world, struct partition_history *partition, int64_t before)
+{
+    leat_offset offset = {
+        .topic = partition->topic->name, .partition = partition->index, .offset = before};
+    uint64_t era = partition->era;
+    int64_t since_us = world->schedule.now_us;
+    leat_error err;
+    leat_status status;
+    partition->deletable_below = MAX(partition->deletable_below, before);
+    /* A power cut may have taken the offset from an unsynced log meanwhile. */
+    do
+        status = leat_delete_records(world->admin.client, &offset, 1, &err);
+    while (partition->era == era && should_retry(world, since_us, status, LEAT_OK, &err));
+    if (status != LEAT_OK)
+        return;
+    world_note(world, "deleted %s-%d before %" PRId64, PARTITION_ARG(partition), before);
+    partition->start = MAX(partition->start, before);
+    world->tally.record_deletions++;
+}
+
+void world_commit(struct world *world, struct partition_history *partition, int64_t offset)
+{
+    size_t number = partition->commits.count;
+    leat_offset commit = {partition->topic->name, partition->index, offset, -1,
+                          (const char *)arena_format(&world->history.arena, "%zu", number).data};
+    int64_t since_us = world->schedule.now_us;
+    leat_error err;
+    *VECTOR_PUSH(&partition->commits) = (struct commit){offset, world->schedule.steps + 1, 0};
+    while (should_retry(world, since_us,
+                        leat_set_group_offsets(world->admin.client, GROUP_NAME, &commit, 1, &err),
+                        LEAT_OK, &err)) {
+    }
+    partition->commits.items[number].acknowledged_step = world->schedule.steps;
+    world->history.acknowledged_commits++;
+}
+
+disk_files world_topic_files(struct world *world, const struct topic_history *topic,
+                             const char *part)
+{
+    disk_files files = disk_find(world->node.disk, topic_folder(topic->id).text);
+    size_t kept = 0;
+    for (size_t i = 0; i < files.count; i++) {
+        if (strstr(files.items[i].path, part) != NULL)
+            files.items[kept++] = files.items[i];
+        else
+            free(files.items[i].path);
+    }
+    files.count = kept;
+    return files;
+}

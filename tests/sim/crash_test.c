@@ -1,0 +1,191 @@
+/* Crashes and failed syncs: D1, D4 and D8 of docs/testing.md. */
+#include "tests/sim/runs.h"
+#include "tests/sim/story.h"
+
+/* These tests end by themselves, once the fault lies beyond the end of the work. */
+#define UNBOUNDED 100000
+
+static struct runs runs_in_turn(const char *suite)
+{
+    struct runs runs = runs_of(suite, UNBOUNDED);
+    runs.same_seed = true;
+    return runs;
+}
+
+START_TEST(d1_nothing_acknowledged_is_lost_whichever_operation_a_crash_interrupts)
+{
+    struct runs runs = runs_in_turn("crash");
+    while (runs_next(&runs)) {
+        struct world *world = runs.world;
+        world->node.disk->faults.crash_at = runs.number / 2 + 1;
+        world->crash_ending = runs.number % 2 == 0 ? END_BY_POWER_CUT : END_BY_KILL;
+        story_run(world);
+        if (world->tally.crashes_inside_an_operation == 0)
+            runs.end = runs.number;
+        story_end(world);
+    }
+    ck_assert(!runs.is_whole_set || runs.tally.crashes_inside_an_operation > 200);
+    ck_assert(!runs.is_whole_set || (runs.tally.torn_blocks > 0 && runs.tally.lost_names > 0 &&
+                                     runs.tally.compacted_records > 0));
+}
+END_TEST
+
+/* Leaves recovery much to do: entries to replay for three logs, and some never acknowledged. */
+static void work_until_busy(struct world *world)
+{
+    node_set(&world->node, "log.checkpoint.interval.ms", "60000");
+    struct topic_history *topic =
+        world_add_topic(world, (struct topic_rules){.partition_count = 2, .segment_bytes = 30000});
+    world_produce(world, &topic->partitions[0], 2, 20000);
+    world_commit(world, &topic->partitions[0], 1);
+    world_delete_records(world, &topic->partitions[0], 1);
+    world->producers[0].habits.max_pause_us = 500;
+    producer_order(&world->producers[0], 20, SIZE_MAX / 2);
+    WORLD_AWAIT (world, world->history.acknowledged >= 10)
+        ;
+}
+
+START_TEST(d1_nothing_acknowledged_is_lost_whichever_operation_of_recovery_a_crash_interrupts)
+{
+    struct runs runs = runs_in_turn("crash_in_recovery");
+    while (runs_next(&runs)) {
+        struct world *world = runs.world;
+        work_until_busy(world);
+        world->recovery_crash_at = runs.number / 4 + 1;
+        world->crash_ending = runs.number & 1 ? END_BY_KILL : END_BY_POWER_CUT;
+        world_end_broker(world, runs.number & 2 ? END_BY_KILL : END_BY_POWER_CUT);
+        world_await_producers(world);
+        world_audit(world);
+        if (world->tally.crashes_inside_an_operation == 0 && runs.number % 4 == 3)
+            runs.end = runs.number;
+        story_end(world);
+    }
+    ck_assert(!runs.is_whole_set || runs.tally.crashes_in_recovery > 40);
+}
+END_TEST
+
+/* The world itself insists that the broker ends. The power cut in story_end() shows whether the
+ * next run took the page cache's word for what was on the disk. */
+START_TEST(d4_whichever_sync_fails_the_broker_ends_and_its_next_run_trusts_no_cache)
+{
+    struct runs runs = runs_in_turn("failed_sync");
+    while (runs_next(&runs)) {
+        struct world *world = runs.world;
+        struct disk *disk = world->node.disk;
+        disk->faults.fail_sync_at = runs.number + 1;
+        story_run(world);
+        if (disk->counts.failed_syncs == 0)
+            runs.end = runs.number;
+        world_audit(world);
+        story_end(world);
+    }
+    ck_assert(!runs.is_whole_set || runs.tally.failed_syncs > 50);
+}
+END_TEST
+
+static enum disk_verdict fail_the_journal_once(void *context, enum disk_operation operation,
+                                               const char *path)
+{
+    struct world *world = context;
+    bool is_journal_sync = operation == DISK_SYNC && strcmp(path, "journal") == 0;
+    EXPECT(world, !is_journal_sync || world->node.disk->counts.failed_syncs == 0);
+    return is_journal_sync ? DISK_FAIL : DISK_PROCEED;
+}
+
+START_TEST(d4_a_failed_sync_is_not_tried_again_and_what_waited_for_it_is_not_acknowledged)
+{
+    for (struct runs runs = runs_of("failed_sync", 10); runs_next(&runs);) {
+        struct world *world = runs.world;
+        struct partition_history *partition =
+            world_add_topic(world, (struct topic_rules){.partition_count = 1})->partitions;
+        world_produce(world, partition, 3, 500);
+        world->node.disk->faults.judge = fail_the_journal_once;
+        world->keep_down = true;
+        world->producers[0].habits.max_pause_us = 200;
+        producer_order(&world->producers[0], 30, SIZE_MAX / 2);
+        WORLD_AWAIT (world, world->node.broker == NULL)
+            ;
+        world_run_for(world, SECONDS);
+        EXPECT(world, world->history.acknowledged == 3);
+        EXPECT(world, strstr(world->node.failure.message, "sync data/journal") != NULL);
+        world->node.disk->faults.judge = NULL;
+        world_await_broker(world);
+        world_await_producers(world);
+        EXPECT(world, world->history.acknowledged == 33);
+        story_end(world);
+    }
+}
+END_TEST
+
+START_TEST(d8_replay_brings_back_neither_deleted_records_nor_a_deleted_topic)
+{
+    for (struct runs runs = runs_of("replay", 20); runs_next(&runs);) {
+        struct world *world = runs.world;
+        node_set(&world->node, "log.checkpoint.interval.ms", "60000");
+        struct topic_history *kept = world_add_topic(
+            world, (struct topic_rules){.partition_count = 1, .segment_bytes = 2000});
+        struct topic_history *doomed =
+            world_add_topic(world, (struct topic_rules){.partition_count = 1, .transient = true});
+        world_produce(world, kept->partitions, 8, 500);
+        world_produce(world, doomed->partitions, 3, 500);
+        world_delete_topic(world, doomed);
+        if (runs.number % 2 == 0) {
+            world_create_topic(world, doomed);
+            world_produce(world, doomed->partitions, 1, 500);
+        }
+        world_delete_records(world, kept->partitions, 5 + (int64_t)runs.number % 4);
+        story_end(world);
+    }
+}
+END_TEST
+
+/* Records of one size make the groups of every lap and every run start at the same places. */
+START_TEST(d8_what_an_earlier_lap_left_in_the_journal_never_passes_as_new)
+{
+    struct runs runs = runs_of("replay", 6);
+    while (runs_next(&runs)) {
+        struct world *world = runs.world;
+        struct partition_history *partition =
+            world_add_topic(world, (struct topic_rules){.partition_count = 1})->partitions;
+        for (size_t count = 150; count > 1; count /= 4) {
+            world_produce(world, partition, count + rng_below(world->rng, 8), 100);
+            story_end(world);
+        }
+        world_audit(world);
+        EXPECT(world, partition->end == (int64_t)world->history.acknowledged);
+    }
+    ck_assert(!runs.is_whole_set || runs.tally.checkpoints > 0);
+}
+END_TEST
+
+/* The segment's last block is acknowledged, synced, and in no journal entry when it is next
+ * written. */
+START_TEST(d8_a_torn_write_harms_no_acknowledged_byte_in_the_same_block)
+{
+    struct runs runs = runs_of("replay", 60);
+    while (runs_next(&runs)) {
+        struct world *world = runs.world;
+        struct partition_history *partition =
+            world_add_topic(world, (struct topic_rules){.partition_count = 1})->partitions;
+        world_produce(world, partition, 2, runs.number % 2 == 0 ? 100 : 20000);
+        if (runs.number % 3 == 0)
+            world_end_broker(world, END_CLEANLY);
+        if (runs.number % 3 != 1)
+            world_run_for(world, 20 * SECONDS);
+        world->node.disk->faults.crash_at =
+            world->node.disk->counts.operations + 1 + rng_below(world->rng, 6);
+        world_produce(world, partition, 2, 100);
+        story_end(world);
+    }
+    ck_assert(!runs.is_whole_set || runs.tally.torn_blocks > 0);
+}
+END_TEST
+
+TEST_SUITE(crash, d1_nothing_acknowledged_is_lost_whichever_operation_a_crash_interrupts);
+TEST_SUITE(crash_in_recovery,
+           d1_nothing_acknowledged_is_lost_whichever_operation_of_recovery_a_crash_interrupts);
+TEST_SUITE(failed_sync, d4_whichever_sync_fails_the_broker_ends_and_its_next_run_trusts_no_cache,
+           d4_a_failed_sync_is_not_tried_again_and_what_waited_for_it_is_not_acknowledged);
+TEST_SUITE(replay, d8_replay_brings_back_neither_deleted_records_nor_a_deleted_topic,
+           d8_what_an_earlier_lap_left_in_the_journal_never_passes_as_new,
+           d8_a_torn_write_harms_no_acknowledged_byte_in_the_same_block);

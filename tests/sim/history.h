@@ -1,0 +1,157 @@
+/* What clients have been told, and the rules that hold between one answer and the next:
+ *   H1  A record that was acknowledged or read stays, until deletion, retention or compaction may
+ *       take it. So does an acknowledged commit, until a later one replaces it.
+ *   H2  One offset names one record for ever, and the end of a log never moves back.
+ *   H3  An idempotent producer's records are stored once, in the order sent.
+ *   H4  A record that was reported as not stored never appears.
+ *   H5  Nothing deleted comes back.
+ *   H6  Every record that is read is, byte for byte, one that was sent.
+ *   H7  A group passes over no record.
+ * It knows nothing of the broker's insides. The first breach is kept in `violation`. */
+#pragma once
+
+#include <leat/leat.h>
+
+#include "common/base/arena.h"
+#include "common/base/buffer.h"
+#include "common/base/uuid.h"
+#include "tests/sim/schedule.h"
+
+#define MAX_TOPICS 4
+#define MAX_PARTITIONS 3
+#define MAX_PRODUCERS 3
+#define KEY_COUNT 16
+#define GROUP_NAME "readers"
+
+struct topic_rules {
+    int32_t partition_count;
+    bool unsynced; /* flush.before.ack=false: a power cut may take anything. */
+    bool compacted;
+    bool transient;          /* It is deleted and made again, and the group leaves it alone. */
+    int64_t retention_ms;    /* 0 for none. */
+    int64_t retention_bytes; /* 0 for none. */
+    int32_t segment_bytes;
+    int32_t index_interval_bytes;
+    const char *compression; /* NULL keeps the producer's. */
+};
+
+struct sender {
+    size_t seat;      /* Below MAX_PRODUCERS. */
+    uint64_t session; /* Differs for each client. */
+    bool idempotent;
+    bool waits_for_sync; /* acks=all */
+};
+
+struct sent {
+    uint64_t id;
+    struct partition_history *partition;
+    struct sender sender;
+    int64_t sent_us;
+    size_t key;
+    size_t size;
+    bool tombstone;
+    enum {
+        SENT_PENDING,
+        SENT_ACKNOWLEDGED,
+        SENT_REFUSED,
+        SENT_UNKNOWN,
+        SENT_DELETED
+    } state;
+    int64_t offset; /* -1 until it is known. */
+    struct sent *earlier_with_key;
+};
+
+struct slot {
+    const struct sent *record;
+    uint64_t missing_since_pass; /* 0 unless an audit has found that compaction took it. */
+};
+
+struct commit {
+    int64_t offset;
+    uint64_t started_step;
+    uint64_t acknowledged_step; /* 0 until then. */
+};
+
+struct partition_history {
+    struct topic_history *topic;
+    int32_t index;
+    uint64_t first_trusted_id; /* Of earlier records only the bytes are checked. */
+    uint64_t era;              /* Counts the times that it was raised. */
+    VECTOR(struct slot) slots; /* By offset. */
+    int64_t start;             /* The highest that was seen or promised. */
+    int64_t end;
+    int64_t deletable_below;
+    int64_t group_next; /* The group has been given all before this. */
+    struct sent *last_with_key[KEY_COUNT];
+    const struct sent *last_acknowledged[MAX_PRODUCERS];
+    VECTOR(struct commit) commits;
+};
+
+struct topic_history {
+    char name[16];
+    struct uuid id;
+    struct topic_rules rules;
+    enum {
+        TOPIC_ABSENT,
+        TOPIC_CHANGING,
+        TOPIC_PRESENT
+    } state;
+    struct partition_history partitions[MAX_PARTITIONS];
+};
+
+struct history {
+    struct schedule *schedule;
+    struct arena arena;
+    struct topic_history topics[MAX_TOPICS];
+    size_t topic_count;
+    VECTOR(struct sent *) records; /* By id. */
+    size_t pending;
+    int64_t clock_jumps_ms; /* The sum of their sizes. */
+    uint64_t passes;
+    uint64_t first_pass_of_run; /* Since the broker last started. */
+    struct buffer value;
+    leat_error violation;
+
+    uint64_t acknowledged;
+    uint64_t acknowledged_commits;
+    uint64_t compacted_away;
+    uint64_t tombstones_gone;
+    uint64_t expiries;
+};
+
+/* One reader's way through a partition, from its start. */
+struct pass {
+    struct partition_history *partition;
+    uint64_t number;
+    int64_t next;
+    bool saw_key[KEY_COUNT];
+};
+
+void history_free(struct history *history);
+PRINTF_LIKE(2, 3) void history_fail(struct history *history, const char *format, ...);
+struct topic_history *history_add_topic(struct history *history, struct topic_rules rules);
+void history_topic_deleted(struct history *history, struct topic_history *topic);
+void history_broker_ended(struct history *history, bool cache_lost);
+
+/* Fills in the record to send, whose bytes last until the next call here. `header` is its one. */
+struct sent *history_send(struct history *history, struct sent draft, leat_record *record,
+                          leat_header *header);
+void history_report(struct history *history, struct sent *sent, const leat_delivery *delivery);
+
+/* `before` is a copy of the partition's history from when the request was made. */
+void history_see_bounds(struct history *history, struct partition_history *partition,
+                        const struct partition_history *before, int64_t start, int64_t end);
+/* The broker has answered for everything from pass->next to this record, or up to this offset. */
+void history_pass_see(struct history *history, struct pass *pass, const leat_record *record);
+void history_pass_reach(struct history *history, struct pass *pass, int64_t offset);
+void history_group_see(struct history *history, struct partition_history *partition,
+                       const leat_record *record);
+/* Whether the group has been given every record that it is owed. */
+bool history_group_is_done(const struct history *history);
+
+/* A commit's metadata is its number in `commits`. That is -1 where the broker has none. */
+void history_see_commit(struct history *history, const struct partition_history *partition,
+                        uint64_t asked_step, int64_t number, int64_t offset);
+
+/* For printf("%s-%d"). */
+#define PARTITION_ARG(partition) (partition)->topic->name, (int)(partition)->index
