@@ -209,6 +209,9 @@ static leat_status walk_chunks(struct log *log, struct chunk *chunk, struct segm
 {
     /* A search usually ends in its first span, so the chunks start small. */
     for (size_t size = FS_BLOCK_BYTES;; size = MIN(size * 4, WALK_CHUNK_BYTES)) {
+        /* The last span may have grown past the limit, and would be planned again and again. */
+        if (walk->key.offset >= chunk->plan.limit)
+            return LEAT_OK;
         chunk->plan.key = walk->key;
         chunk->plan.max_bytes = size;
         LEAT_TRY(plan_chunk(log, chunk, false, err));
