@@ -120,6 +120,16 @@ static bool review(struct checkpoint *checkpoint, struct log *log)
     return save;
 }
 
+/* A replay from the cut may meet the last entries of a deleted log, and they follow on from no
+ * state that was saved. Its final state, which has no segments, makes the replay pass over them. */
+static void copy_deleted_log(struct checkpoint *checkpoint, struct log *log)
+{
+    if (log->last_sequence <= checkpoint->header.cut.sequence)
+        return;
+    log_state_save(log, &checkpoint->state);
+    checkpoint_add_log(&checkpoint->out, log->id, buffer_bytes(&checkpoint->state), leat_str(""));
+}
+
 static leat_status copy_state(struct checkpoint *checkpoint, size_t item, leat_error *err)
 {
     if (item == checkpoint->work.logs.count)
@@ -127,6 +137,8 @@ static leat_status copy_state(struct checkpoint *checkpoint, size_t item, leat_e
     struct log *log = checkpoint->work.logs.items[item];
     checkpoint->state.size = checkpoint->last_block.size = 0;
     log_lock(log);
+    if (log->deleted)
+        copy_deleted_log(checkpoint, log);
     if (log->deleted || !review(checkpoint, log)) {
         log_unlock(log);
         return LEAT_OK;

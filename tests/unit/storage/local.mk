@@ -7,3 +7,4 @@ test_storage_SOURCES = \
 	tests/unit/storage/log_test.c \
 	tests/unit/storage/rig.c \
 	tests/unit/storage/rig.h
+test_storage_SOURCES += tests/unit/storage/overlap_test.c
