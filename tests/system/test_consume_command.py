@@ -91,6 +91,15 @@ def test_from_and_until_take_every_form_of_where(leat):
         assert read(leat, "--from", start, "--until", until) == expected, (start, until)
 
 
+def test_a_time_names_a_place_even_among_timestamps_out_of_order(leat):
+    leat("topic", "create", "orders")
+    early, late = numbered(0, range(0, 10, 9))
+    append(leat, "orders", 0, [early, late, early])
+    between = iso(SOME_TIME_MS + MINUTE_MS)
+    assert read(leat, "--until", between) == ["p0-0"]
+    assert read(leat, "--from", between, "--until", "end") == ["p0-0", "p0-9"]
+
+
 def test_an_age_counts_back_from_now(leat):
     leat("topic", "create", "orders")
     ages = (3000, 150, 100, 20)

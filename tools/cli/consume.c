@@ -111,6 +111,8 @@ const struct command consume_command = {
         "--group it commits exactly what it has written out, or what --exec finished with status "
         "0.\n"
         "\n" WHERE_HELP "\n"
+        "A time names a place and is no filter: older records may follow it.\n"
+        "\n"
         "The command of --exec gets the value on standard input (the whole record with --json), "
         "and LEAT_RECORD_TOPIC, _PARTITION, _OFFSET, _TIME, _TIME_MS, _KEY, _KEY_BYTES, "
         "_VALUE_BYTES and _HEADERS in its environment.\n",
