@@ -119,6 +119,9 @@ static bool on_frame(void *context, uint8_t *data, size_t size)
     session->held = !may_start(session, is_produce) || shard->broker->halted;
     if (session->held)
         return false;
+    /* Nothing holds back the replies to a peer that has left, and only these are small. */
+    if (session->peer_left && !is_produce)
+        return true;
     counter_add(&shard->traffic.bytes_received, size + 4);
     struct request *request = request_new(session);
     request->frame =
