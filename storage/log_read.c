@@ -194,6 +194,13 @@ leat_status log_read(struct log *log, const struct log_read *read, struct log_ba
                                     .more = status != LEAT_END &&
                                             gather.chunk.plan.key.offset < read->limit};
     if (size > 0) {
+        /* Whole spans were read, and the caller's limits count only the bytes that it gets. */
+        if (size < gather.out.capacity / 4) {
+            uint8_t *exact = memcpy(mem_alloc(size), gather.out.data + gather.skipped, size);
+            buffer_free(&gather.out);
+            gather.out.data = exact;
+            gather.skipped = 0;
+        }
         batches->memory = gather.out.data;
         batches->bytes = bytes_of(gather.out.data + gather.skipped, size);
         return LEAT_OK;

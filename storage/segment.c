@@ -205,7 +205,8 @@ void segment_note_batch(struct segment *segment, const uint8_t *batch,
 {
     struct span_list *recent = &segment->recent;
     struct span *span = recent->count == 0 ? NULL : &recent->items[recent->count - 1];
-    if (span == NULL || span->count == 0 || span->size + header->size > interval_bytes ||
+    if (span == NULL || span->count == 0 ||
+        span->size + header->size > MIN(interval_bytes, SPAN_MAX_SHARED_BYTES) ||
         append_ms - span->append_ms >= SPAN_MAX_AGE_MS)
         span = start_span(segment, append_ms);
     span_add(span, batch, header);

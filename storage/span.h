@@ -9,6 +9,8 @@
 #define SPAN_BYTES 48
 /* A span takes no batch appended this long after its first. */
 #define SPAN_MAX_AGE_MS 1000
+/* Whatever the index interval: reading any batch of a span costs reading all of it. */
+#define SPAN_MAX_SHARED_BYTES ((uint32_t)64 << 10)
 
 struct span {
     int64_t base_offset;
