@@ -16,5 +16,5 @@ void shard_destroy(struct shard *shard);
 void shard_commit_soon(struct shard *shard);
 /* Runs `retry` after the store next says that appends may go on. */
 void shard_retry_later(struct shard *shard, struct retry *retry);
-/* From any thread: the store has said so. */
+/* From any thread: the store has said so, or an append has only stepped aside for other work. */
 void shard_unblock(struct shard *shard);

@@ -5,6 +5,8 @@
 #include "broker/shard.h"
 
 #define FIRST_ZSTD_VERSION 7
+/* A few bytes can take long to decompress, so after this much the loop's other work comes first. */
+#define MAX_UNPACKED_AT_ONCE ((size_t)16 << 20)
 
 /* A batch that has yet to be appended. */
 struct part {
@@ -115,13 +117,19 @@ static bool append(struct produce *produce, struct part *part, int64_t now_ms)
 static bool append_all(struct produce *produce)
 {
     int64_t now_ms = clock_wall_ms(produce->request->broker->clock);
+    struct shard *shard = produce->request->shard;
     size_t left = 0;
-    for (size_t i = 0; i < produce->part_count; i++)
-        if (!append(produce, &produce->parts[i], now_ms))
+    bool yields = false;
+    for (size_t i = 0; i < produce->part_count; i++) {
+        yields = shard->intake.unpacked_bytes >= MAX_UNPACKED_AT_ONCE;
+        if (yields || !append(produce, &produce->parts[i], now_ms))
             produce->parts[left++] = produce->parts[i];
+    }
     produce->part_count = left;
     if (left > 0)
-        shard_retry_later(produce->request->shard, &produce->retry);
+        shard_retry_later(shard, &produce->retry);
+    if (yields)
+        shard_unblock(shard);
     return left == 0;
 }
 
@@ -141,6 +149,7 @@ static void finish(struct produce *produce)
 static void retry_appends(struct retry *retry)
 {
     struct produce *produce = CONTAINER_OF(retry, struct produce, retry);
+    produce->request->shard->intake.unpacked_bytes = 0;
     if (append_all(produce))
         finish(produce);
 }

@@ -128,6 +128,8 @@ static int16_t unpack(struct intake *intake, const struct intake_rules *rules, c
 {
     leat_status status = batch_records(batch, header, &intake->compressor, rules->max_plain_bytes,
                                        &intake->plain, records, err);
+    if (batch_compression(header) != COMPRESSION_NONE)
+        intake->unpacked_bytes += status == LEAT_OK ? records->size : rules->max_plain_bytes;
     if (status == LEAT_FULL)
         return REFUSE(KAFKA_MESSAGE_TOO_LARGE, err,
                       "the batch unpacks to more than message.max.decompressed.bytes, %zu",

@@ -22,6 +22,7 @@ struct intake {
     struct buffer rebuilt;
     struct record_fault faults[MAX_RECORD_FAULTS];
     size_t fault_count;
+    size_t unpacked_bytes; /* Grows with the work of decompressing. The caller may reset it. */
 };
 
 struct intake_rules {
