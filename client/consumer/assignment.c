@@ -151,7 +151,8 @@ static void give_up(leat_consumer *consumer, leat_rebalance change, leat_offsets
 {
     leat_offsets going = {0, mem_zalloc(consumer->feeds.count + 1, sizeof(leat_offset))};
     FEED_EACH (feed, consumer)
-        if (offsets_search(kept, leat_str(feed->topic->name), feed->partition) == NULL)
+        if (feed->announced &&
+            offsets_search(kept, leat_str(feed->topic->name), feed->partition) == NULL)
             going.items[going.count++] = feed_place(feed, LEAT_NO_OFFSET);
     if (going.count > 0) {
         call_back(consumer, change, going);
@@ -163,12 +164,13 @@ static void give_up(leat_consumer *consumer, leat_rebalance change, leat_offsets
 
 static void take_on(leat_consumer *consumer)
 {
-    leat_offsets target = consumer->target;
-    leat_offsets coming = {0, mem_zalloc(target.count + 1, sizeof(leat_offset))};
-    for (size_t i = 0; i < target.count; i++)
-        if (feed_find(consumer, leat_str(target.items[i].topic), target.items[i].partition) == NULL)
-            coming.items[coming.count++] = target.items[i];
-    feeds_add(consumer, coming);
+    feeds_add(consumer, consumer->target);
+    leat_offsets coming = {0, mem_zalloc(consumer->feeds.count + 1, sizeof(leat_offset))};
+    FEED_EACH (feed, consumer) {
+        if (!feed->announced)
+            coming.items[coming.count++] = feed_place(feed, LEAT_NO_OFFSET);
+        feed->announced = true;
+    }
     if (consumer->target_announced)
         call_back(consumer, LEAT_ASSIGNED, coming);
     free(coming.items);
@@ -214,6 +216,7 @@ leat_status leat_assign(leat_consumer *consumer, const leat_offset *partitions, 
         for (size_t i = 0; i < count; i++)
             if (wanted.items[i].offset != LEAT_NO_OFFSET)
                 feed_place_at(consumer, consumer->feeds.items[i], wanted.items[i].offset);
+        assignment_propose(consumer, wanted, true);
         client_unlock(consumer->client);
     }
     arena_free(&arena);

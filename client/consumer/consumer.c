@@ -72,10 +72,8 @@ static void leave(struct part *part)
     ASSERT(!consumer->in_callback);
     client_lock(consumer->client);
     consumer->closing = true;
-    if (consumer->topic_list != NULL) {
-        assignment_propose(consumer, (leat_offsets){0}, false);
-        assignment_apply(consumer);
-    }
+    assignment_propose(consumer, (leat_offsets){0}, false);
+    assignment_apply(consumer);
     commit_finished(consumer);
     feeds_remove(consumer, (leat_offsets){0}, false);
     if (consumer->cursor.chunk != NULL)

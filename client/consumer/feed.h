@@ -35,6 +35,7 @@ struct feed {
     int32_t partition;
     uint32_t incarnation; /* Of the topic that the offsets belong to. */
     enum feed_state state;
+    bool announced; /* The application has been told of it. */
     bool paused;
     struct lookup lookup;
     uint64_t request; /* The tag of the request that it is in, or 0. */

@@ -1,1 +1,15 @@
 EXTRA_DIST += tests/system
+
+# libleat from end to end. pytest starts a broker and runs it; see tests/support/library.py.
+if HAVE_TESTING
+check_PROGRAMS += library-checks
+library_checks_LDADD = $(HARNESS_LIBS) $(CLIENT_LIBS)
+library_checks_SOURCES = \
+	tests/system/library/admin_test.c \
+	tests/system/library/consuming_test.c \
+	tests/system/library/groups_test.c \
+	tests/system/library/outages_test.c \
+	tests/system/library/producing_test.c \
+	tests/system/library/stage.c \
+	tests/system/library/stage.h
+endif

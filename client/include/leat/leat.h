@@ -300,7 +300,8 @@ LEAT_CALL leat_subscribe(leat_client *client, const char *topics,
                          const leat_subscription *subscription, leat_consumer **consumer,
                          leat_error *err);
 /* Replaces the partitions of a consumer without `topics`. Each starts at its `offset`, or with
- * LEAT_NO_OFFSET goes on where it was, at the group's commit, or at `from`. */
+ * LEAT_NO_OFFSET goes on where it was, at the group's commit, or at `from`. The change is made at
+ * once; on_rebalance hears of the added partitions in the next receive. */
 LEAT_CALL leat_assign(leat_consumer *consumer, const leat_offset *partitions, size_t count,
                       leat_error *err);
 /* Revokes the partitions, makes the last automatic commit and leaves the group. That commit does

@@ -18,6 +18,7 @@ import org.apache.kafka.clients.consumer.CooperativeStickyAssignor;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.consumer.OffsetAndTimestamp;
 import org.apache.kafka.clients.consumer.RangeAssignor;
+import org.apache.kafka.clients.consumer.RoundRobinAssignor;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.clients.producer.RecordMetadata;
@@ -101,8 +102,11 @@ public final class Client {
     }
 
     private void member() {
-        boolean cooperative = options.get("assignor").equals("cooperative-sticky");
-        Class<?> assignor = cooperative ? CooperativeStickyAssignor.class : RangeAssignor.class;
+        Class<?> assignor = switch (options.get("assignor")) {
+            case "cooperative-sticky" -> CooperativeStickyAssignor.class;
+            case "roundrobin" -> RoundRobinAssignor.class;
+            default -> RangeAssignor.class;
+        };
         settings.put("partition.assignment.strategy", assignor.getName());
         settings.put("group.id", options.get("group"));
         settings.put("auto.offset.reset", "earliest");

@@ -1,4 +1,10 @@
-#check_PROGRAMS += test-client
-#TESTS += test-client
-#test_client_LDADD = $(HARNESS_LIBS) $(CLIENT_LIBS)
-#test_client_SOURCES =
+check_PROGRAMS += test-client
+TESTS += test-client
+test_client_LDADD = libsim.la $(HARNESS_LIBS) $(CLIENT_LIBS)
+test_client_SOURCES = \
+	tests/unit/client/assignor_test.c \
+	tests/unit/client/cluster_test.c \
+	tests/unit/client/mock.c \
+	tests/unit/client/mock.h \
+	tests/unit/client/options_test.c \
+	tests/unit/client/partitioner_test.c

@@ -1,0 +1,353 @@
+#include "tests/unit/client/mock.h"
+
+#include "common/wire/kafka_error.h"
+
+#include <stdlib.h>
+
+#define FIRST_PORT 9000
+#define FETCH_DELAY_MS 5
+
+struct peer {
+    struct list node;
+    struct mock_broker *broker;
+    struct connection *connection;
+    struct timer *timer;
+    bool is_silent;
+    bool has_waited;
+    struct arena arena;
+};
+
+static const struct uuid topic_id = {{1}};
+
+static bool happens(struct mock *mock, uint64_t odds)
+{
+    return chance(&mock->schedule.rng, odds);
+}
+
+static void *versions(struct peer *peer, const struct request_header *header)
+{
+    bool is_old = peer->broker->mock->is_old;
+    struct api_versions_response *response =
+        ARENA_NEW(&peer->arena, struct api_versions_response, 1);
+    response->error = is_old && header->version > 0 ? KAFKA_UNSUPPORTED_VERSION : KAFKA_NONE;
+    response->apis.items = ARENA_NEW(&peer->arena, struct api_version_range, API_KEY_LIMIT);
+    static const int16_t keys[] = {API_PRODUCE, API_FETCH, API_LIST_OFFSETS, API_METADATA,
+                                   API_INIT_PRODUCER_ID};
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        const struct api *api = api_find(keys[i]);
+        response->apis.items[response->apis.count++] = (struct api_version_range){
+            api->key, api->min_version,
+            (int16_t)(is_old ? MAX(api->min_version, 1) : api->max_version)};
+    }
+    return response;
+}
+
+static void *describe(struct peer *peer)
+{
+    const struct mock *mock = peer->broker->mock;
+    struct node_endpoint *nodes = ARENA_NEW(&peer->arena, struct node_endpoint, MOCK_BROKERS);
+    for (int32_t id = 0; id < MOCK_BROKERS; id++)
+        nodes[id] = (struct node_endpoint){id, leat_str("mock"), FIRST_PORT + id, {0}};
+    struct metadata_partition *partitions =
+        ARENA_NEW(&peer->arena, struct metadata_partition, MOCK_PARTITIONS);
+    for (int32_t i = 0; i < MOCK_PARTITIONS; i++)
+        partitions[i] = (struct metadata_partition){
+            .index = i, .leader = mock->logs[i].leader, .leader_epoch = mock->logs[i].epoch};
+    struct metadata_topic *topic = ARENA_NEW(&peer->arena, struct metadata_topic, 1);
+    *topic = (struct metadata_topic){
+        .name = leat_str("t"), .id = topic_id, .partitions = {partitions, MOCK_PARTITIONS}};
+    struct metadata_response *response = ARENA_NEW(&peer->arena, struct metadata_response, 1);
+    *response = (struct metadata_response){.brokers = {nodes, MOCK_BROKERS}, .topics = {topic, 1}};
+    return response;
+}
+
+static int16_t check_leader(const struct peer *peer, int32_t partition, int32_t epoch)
+{
+    if (partition < 0 || partition >= MOCK_PARTITIONS)
+        return KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
+    const struct mock_log *log = &peer->broker->mock->logs[partition];
+    if (log->leader != peer->broker->id)
+        return KAFKA_NOT_LEADER_OR_FOLLOWER;
+    return epoch >= 0 && epoch < log->epoch ? KAFKA_FENCED_LEADER_EPOCH : KAFKA_NONE;
+}
+
+static int16_t store(struct mock *mock, struct mock_log *log, leat_bytes batch, int64_t *offset)
+{
+    struct batch_header header;
+    ASSERT(batch_read_header(batch, &header, NULL) == LEAT_OK && header.size == batch.size &&
+           batch_crc_matches(batch.data, &header));
+    const struct batch_header *last = log->recent;
+    if (log->recent_count > 0 && header.producer_id >= 0) {
+        for (const struct batch_header *seen = last; seen < last + log->recent_count; seen++) {
+            *offset = seen->base_offset;
+            if (seen->producer_epoch == header.producer_epoch &&
+                seen->base_sequence == header.base_sequence && seen->count == header.count)
+                return KAFKA_NONE;
+        }
+        if (header.producer_epoch < last->producer_epoch)
+            return KAFKA_INVALID_PRODUCER_EPOCH;
+        if (header.base_sequence !=
+            (header.producer_epoch > last->producer_epoch ? 0 : last->base_sequence + last->count))
+            return KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER;
+    }
+    if (happens(mock, mock->reject_odds))
+        return KAFKA_INVALID_RECORD;
+    *offset = header.base_offset = log->end;
+    buffer_put(&log->batches, batch.data, batch.size);
+    batch_stamp(log->batches.data + log->batches.size - batch.size, log->end, log->epoch);
+    log->end += header.count;
+    memmove(log->recent + 1, log->recent, (MOCK_REMEMBERED - 1) * sizeof header);
+    log->recent[0] = header;
+    log->recent_count = MIN(log->recent_count + 1, MOCK_REMEMBERED);
+    return KAFKA_NONE;
+}
+
+static void *produce(struct peer *peer, const struct produce_request *request)
+{
+    struct mock *mock = peer->broker->mock;
+    struct produce_request_partition_array asked = request->topics.items->partitions;
+    struct produce_response_partition *said =
+        ARENA_NEW(&peer->arena, struct produce_response_partition, asked.count);
+    for (size_t i = 0; i < asked.count; i++) {
+        said[i] =
+            (struct produce_response_partition){.index = asked.items[i].index, .leader = {-1, -1}};
+        said[i].error = check_leader(peer, said[i].index, -1);
+        if (said[i].error == KAFKA_NONE && happens(mock, mock->refuse_odds))
+            said[i].error = KAFKA_NOT_ENOUGH_REPLICAS;
+        if (said[i].error == KAFKA_NONE)
+            said[i].error = store(mock, &mock->logs[said[i].index], asked.items[i].records,
+                                  &said[i].base_offset);
+        if (said[i].error == KAFKA_NONE && happens(mock, mock->refuse_odds))
+            said[i].error = KAFKA_REQUEST_TIMED_OUT;
+    }
+    struct produce_response *response = ARENA_NEW(&peer->arena, struct produce_response, 1);
+    response->topics.items = ARENA_NEW(&peer->arena, struct produce_response_topic, 1);
+    response->topics.items[response->topics.count++] =
+        (struct produce_response_topic){.name = leat_str("t"), .partitions = {said, asked.count}};
+    return response;
+}
+
+static leat_bytes read_from(const struct mock *mock, const struct mock_log *log, int64_t offset)
+{
+    leat_bytes rest = buffer_bytes(&log->batches);
+    struct batch_header header;
+    while (batch_read_header(rest, &header, NULL) == LEAT_OK) {
+        size_t limit =
+            mock->fetch_bytes == 0 ? SIZE_MAX : MAX(header.size, (size_t)mock->fetch_bytes);
+        if (batch_next_offset(&header) > offset)
+            return bytes_of(rest.data, MIN(rest.size, limit));
+        rest = bytes_of(rest.data + header.size, rest.size - header.size);
+    }
+    return leat_str("");
+}
+
+static void *fetch(struct peer *peer, const struct fetch_request *request)
+{
+    const struct mock *mock = peer->broker->mock;
+    struct fetch_request_partition_array asked = request->topics.items->partitions;
+    struct fetch_response_partition *said =
+        ARENA_NEW(&peer->arena, struct fetch_response_partition, asked.count);
+    for (size_t i = 0; i < asked.count; i++) {
+        const struct fetch_request_partition *from = &asked.items[i];
+        wire_init(&fetch_response_partition_schema, &said[i]);
+        said[i].index = from->index;
+        said[i].error = check_leader(peer, from->index, from->leader_epoch);
+        if (said[i].error != KAFKA_NONE)
+            continue;
+        const struct mock_log *log = &mock->logs[from->index];
+        said[i].high_watermark = log->end;
+        if (from->last_fetched_epoch >= 0 && from->last_fetched_epoch < log->epoch &&
+            from->offset > log->epoch_start)
+            said[i].divergence =
+                (struct fetch_divergence){from->last_fetched_epoch, log->epoch_start};
+        else if (from->offset > log->end)
+            said[i].error = KAFKA_OFFSET_OUT_OF_RANGE;
+        else
+            said[i].records = read_from(mock, log, from->offset);
+    }
+    struct fetch_response *response = ARENA_NEW(&peer->arena, struct fetch_response, 1);
+    response->topics.items = ARENA_NEW(&peer->arena, struct fetch_response_topic, 1);
+    response->topics.items[response->topics.count++] =
+        (struct fetch_response_topic){leat_str("t"), topic_id, {said, asked.count}};
+    return response;
+}
+
+/* Every look-up finds offset 0. */
+static void *list_offsets(struct peer *peer, const struct list_offsets_request *request)
+{
+    struct list_offsets_request_partition_array asked = request->topics.items->partitions;
+    struct list_offsets_response_partition *said =
+        ARENA_NEW(&peer->arena, struct list_offsets_response_partition, asked.count);
+    for (size_t i = 0; i < asked.count; i++) {
+        said[i].index = asked.items[i].index;
+        said[i].error = check_leader(peer, said[i].index, asked.items[i].leader_epoch);
+    }
+    struct list_offsets_response *response =
+        ARENA_NEW(&peer->arena, struct list_offsets_response, 1);
+    response->topics.items = ARENA_NEW(&peer->arena, struct list_offsets_response_topic, 1);
+    response->topics.items[response->topics.count++] =
+        (struct list_offsets_response_topic){leat_str("t"), {said, asked.count}};
+    return response;
+}
+
+static const void *answer(struct peer *peer, struct request_header *header, const void *request)
+{
+    static const struct init_producer_id_response id = {.producer_id = 7};
+    switch (header->key) {
+    case API_API_VERSIONS: {
+        const void *response = versions(peer, header);
+        header->version = (int16_t)(peer->broker->mock->is_old ? 0 : header->version);
+        return response;
+    }
+    case API_METADATA:
+        return describe(peer);
+    case API_PRODUCE:
+        return produce(peer, request);
+    case API_FETCH:
+        return fetch(peer, request);
+    case API_LIST_OFFSETS:
+        return list_offsets(peer, request);
+    default:
+        ASSERT(header->key == API_INIT_PRODUCER_ID);
+        return &id;
+    }
+}
+
+static bool on_frame(void *context, uint8_t *data, size_t size)
+{
+    struct peer *peer = context;
+    struct mock *mock = peer->broker->mock;
+    struct reader in = reader_of(bytes_of(data, size));
+    struct request_header header;
+    ASSERT(wire_read_request_header(&in, &header, NULL) == LEAT_OK);
+    peer->has_waited = header.key == API_FETCH && !peer->has_waited;
+    if (peer->has_waited) {
+        timer_start(peer->timer, FETCH_DELAY_MS);
+        return false;
+    }
+    const struct api *api = api_find(header.key);
+    arena_reset(&peer->arena);
+    void *request = arena_alloc(&peer->arena, api->request->size);
+    ASSERT(wire_decode(api->request, api_format(api, header.version), &in, &peer->arena, SIZE_MAX,
+                       request, NULL) == LEAT_OK);
+    const void *response = answer(peer, &header, request);
+    peer->is_silent |= happens(mock, mock->silence_odds);
+    if (peer->is_silent)
+        return true;
+    struct buffer *out = connection_output(peer->connection);
+    size_t sent = wire_write_response(&header, response, out, NULL);
+    if (happens(mock, mock->garble_odds))
+        out->data[out->size - 1 - rng_below(&mock->schedule.rng, sent)] ^=
+            (uint8_t)rng_next(&mock->schedule.rng);
+    connection_flush(peer->connection);
+    return true;
+}
+
+static void on_closed(void *context, const leat_error *reason)
+{
+    struct peer *peer = context;
+    (void)reason;
+    connection_close(peer->connection);
+    timer_free(peer->timer);
+    list_remove(&peer->node);
+    arena_free(&peer->arena);
+    free(peer);
+}
+
+static void resume(void *context)
+{
+    connection_resume(((struct peer *)context)->connection);
+}
+
+static void on_accepted(void *context, socket_handle socket)
+{
+    static const struct connection_handler handler = {.frame = on_frame, .closed = on_closed};
+    struct peer *peer = NEW(struct peer);
+    peer->broker = context;
+    struct mock *mock = peer->broker->mock;
+    peer->connection = connection_adopt(mock->loop, socket, LINK_MAX_FRAME_BYTES, &handler, peer);
+    peer->timer = timer_new(mock->loop, resume, peer);
+    list_push(&mock->peers, &peer->node);
+}
+
+static void pump(void *context)
+{
+    struct mock *mock = context;
+    if (!schedule_step(&mock->schedule, mock->schedule.now_us + 1000))
+        schedule_run_for(&mock->schedule, 1000);
+}
+
+struct mock *mock_open(uint64_t seed, const leat_options *options)
+{
+    struct mock *mock = NEW(struct mock);
+    leat_error err;
+    schedule_init(&mock->schedule, seed);
+    network_init(&mock->network, &mock->schedule);
+    mock->host = (struct host){.network = &mock->network, .name = "mock"};
+    mock->loop = sim_loop_new(&mock->host, 10);
+    list_init(&mock->peers);
+    for (int32_t id = 0; id < MOCK_BROKERS; id++) {
+        struct mock_broker *broker = &mock->brokers[id];
+        struct address address = {"mock", (uint16_t)(FIRST_PORT + id)};
+        *broker = (struct mock_broker){mock, id, NULL};
+        ck_assert_ok(
+            loop_listen(mock->loop, &address, on_accepted, broker, &broker->listener, &err), &err);
+    }
+    for (int32_t i = 0; i < MOCK_PARTITIONS; i++)
+        mock->logs[i].leader = i % MOCK_BROKERS;
+    /* Nothing listens at the first address. */
+    ck_assert_ok(client_open_on_loop(mock->loop, "mock:1,mock:9001", options,
+                                     &(struct client_hooks){.pump = pump, .context = mock},
+                                     &mock->client, &err),
+                 &err);
+    return mock;
+}
+
+void mock_close(struct mock *mock)
+{
+    leat_close(mock->client);
+    for (int id = 0; id < MOCK_BROKERS; id++)
+        listener_close(mock->brokers[id].listener);
+    LIST_EACH (node, &mock->peers)
+        on_closed(CONTAINER_OF(node, struct peer, node), NULL);
+    for (int i = 0; i < MOCK_PARTITIONS; i++)
+        buffer_free(&mock->logs[i].batches);
+    sim_loop_free(mock->loop);
+    host_close_sockets(&mock->host);
+    network_free(&mock->network);
+    schedule_free(&mock->schedule);
+    free(mock);
+}
+
+void mock_move_leader(struct mock *mock, int32_t partition, int32_t leader)
+{
+    struct mock_log *log = &mock->logs[partition];
+    log->leader = leader;
+    log->epoch++;
+    log->epoch_start = log->end;
+}
+
+void mock_append(struct mock *mock, int32_t partition, int32_t span, uint64_t present,
+                 uint16_t attributes)
+{
+    struct mock_log *log = &mock->logs[partition];
+    struct batch_header header = {.base_offset = log->end,
+                                  .leader_epoch = log->epoch,
+                                  .attributes = attributes,
+                                  .last_offset_delta = span - 1,
+                                  .producer_id = -1};
+    struct buffer records = {0};
+    struct compressor compressor = {0};
+    for (int32_t delta = 0; delta < span; delta++) {
+        uint8_t value[8];
+        store_i64(value, log->end + delta);
+        if (present >> delta & 1)
+            record_write(&records, &(struct record){.offset_delta = delta, .value = {value, 8}});
+        header.count += (int32_t)(present >> delta & 1);
+    }
+    batch_build(&log->batches, &header, buffer_bytes(&records), &compressor,
+                COMPRESSION_DEFAULT_LEVEL);
+    log->end += span;
+    buffer_free(&records);
+    compressor_free(&compressor);
+}
