@@ -172,6 +172,21 @@ def test_a_table_keeps_its_header_over_a_restart_and_a_rotation(leat, tmp_path, 
     log.expect(*rows)
 
 
+def test_an_older_file_with_the_same_header_is_not_sent_again(leat, tmp_path):
+    log = Followed(leat, tmp_path, "app.csv")
+    log.write("n\n0\n")
+    log.rotate("rename")
+    log.write("n\n")
+    changed = log.path.stat().st_mtime_ns
+    os.utime(log.numbered(1), ns=(changed, changed))
+    log.start()
+    log.process.wait_until(lambda: any(p.stat().st_size for p in log.state.glob("*.latest")))
+    log.process.stop()
+    log.write("1\n")
+    log.start()
+    log.expect('{"n":1}')
+
+
 @ROTATIONS
 def test_kills_at_any_moment_lose_no_line(log, how):
     chance = random.Random(1)

@@ -10,36 +10,35 @@
 #define NOT_GIVEN (-1)
 
 struct options {
-    int format;
     const char *key;
     const char *time;
     const char *key_separator;
-    bool tombstones;
-    int64_t partition;
+    const char *state;
+    const char *encoding;
+    const char *time_zone;
+    const char *delimiter;
     struct words headers;
+    struct words nulls;
+    struct words text;
+    int64_t partition;
+    int64_t timeout_s;
+    int64_t row_bytes_max;
+    int64_t header_line;
+    int64_t data_line;
+    struct csv_options csv; /* The fields that flags set directly. */
+    int format;
     int compression;
     int acks;
-    int64_t timeout_s;
+    int date_order;
+    int time_unit;
+    int decimal_mark;
+    bool tombstones;
     bool follow;
-    const char *state;
     bool from_start;
     bool skip_bad;
     bool dry_run;
     bool quiet;
-
-    const char *encoding;
-    int64_t row_bytes_max;
     bool keep_blank_lines;
-    int date_order;
-    const char *time_zone;
-    int time_unit;
-    const char *delimiter;
-    int decimal_mark;
-    int64_t header_line;
-    int64_t data_line;
-    struct words nulls;
-    struct words text;
-    struct csv_options csv; /* The fields that flags set directly. */
 };
 
 /* Each is in the order of the enum that it sets. */

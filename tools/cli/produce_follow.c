@@ -3,7 +3,6 @@
 #include "tools/cli/produce_tail.h"
 
 #include "common/base/clock.h"
-#include "common/base/list.h"
 #include "tools/cli/signals.h"
 
 #include <stdlib.h>
@@ -16,29 +15,21 @@ enum {
 
 /* The rows of one read, and the bookmark that holds once they and all before are acknowledged. */
 struct stretch {
-    struct list link;
     struct receipt receipt;
     struct bookmark mark;
 };
 
 struct follower {
     struct tail tail;
-    struct bookmark_store *store; /* NULL in a dry run. */
-    struct list stretches;        /* Oldest first. */
-    size_t stretch_count;
+    struct bookmark_store *store;            /* NULL in a dry run. */
+    struct stretch stretches[STRETCHES_MAX]; /* A ring. */
+    size_t oldest;
+    size_t count;
 };
 
-static struct stretch *stretch_of(struct list *link)
+static struct stretch *stretch_at(struct follower *follower, size_t index)
 {
-    return CONTAINER_OF(link, struct stretch, link);
-}
-
-static void stretch_drop(struct follower *follower, struct stretch *stretch)
-{
-    list_remove(&stretch->link);
-    follower->stretch_count--;
-    bookmark_free(&stretch->mark);
-    free(stretch);
+    return &follower->stretches[(follower->oldest + index) % STRETCHES_MAX];
 }
 
 static leat_status follower_start(struct follower *follower, const char *cluster, leat_error *err)
@@ -60,43 +51,36 @@ static leat_status follower_start(struct follower *follower, const char *cluster
 
 static leat_status follower_read(struct follower *follower, uint8_t *bytes, leat_error *err)
 {
-    /* While a broker is away, the last stretch grows in place of the list. */
-    bool is_new = follower->stretch_count < STRETCHES_MAX;
-    if (is_new) {
-        list_push(&follower->stretches, &NEW(struct stretch)->link);
-        follower->stretch_count++;
-    }
-    struct stretch *stretch = stretch_of(follower->stretches.previous);
+    /* While a broker is away the ring fills, and then its last stretch grows. */
+    bool is_full = follower->count == STRETCHES_MAX;
+    struct stretch *stretch = stretch_at(follower, follower->count - is_full);
     leat_status status = tail_step(&follower->tail, bytes, &stretch->receipt, err);
-    bookmark_assign(&stretch->mark, &follower->tail.mark);
-    if (is_new && (status == LEAT_AGAIN || stretch->mark.position.line == 0))
-        stretch_drop(follower, stretch);
+    if (status != LEAT_AGAIN && follower->tail.mark.position.line > 0) {
+        bookmark_assign(&stretch->mark, &follower->tail.mark);
+        follower->count += !is_full;
+    }
     return status;
 }
 
 static leat_status follower_settle(struct follower *follower, bool durably, leat_error *err)
 {
-    struct bookmark reached = {0};
-    LIST_EACH (link, &follower->stretches) {
-        struct stretch *stretch = stretch_of(link);
-        if (stretch->receipt.outstanding > 0)
-            break;
-        bookmark_assign(&reached, &stretch->mark);
-        stretch_drop(follower, stretch);
+    const struct bookmark *reached = NULL;
+    for (; follower->count > 0 && stretch_at(follower, 0)->receipt.outstanding == 0;
+         follower->count--) {
+        reached = &stretch_at(follower, 0)->mark;
+        follower->oldest = (follower->oldest + 1) % STRETCHES_MAX;
     }
-    leat_status status = LEAT_OK;
-    if (follower->store != NULL && reached.position.line > 0)
-        status = bookmark_save(follower->store, &reached, err);
-    if (follower->store != NULL && durably && status == LEAT_OK)
-        status = bookmark_sync(follower->store, err);
-    bookmark_free(&reached);
-    return status;
+    if (follower->store == NULL)
+        return LEAT_OK;
+    if (reached != NULL)
+        LEAT_TRY(bookmark_save(follower->store, reached, err));
+    return durably ? bookmark_sync(follower->store, err) : LEAT_OK;
 }
 
 static void follower_close(struct follower *follower)
 {
-    LIST_EACH (link, &follower->stretches)
-        stretch_drop(follower, stretch_of(link));
+    for (size_t i = 0; i < STRETCHES_MAX; i++)
+        bookmark_free(&follower->stretches[i].mark);
     bookmark_store_close(follower->store);
     tail_close(&follower->tail);
 }
@@ -145,10 +129,8 @@ leat_status produce_follow(struct sender *sender, leat_error *err)
     const struct produce_plan *plan = sender->plan;
     struct follower *followers = mem_zalloc(plan->path_count, sizeof *followers);
     uint8_t *bytes = mem_alloc(READ_BYTES);
-    for (size_t i = 0; i < plan->path_count; i++) {
+    for (size_t i = 0; i < plan->path_count; i++)
         followers[i].tail = (struct tail){.sender = sender, .path = plan->paths[i]};
-        list_init(&followers[i].stretches);
-    }
     if (!plan->quiet && sender->client != NULL)
         sender->progress = progress_start(plan->topic, 0);
     leat_status status = start_all(sender, followers, err);

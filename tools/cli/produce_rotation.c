@@ -239,9 +239,10 @@ bool rotation_find(const char *path, const struct file_identity *identity, log_f
     for (size_t i = 0; i < found.files.count; i++) {
         struct log_file *file = &found.files.items[i];
         enum likeness likeness = judge(file, &live, name_in(found.live_path), identity);
-        if (likeness == COPY && file->changed_ns < identity->changed_ns)
+        if (likeness == COPY && file->changed_ns <= identity->changed_ns)
             likeness = EARLIER_COPY;
-        if (likeness > best_likeness) {
+        /* Of copies made since, the first is ours; of those made before, the last. */
+        if (likeness > best_likeness || (likeness == EARLIER_COPY && best_likeness == likeness)) {
             best = file;
             best_likeness = likeness;
         }
