@@ -86,6 +86,23 @@ void world_delete_topic(struct world *world, struct topic_history *topic)
     world_run_for(world, SETTLE_US);
 }
 
+void world_set_unsynced(struct world *world, struct topic_history *topic, bool unsynced)
+{
+    leat_setting setting = {"flush.before.ack", unsynced ? "false" : "true"};
+    int64_t since_us = world->schedule.now_us;
+    leat_error err;
+    history_set_unsynced(&world->history, topic, true);
+    while (should_retry(world, since_us,
+                        leat_alter_configs(world->admin.client, LEAT_RESOURCE_TOPIC, topic->name,
+                                           &setting, 1, &err),
+                        LEAT_OK, &err)) {
+    }
+    world_note(world, "%s has flush.before.ack=%s", topic->name, setting.value);
+    history_set_unsynced(&world->history, topic, unsynced);
+    world->tally.durability_changes++;
+    world_run_for(world, SETTLE_US);
+}
+
 void world_delete_records(struct world *world, struct partition_history *partition, int64_t before)
 {
     leat_offset offset = {

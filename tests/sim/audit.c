@@ -107,6 +107,7 @@ static bool read_batch(struct world *world, struct pass *pass, int64_t from, con
                                             .value = record.value,
                                             .headers = &id,
                                             .header_count = 1,
+                                            .time_ms = record_time_ms(header, &record),
                                             .offset = header->base_offset + record.offset_delta});
     }
     if (sound)
@@ -194,6 +195,22 @@ static bool judge_answer(struct world *world, struct pass *pass,
     return pass->next < *goal;
 }
 
+static void audit_time(struct world *world, const struct partition_history *partition)
+{
+    struct partition_history before = *partition;
+    size_t chosen = rng_below(world->rng, partition->slots.count);
+    const struct sent *sent =
+        partition->slots.count == 0 ? NULL : partition->slots.items[chosen].record;
+    leat_offsets *found = NULL;
+    if (sent != NULL &&
+        leat_find_offsets(world->admin.client, partition->topic->name,
+                          leat_at(LEAT_AT_TIME, sent->time_ms), &found, NULL) == LEAT_OK &&
+        partition->era == before.era)
+        history_see_time(&world->history, partition, before.end, sent->time_ms,
+                         found->items[partition->index].offset);
+    leat_free(found);
+}
+
 int64_t world_audit_partition(struct world *world, struct partition_history *partition)
 {
     uint64_t refused_before = world->tally.refused_reads;
@@ -208,6 +225,8 @@ int64_t world_audit_partition(struct world *world, struct partition_history *par
                judge_answer(world, &pass, &before, answer, &goal);
     }
     arena_free(&arena);
+    if (!world->disk_is_damaged && world_is_sound(world))
+        audit_time(world, partition);
     return (int64_t)(world->tally.refused_reads - refused_before);
 }
 

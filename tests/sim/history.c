@@ -46,12 +46,17 @@ struct topic_history *history_add_topic(struct history *history, struct topic_ru
     return topic;
 }
 
-static void start_era(struct history *history, struct partition_history *partition)
+static void start_era(struct partition_history *partition)
 {
-    partition->first_trusted_id = history->records.count;
     partition->era++;
-    partition->slots.count = 0;
     partition->end = 0;
+    for (size_t offset = 0; offset < partition->slots.count; offset++) {
+        struct slot *slot = &partition->slots.items[offset];
+        if (slot->record != NULL && slot->record->forgotten)
+            *slot = (struct slot){0};
+        if (slot->record != NULL)
+            partition->end = (int64_t)offset + 1;
+    }
     memset((void *)partition->last_acknowledged, 0, sizeof partition->last_acknowledged);
 }
 
@@ -61,22 +66,47 @@ void history_topic_deleted(struct history *history, struct topic_history *topic)
     topic->state = TOPIC_ABSENT;
     for (size_t id = 0; id < history->records.count; id++) {
         struct sent *sent = history->records.items[id];
+        sent->forgotten |= sent->partition->topic == topic;
         if (sent->partition->topic == topic && sent->state == SENT_ACKNOWLEDGED)
             sent->state = SENT_DELETED;
     }
     for (size_t i = 0; i < MAX_PARTITIONS; i++) {
-        start_era(history, &topic->partitions[i]);
+        start_era(&topic->partitions[i]);
         topic->partitions[i].start = topic->partitions[i].deletable_below = 0;
     }
 }
 
-void history_broker_ended(struct history *history, bool cache_lost)
+void history_set_unsynced(struct history *history, struct topic_history *topic, bool unsynced)
+{
+    topic->rules.unsynced = unsynced;
+    for (size_t id = 0; id < history->records.count && unsynced; id++) {
+        struct sent *sent = history->records.items[id];
+        sent->fragile |= sent->partition->topic == topic &&
+                         (sent->state != SENT_ACKNOWLEDGED || !sent->sender.idempotent);
+    }
+}
+
+static void lose_fragile_records(struct history *history, struct partition_history *partition)
+{
+    bool any = false;
+    for (size_t id = 0; id < history->records.count; id++) {
+        struct sent *sent = history->records.items[id];
+        if (sent->partition == partition && sent->fragile)
+            any = sent->forgotten = true;
+    }
+    if (any)
+        start_era(partition);
+}
+
+void history_broker_ended(struct history *history, enum cache_fate fate)
 {
     history->first_pass_of_run = history->passes + 1;
-    for (size_t i = 0; i < history->topic_count; i++)
-        for (size_t j = 0; j < MAX_PARTITIONS && cache_lost && history->topics[i].rules.unsynced;
-             j++)
-            start_era(history, &history->topics[i].partitions[j]);
+    for (size_t id = 0; id < history->records.count && fate == CACHE_SYNCED; id++)
+        history->records.items[id]->fragile &=
+            history->records.items[id]->state != SENT_ACKNOWLEDGED;
+    for (size_t i = 0; i < history->topic_count && fate == CACHE_LOST; i++)
+        for (size_t j = 0; j < MAX_PARTITIONS; j++)
+            lose_fragile_records(history, &history->topics[i].partitions[j]);
 }
 
 /* Half of the values compress well. */
@@ -99,6 +129,9 @@ struct sent *history_send(struct history *history, struct sent draft, leat_recor
     *sent = draft;
     sent->id = history->records.count;
     sent->sent_us = history->schedule->now_us;
+    sent->time_ms =
+        clock_wall_ms(&history->schedule->clock) - (int64_t)rng_below(&history->schedule->rng, 200);
+    sent->fragile = sent->partition->topic->rules.unsynced;
     sent->offset = -1;
     sent->earlier_with_key = sent->partition->last_with_key[sent->key];
     sent->partition->last_with_key[sent->key] = sent;
@@ -110,6 +143,7 @@ struct sent *history_send(struct history *history, struct sent draft, leat_recor
         .value = value_of(history, sent),
         .headers = header,
         .header_count = 1,
+        .time_ms = sent->time_ms,
         .partition = sent->partition->index,
         .flags = LEAT_SEND_TO_PARTITION | LEAT_SEND_NO_WAIT,
         .token = sent,
@@ -119,8 +153,7 @@ struct sent *history_send(struct history *history, struct sent draft, leat_recor
 
 static bool is_trusted(const struct sent *sent)
 {
-    return sent->id >= sent->partition->first_trusted_id &&
-           sent->partition->topic->state == TOPIC_PRESENT;
+    return !sent->forgotten && sent->partition->topic->state == TOPIC_PRESENT;
 }
 
 static struct slot *slot_at(struct partition_history *partition, int64_t offset)
@@ -187,7 +220,7 @@ static struct sent *see(struct history *history, struct partition_history *parti
     if (record->header_count == 1 && record->headers[0].value.size == sizeof id)
         memcpy(&id, record->headers[0].value.data, sizeof id);
     struct sent *sent = id < history->records.count ? history->records.items[id] : NULL;
-    if (sent == NULL || sent->partition != partition ||
+    if (sent == NULL || sent->partition != partition || sent->time_ms != record->time_ms ||
         sent->tombstone != (record->value.data == NULL) ||
         !bytes_equal(record->key, bytes_of(&key_names[sent->key], 1)) ||
         !bytes_equal(record->value, value_of(history, sent)) || record->offset < 0 ||
@@ -245,8 +278,7 @@ void history_see_bounds(struct history *history, struct partition_history *parti
         history_fail(history, "H1: the end of %s-%d went back from %" PRId64 " to %" PRId64,
                      PARTITION_ARG(partition), MAX(before->end, start), end);
     for (int64_t offset = partition->start; offset < MIN(start, partition->end); offset++)
-        if (!may_have_expired(history, partition, offset) &&
-            !(partition->topic->rules.unsynced && partition->era > 0))
+        if (!may_have_expired(history, partition, offset))
             history_fail(history,
                          "H1: the start of %s-%d moved past %" PRId64 ", which was to be kept",
                          PARTITION_ARG(partition), offset);
@@ -298,11 +330,27 @@ void history_pass_see(struct history *history, struct pass *pass, const leat_rec
     pass->next = record->offset + 1;
 }
 
+void history_see_time(struct history *history, const struct partition_history *partition,
+                      int64_t end, int64_t time_ms, int64_t offset)
+{
+    for (int64_t at = partition->start;
+         at <= offset && at < MIN(end, (int64_t)partition->slots.count); at++) {
+        const struct sent *sent = partition->slots.items[at].record;
+        if (sent == NULL || (sent->time_ms >= time_ms) == (at == offset))
+            continue;
+        if (at == offset ||
+            (!may_have_expired(history, partition, at) && !may_be_compacted(sent, at)))
+            history_fail(history,
+                         "H7: a look-up by time in %s-%d gave offset %" PRId64
+                         ", against the time at %" PRId64,
+                         PARTITION_ARG(partition), offset, at);
+    }
+}
+
 /* The first offset from the group's place on that it must still be given, or -1. */
 static int64_t first_owed(const struct history *history, const struct partition_history *partition)
 {
-    if (partition->topic->rules.transient ||
-        (partition->topic->rules.unsynced && partition->era > 0))
+    if (partition->topic->rules.transient || partition->era > 0)
         return -1;
     for (int64_t offset = partition->group_next; offset < (int64_t)partition->slots.count;
          offset++) {

@@ -6,7 +6,7 @@
  *   H4  A record that was reported as not stored never appears.
  *   H5  Nothing deleted comes back.
  *   H6  Every record that is read is, byte for byte, one that was sent.
- *   H7  A group passes over no record.
+ *   H7  A group passes over no record, and nor does a look-up by time.
  * It knows nothing of the broker's insides. The first breach is kept in `violation`. */
 #pragma once
 
@@ -25,7 +25,7 @@
 
 struct topic_rules {
     int32_t partition_count;
-    bool unsynced; /* flush.before.ack=false: a power cut may take anything. */
+    bool unsynced; /* flush.before.ack=false: a power cut may take what was sent meanwhile. */
     bool compacted;
     bool transient;          /* It is deleted and made again, and the group leaves it alone. */
     int64_t retention_ms;    /* 0 for none. */
@@ -47,9 +47,13 @@ struct sent {
     struct partition_history *partition;
     struct sender sender;
     int64_t sent_us;
+    int64_t time_ms;
     size_t key;
     size_t size;
     bool tombstone;
+    bool fragile; /* It may have been stored without a sync. */
+    bool
+        forgotten; /* It may have been lost, or have landed anywhere: only its bytes are checked. */
     enum {
         SENT_PENDING,
         SENT_ACKNOWLEDGED,
@@ -75,8 +79,7 @@ struct commit {
 struct partition_history {
     struct topic_history *topic;
     int32_t index;
-    uint64_t first_trusted_id; /* Of earlier records only the bytes are checked. */
-    uint64_t era;              /* Counts the times that it was raised. */
+    uint64_t era;              /* Counts the times that offsets may have been taken back. */
     VECTOR(struct slot) slots; /* By offset. */
     int64_t start;             /* The highest that was seen or promised. */
     int64_t end;
@@ -131,7 +134,15 @@ void history_free(struct history *history);
 PRINTF_LIKE(2, 3) void history_fail(struct history *history, const char *format, ...);
 struct topic_history *history_add_topic(struct history *history, struct topic_rules rules);
 void history_topic_deleted(struct history *history, struct topic_history *topic);
-void history_broker_ended(struct history *history, bool cache_lost);
+/* Call it before asking for flush.before.ack=false, and after being granted true. */
+void history_set_unsynced(struct history *history, struct topic_history *topic, bool unsynced);
+
+enum cache_fate {
+    CACHE_SYNCED,
+    CACHE_KEPT,
+    CACHE_LOST,
+};
+void history_broker_ended(struct history *history, enum cache_fate fate);
 
 /* Fills in the record to send, whose bytes last until the next call here. `header` is its one. */
 struct sent *history_send(struct history *history, struct sent draft, leat_record *record,
@@ -144,6 +155,9 @@ void history_see_bounds(struct history *history, struct partition_history *parti
 /* The broker has answered for everything from pass->next to this record, or up to this offset. */
 void history_pass_see(struct history *history, struct pass *pass, const leat_record *record);
 void history_pass_reach(struct history *history, struct pass *pass, int64_t offset);
+/* A look-up of `time_ms` gave `offset`, when the log was known to reach `end`. */
+void history_see_time(struct history *history, const struct partition_history *partition,
+                      int64_t end, int64_t time_ms, int64_t offset);
 void history_group_see(struct history *history, struct partition_history *partition,
                        const leat_record *record);
 /* Whether the group has been given every record that it is owed. */

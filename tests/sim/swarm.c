@@ -12,6 +12,7 @@ enum fault {
     FAULT_POWER_CUT,
     FAULT_CRASH_IN_OPERATION,
     FAULT_FAILED_SYNC,
+    FAULT_IO_ERROR,
     FAULT_FULL_DISK,
     FAULT_EVICTION,
     FAULT_CLOCK_JUMP,
@@ -43,6 +44,7 @@ static void draw_broker(struct world *world)
     node_set(node, "log.checkpoint.interval.ms", "%" PRId64, PICK(rng, 1000, 3000, 60000));
     node_set(node, "log.checkpoint.unsynced.bytes", "%" PRId64, PICK(rng, 1 << 20, 1 << 30));
     node_set(node, "log.max.open.files", "%" PRId64, PICK(rng, 2, 8, 1000));
+    node_set(node, "log.cleaner.dedupe.buffer.size", "%" PRId64, PICK(rng, 1024, 1 << 20));
     node_set(node, "log.cleaner.backoff.ms", "%" PRId64, PICK(rng, 100, 1000));
     node_set(node, "log.retention.check.interval.ms", "%" PRId64, PICK(rng, 100, 1000));
     node_set(node, "log.scrub.bytes.per.second", "%" PRId64, PICK(rng, 0, 100000));
@@ -98,9 +100,11 @@ static void start_producer(struct sim_producer *producer, int64_t duration_us)
     options->max_in_flight = (int32_t)PICK(rng, 1, 5, 5);
     options->delivery_timeout_ms = PICK(rng, 5000, 20000);
     habits->max_burst = (size_t)PICK(rng, 1, 8, 60);
-    habits->max_value_bytes = (size_t)PICK(rng, 100, 3000, 3000, 100000);
+    habits->max_value_bytes = (size_t)PICK(rng, 100, 3000, 15000, 100000);
     size_t records = (size_t)PICK(rng, 50, 200, 500);
     habits->max_pause_us = duration_us * (int64_t)(habits->max_burst + 1) / (int64_t)records;
+    if (rng_one_in(rng, 6))
+        habits->max_pause_us /= 50;
     producer_order(producer, records, (size_t)1 << 20);
 }
 
@@ -116,6 +120,20 @@ static void start_consumer(struct sim_consumer *consumer, leat_assignor assignor
 static void free_space(struct action *action)
 {
     CONTAINER_OF(action, struct swarm, free_space)->world->node.disk->faults.capacity_bytes = 0;
+}
+
+/* Fails one operation that is not a sync, soon. */
+static enum disk_verdict fail_one_operation(void *context, enum disk_operation operation,
+                                            const char *path)
+{
+    struct world *world = context;
+    if (operation == DISK_SYNC || operation == DISK_SYNC_FOLDER || !rng_one_in(world->rng, 8))
+        return DISK_PROCEED;
+    world_note(world, "an operation on %s fails", path);
+    world->node.disk->faults.judge = NULL;
+    world->disk_has_failed = true;
+    world->tally.other_io_errors++;
+    return DISK_FAIL;
 }
 
 static bool holds_its_reserve(struct world *world)
@@ -134,6 +152,8 @@ static void strike_disk(struct swarm *swarm, enum fault fault)
         disk->faults.crash_at = disk->counts.operations + 1 + rng_below(rng, 40);
     } else if (fault == FAULT_FAILED_SYNC) {
         disk->faults.fail_sync_at = disk->counts.syncs + 1 + rng_below(rng, 10);
+    } else if (fault == FAULT_IO_ERROR) {
+        disk->faults.judge = fail_one_operation;
     } else if (fault == FAULT_FULL_DISK && holds_its_reserve(world)) {
         disk->faults.capacity_bytes = disk->counts.used_bytes + 1 + rng_below(rng, 30000);
         schedule_after(&world->schedule, &swarm->free_space, (int64_t)rng_below(rng, 3 * SECONDS));
@@ -181,7 +201,7 @@ static void next_fault(struct action *action)
                    (int64_t)rng_below(world->rng, (uint64_t)swarm->max_calm_us));
 }
 
-static void administer(struct world *world)
+static void administer(struct world *world, bool changes_durability)
 {
     struct rng *rng = world->rng;
     struct topic_history *topic =
@@ -208,6 +228,8 @@ static void administer(struct world *world)
         world_audit(world);
     } else if (choice < 8) {
         world_audit_partition(world, partition);
+    } else if (choice < 11 && changes_durability) {
+        world_set_unsynced(world, topic, !topic->rules.unsynced);
     }
 }
 
@@ -219,6 +241,7 @@ static void heal(struct swarm *swarm)
     schedule_cancel(&world->schedule, &swarm->next_fault);
     schedule_cancel(&world->schedule, &swarm->free_space);
     disk->capacity_bytes = disk->crash_at = disk->fail_sync_at = world->recovery_crash_at = 0;
+    disk->judge = NULL;
     world->network.faults.reset_odds = world->network.faults.refuse_odds = 0;
     for (size_t i = 0; i < world->history.topic_count; i++)
         if (world->history.topics[i].state == TOPIC_ABSENT)
@@ -243,18 +266,8 @@ static void check_that_all_works(struct swarm *swarm)
     world_audit(world);
 }
 
-/* Flips bits in the files of the users' topics, or in any index. */
-static void check_damage(struct world *world)
+static void flip_bits(struct world *world, disk_files files)
 {
-    for (size_t i = 0; i < MAX_CONSUMERS; i++)
-        seat_close(&world->consumers[i].seat, 0);
-    world_await_broker(world);
-    world_end_broker(world, END_CLEANLY);
-    bool only_indexes = rng_one_in(world->rng, 2);
-    struct topic_history *topic =
-        &world->history.topics[rng_below(world->rng, world->history.topic_count)];
-    disk_files files = only_indexes ? disk_find(world->node.disk, ".index")
-                                    : world_topic_files(world, topic, ".log");
     for (size_t i = 0; i < files.count; i++) {
         if (files.items[i].size == 0 || !rng_one_in(world->rng, 1 + files.count / 4))
             continue;
@@ -264,7 +277,33 @@ static void check_damage(struct world *world)
                       (unsigned)rng_below(world->rng, 8));
     }
     disk_files_free(&files);
-    world->disk_is_damaged = !only_indexes;
+}
+
+/* Damage to a segment costs the records that it hits. An index or one of the two checkpoint files
+ * costs nothing. Either way the log goes on. */
+static void check_damage(struct world *world)
+{
+    struct rng *rng = world->rng;
+    struct topic_history *topic =
+        &world->history.topics[rng_below(rng, world->history.topic_count)];
+    for (size_t i = 0; i < MAX_CONSUMERS; i++)
+        seat_close(&world->consumers[i].seat, 0);
+    world_await_broker(world);
+    world_produce(world, topic->partitions, 2, 100);
+    world_end_broker(world, (enum ending)rng_below(rng, 3));
+    disk_settle(world->node.disk, NULL);
+    world->disk_is_damaged = !topic->rules.unsynced && rng_one_in(rng, 2);
+    if (world->disk_is_damaged)
+        flip_bits(world, world_topic_files(world, topic, ".log"));
+    if (rng_one_in(rng, 2))
+        flip_bits(world, disk_find(world->node.disk, ".index"));
+    if (rng_one_in(rng, 2) && world->node.host.state == HOST_UP)
+        flip_bits(world, disk_find(world->node.disk,
+                                   rng_one_in(rng, 2) ? "checkpoint.0" : "checkpoint.1"));
+    world_audit(world);
+    world_produce(world, topic->partitions, 2, 100);
+    world_run_for(world, 2 * SECONDS);
+    world_end_broker(world, END_BY_POWER_CUT);
     world_audit(world);
 }
 
@@ -283,6 +322,7 @@ void swarm_run(struct world *world)
         world_add_topic(world, draw_topic(rng, i == 0));
 
     int64_t duration_us = PICK(rng, 2, 6, 15) * SECONDS;
+    bool changes_durability = rng_one_in(rng, 3);
     leat_assignor assignor = (leat_assignor)rng_below(rng, 4);
     for (size_t i = 0; i < swarm.producer_count; i++)
         start_producer(&world->producers[i], duration_us);
@@ -290,7 +330,8 @@ void swarm_run(struct world *world)
         start_consumer(&world->consumers[i], assignor);
     schedule_after(&world->schedule, &swarm.next_fault, 0);
     for (int64_t until_us = world->schedule.now_us + duration_us;
-         world->schedule.now_us < until_us && world_is_sound(world); administer(world))
+         world->schedule.now_us < until_us && world_is_sound(world);
+         administer(world, changes_durability))
         world_run_for(world, (int64_t)rng_below(rng, (uint64_t)duration_us / 8));
 
     heal(&swarm);

@@ -120,7 +120,8 @@ void world_end_broker(struct world *world, enum ending how)
         return;
     node_strike(node, how);
     count_broker_run(world);
-    if (node_end(node, &err) != LEAT_OK)
+    bool flushed = node_end(node, &err) == LEAT_OK;
+    if (!flushed)
         check_excuse(world, "could not stop cleanly", &err);
     enum host_state state = node->host.state;
     world_note(world, "the broker %s",
@@ -131,7 +132,10 @@ void world_end_broker(struct world *world, enum ending how)
     world->tally.kills += state == HOST_KILLED;
     world->tally.power_cuts += state == HOST_POWERLESS;
     world->disk_has_failed |= node->disk->counts.failed_syncs != world->failed_syncs_seen;
-    history_broker_ended(&world->history, state == HOST_POWERLESS || world->disk_has_failed);
+    bool cache_lost = state == HOST_POWERLESS || world->disk_has_failed;
+    history_broker_ended(&world->history, cache_lost                    ? CACHE_LOST
+                                          : flushed && state == HOST_UP ? CACHE_SYNCED
+                                                                        : CACHE_KEPT);
     world->failed_syncs_seen = node->disk->counts.failed_syncs;
     world->disk_has_failed = false;
     world->must_end_by_us = world->exit_at_us = 0;
