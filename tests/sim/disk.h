@@ -11,6 +11,7 @@
 #pragma once
 
 #include "common/base/fs.h"
+#include "common/base/logger.h"
 #include "common/base/rng.h"
 
 /* The operations that change something. */
@@ -61,6 +62,7 @@ struct disk_counts {
 
 struct disk {
     struct fs fs;
+    const struct logger *logger; /* Told of each operation. May be NULL. */
     struct disk_faults faults;
     struct disk_counts counts;
     bool stopped; /* The process is dead: every call fails and changes nothing. Set it to kill. */

@@ -73,6 +73,7 @@ struct world *world_new(uint64_t seed)
     set_small_sizes(&world->node);
     world->node.disk->faults = (struct disk_faults){.context = world, .crashed = on_disk_crash};
     world->verbose = world->node.verbose = secure_getenv("LEAT_SIM_VERBOSE") != NULL;
+    world->node.disk->logger = world->verbose ? &world->node.logger : NULL;
     for (size_t i = 0; i < COUNT_OF(seat_names); i++) {
         struct seat *seat = seat_at(world, i);
         *seat = (struct seat){.world = world, .host = {&world->network, seat_names[i], HOST_UP, 0}};
