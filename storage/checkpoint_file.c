@@ -129,10 +129,27 @@ static leat_status check_origin(struct store *store, const uint8_t *checkpoint, 
                      uuid_format(cluster_id).text, uuid_format(store->cluster_id).text);
 }
 
-static leat_status read_copy(struct store *store, const char *name, struct copy *copy,
+static leat_status read_durably(struct store *store, const char *name, struct buffer *into,
+                                leat_error *err)
+{
+    struct fs_file *file = NULL;
+    LEAT_TRY(store_open_durable(store, name, &file, err));
+    uint64_t size = 0;
+    leat_status status = fs_size(file, &size, err);
+    store_align_buffer(into, round_up_to_block(size));
+    if (status == LEAT_OK)
+        status = fs_read(file, 0, into->data, round_up_to_block(size), false, &into->size, err);
+    fs_close(file);
+    return status;
+}
+
+static leat_status read_copy(struct store *store, const char *name, bool durably, struct copy *copy,
                              leat_error *err)
 {
-    leat_status status = fs_read_all(store->fs, name, &copy->file, err);
+    leat_status status = durably ? read_durably(store, name, &copy->file, err)
+                                 : fs_read_all(store->fs, name, &copy->file, err);
+    if (store->failed)
+        return status;
     copy->missing = status == LEAT_NOT_FOUND;
     if (status != LEAT_OK && !copy->missing)
         LOG_ERROR(store->logger, "%s", err->message);
@@ -182,11 +199,11 @@ static leat_status index_records(struct checkpoint_contents *contents, uint8_t *
     return LEAT_OK;
 }
 
-static leat_status choose_copy(struct store *store, struct copy *copies,
+static leat_status choose_copy(struct store *store, bool durably, struct copy *copies,
                                struct checkpoint_contents *contents, leat_error *err)
 {
     for (size_t i = 0; i < COPIES; i++)
-        LEAT_TRY(read_copy(store, names[i], &copies[i], err));
+        LEAT_TRY(read_copy(store, names[i], durably, &copies[i], err));
     if (copies[0].missing && copies[1].missing)
         return error_set(err, LEAT_NOT_FOUND, "%s and %s are both missing: restore one of them",
                          names[0], names[1]);
@@ -198,7 +215,8 @@ static leat_status choose_copy(struct store *store, struct copy *copies,
                          "%s is damaged at byte %zu, and %s at byte %zu: restore one of them",
                          names[0], copies[0].good_size, names[1], copies[1].good_size);
     /* A crash can leave a copy one behind, and the very first one missing. */
-    if (other->last_good + 1 < copies[best].last_good || other->last_intact > other->last_good)
+    if (!durably &&
+        (other->last_good + 1 < copies[best].last_good || other->last_intact > other->last_good))
         LOG_ERROR(store->logger, "%s/%s is damaged at byte %zu; its twin is whole", store->fs->root,
                   names[1 - best], other->good_size);
 
@@ -211,15 +229,29 @@ static leat_status choose_copy(struct store *store, struct copy *copies,
     return LEAT_OK;
 }
 
-leat_status checkpoint_file_load(struct store *store, struct checkpoint_contents *contents,
-                                 leat_error *err)
+static leat_status load(struct store *store, bool durably, struct checkpoint_contents *contents,
+                        leat_error *err)
 {
     struct copy copies[COPIES] = {0};
     *contents = (struct checkpoint_contents){0};
-    leat_status status = choose_copy(store, copies, contents, err);
+    leat_status status = choose_copy(store, durably, copies, contents, err);
     for (size_t i = 0; i < COPIES; i++)
         buffer_free(&copies[i].file);
     return status;
+}
+
+/* Recovery rewrites blocks of which the checkpoint holds the only copy, so the checkpoint must
+ * outlast a power cut first. After a clean stop nothing is rewritten, and those syncs are spared.
+ */
+leat_status checkpoint_file_load(struct store *store, struct checkpoint_contents *contents,
+                                 leat_error *err)
+{
+    LEAT_TRY(load(store, false, contents, err));
+    if (contents->header.clean || store->read_only)
+        return LEAT_OK;
+    LEAT_TRY(store_sync_folder(store, ".", err));
+    checkpoint_contents_free(contents);
+    return load(store, true, contents, err);
 }
 
 bool checkpoint_next_log(const struct checkpoint_contents *contents, size_t *cursor,

@@ -5,6 +5,8 @@
 #include "storage/layout.h"
 #include "storage/store_private.h"
 
+#include <stdlib.h>
+
 leat_status store_check_health(const struct store *store, leat_error *err)
 {
     if (store->failed)
@@ -85,6 +87,29 @@ leat_status store_sync_folder(struct store *store, const char *path, leat_error 
     err->status = LEAT_IO;
     store_fail(store, err);
     return LEAT_IO;
+}
+
+leat_status store_open_durable(struct store *store, const char *path, struct fs_file **file,
+                               leat_error *err)
+{
+    if (store->read_only)
+        return fs_open(store->fs, path, FS_READ_ONLY, file, err);
+    LEAT_TRY(fs_open(store->fs, path, FS_READ_ONLY | FS_DIRECT, file, err));
+    leat_status status = store_sync_file(store, *file, err);
+    if (status != LEAT_OK)
+        fs_close(*file);
+    return status;
+}
+
+void store_align_buffer(struct buffer *buffer, size_t size)
+{
+    buffer->size = 0;
+    if (buffer->data != NULL && buffer->capacity >= size)
+        return;
+    buffer_free(buffer);
+    buffer->capacity = round_up_to_block(size + 1);
+    buffer->data = aligned_alloc(FS_BLOCK_BYTES, buffer->capacity);
+    ASSERT(buffer->data != NULL);
 }
 
 void store_remove_file(struct store *store, const char *path)

@@ -96,5 +96,5 @@ struct journal_reader {
 };
 
 /* Gives the entries after the cut, in order. A torn last group ends it quietly. */
-MUST_USE leat_status journal_replay(struct fs *fs, struct journal_cut cut,
+MUST_USE leat_status journal_replay(struct store *store, struct journal_cut cut,
                                     const struct journal_reader *reader, leat_error *err);

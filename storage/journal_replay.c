@@ -1,8 +1,8 @@
 /* The journal's reading side, used only by recovery. */
 #include "common/base/crc32c.h"
 #include "common/base/error.h"
-#include "storage/journal.h"
 #include "storage/layout.h"
+#include "storage/store_private.h"
 
 #define READ_AHEAD_BYTES ((size_t)1 << 20)
 
@@ -20,8 +20,9 @@ static leat_status look(struct ring *ring, uint64_t place, size_t size, const ui
 {
     struct buffer *window = &ring->window;
     if (place < ring->window_place || place + size > ring->window_place + window->size) {
-        size_t wanted = (size_t)MIN(MAX(size, READ_AHEAD_BYTES), ring->cut.ring_bytes);
-        window->size = 0;
+        size_t wanted =
+            (size_t)MIN(MAX(round_up_to_block(size), READ_AHEAD_BYTES), ring->cut.ring_bytes);
+        store_align_buffer(window, wanted);
         ring->window_place = place;
         while (window->size < wanted) {
             uint64_t position = (place + window->size) % ring->cut.ring_bytes;
@@ -108,12 +109,12 @@ static leat_status replay_ring(struct ring *ring, const struct journal_reader *r
     return LEAT_OK;
 }
 
-leat_status journal_replay(struct fs *fs, struct journal_cut cut,
+leat_status journal_replay(struct store *store, struct journal_cut cut,
                            const struct journal_reader *reader, leat_error *err)
 {
     struct ring ring = {
         .cut = cut, .max_group_bytes = 2 * journal_group_bytes(cut.ring_bytes) + FS_BLOCK_BYTES};
-    leat_status status = fs_open(fs, JOURNAL_FILE, FS_READ_ONLY, &ring.file, err);
+    leat_status status = store_open_durable(store, JOURNAL_FILE, &ring.file, err);
     if (status == LEAT_NOT_FOUND) {
         reader->damage(reader->context, 0);
         return LEAT_OK;

@@ -35,8 +35,8 @@ static leat_status write_batch(struct segment *segment, bool is_new, leat_bytes 
     return segment_write(segment, SEGMENT_DATA, segment->size, batch, err);
 }
 
-static leat_status write_or_undo(struct segment *segment, bool is_new, leat_bytes batch,
-                                 bool essential, leat_error *err)
+static leat_status write_or_undo(struct log *log, struct segment *segment, bool is_new,
+                                 leat_bytes batch, bool essential, leat_error *err)
 {
     struct space *space = &segment->store->space;
     leat_status status = write_batch(segment, is_new, batch, err);
@@ -47,6 +47,9 @@ static leat_status write_or_undo(struct segment *segment, bool is_new, leat_byte
     }
     if (status == LEAT_OK)
         return LEAT_OK;
+    /* It may have dirtied the last block, whose copy must be kept until that has been synced. */
+    segment->unsynced = true;
+    log_touch(log);
     leat_error ignored; /* What is left over lies beyond the end, where it harms nothing. */
     if (is_new)
         segment_remove_files(segment);
@@ -97,7 +100,7 @@ leat_status log_append(struct log *log, const struct log_policy *policy, uint8_t
     header->base_offset = log->end;
     batch_stamp(batch, header->base_offset, header->leader_epoch);
     leat_bytes bytes = bytes_of(batch, header->size);
-    leat_status status = write_or_undo(segment, rolling, bytes, policy->essential, err);
+    leat_status status = write_or_undo(log, segment, rolling, bytes, policy->essential, err);
     if (status != LEAT_OK) {
         segment_release(rolling ? segment : NULL);
         return status;

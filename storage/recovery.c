@@ -115,7 +115,7 @@ static leat_status recover(struct recovery *recovery, leat_error *err)
     store->was_clean = recovery->checkpoint.header.clean;
     struct journal_reader reader = {recovery, replay_entry, note_damage};
     if (!store->was_clean)
-        LEAT_TRY(journal_replay(store->fs, recovery->checkpoint.header.cut, &reader, err));
+        LEAT_TRY(journal_replay(store, recovery->checkpoint.header.cut, &reader, err));
     if (recovery->journal_damaged)
         LEAT_TRY(redo_every_log(recovery, err));
     TABLE_EACH (struct redo, redo, &recovery->redos)

@@ -63,6 +63,13 @@ void store_report_damage(struct store *store, const leat_error *damage);
 /* A failure of either fails the store: what the disk holds is no longer known. */
 MUST_USE leat_status store_sync_file(struct store *store, struct fs_file *file, leat_error *err);
 MUST_USE leat_status store_sync_folder(struct store *store, const char *path, leat_error *err);
+/* Opens a file that recovery is about to act on, so that it reads as it would after a power cut: it
+ * is synced, and read around the cache, which after a failed sync shows more than the disk holds.
+ * Positions, sizes and memory are multiples of FS_BLOCK_BYTES. */
+MUST_USE leat_status store_open_durable(struct store *store, const char *path,
+                                        struct fs_file **file, leat_error *err);
+/* Empties `buffer`, and gives it room for `size` bytes of such reads. It must not grow. */
+void store_align_buffer(struct buffer *buffer, size_t size);
 /* Logs a failure, unless the file is gone already. */
 void store_remove_file(struct store *store, const char *path);
 void store_remove_topic_folder(struct store *store, struct uuid topic);

@@ -62,6 +62,9 @@ static leat_status posix_open(struct fs *fs, const char *path, unsigned flags,
     file->file.ops = fs->ops;
     file->descriptor = descriptor;
     file->direct = (flags & FS_DIRECT) && fcntl(descriptor, F_SETFL, O_DIRECT) == 0;
+    /* The next best thing: forget the clean pages, so that reads come from the disk. */
+    if ((flags & FS_DIRECT) && !file->direct)
+        posix_fadvise(descriptor, 0, 0, POSIX_FADV_DONTNEED);
     file->path = mem_format("%s/%s", fs->root, path);
     *opened = &file->file;
     return LEAT_OK;

@@ -117,6 +117,39 @@ START_TEST(d4_a_failed_sync_is_not_tried_again_and_what_waited_for_it_is_not_ack
 }
 END_TEST
 
+static enum disk_verdict interrupt_the_journal_sync(void *context, enum disk_operation operation,
+                                                    const char *path)
+{
+    struct world *world = context;
+    if (operation != DISK_SYNC || strcmp(path, "journal") != 0)
+        return DISK_PROCEED;
+    world->node.disk->faults.judge = NULL;
+    return rng_one_in(world->rng, 2) ? DISK_FAIL : DISK_CRASH;
+}
+
+/* The entry that wakes a log is left in the cache alone. If recovery acted on it, it would rewrite
+ * a block of acknowledged records with no durable copy of them. */
+START_TEST(d4_recovery_acts_on_no_entry_that_a_power_cut_could_still_take)
+{
+    for (struct runs runs = runs_of("failed_sync", 100); runs_next(&runs);) {
+        struct world *world = runs.world;
+        struct partition_history *partition =
+            world_add_topic(world, (struct topic_rules){.partition_count = 1})->partitions;
+        world_produce(world, partition, 1, 100);
+        world_end_broker(world, END_CLEANLY);
+        world_await_broker(world);
+        world->node.disk->faults.judge = interrupt_the_journal_sync;
+        world->crash_ending = END_BY_KILL;
+        producer_order(&world->producers[0], 1, 100);
+        WORLD_AWAIT (world, world->node.broker == NULL)
+            ;
+        world->crash_ending = END_BY_POWER_CUT;
+        world->recovery_crash_at = 1 + runs.number % 10;
+        world_audit(world);
+    }
+}
+END_TEST
+
 START_TEST(d8_replay_brings_back_neither_deleted_records_nor_a_deleted_topic)
 {
     for (struct runs runs = runs_of("replay", 20); runs_next(&runs);) {
@@ -158,6 +191,27 @@ START_TEST(d8_what_an_earlier_lap_left_in_the_journal_never_passes_as_new)
 }
 END_TEST
 
+/* Checkpoints that sync many small segments on a slow disk fall behind the journal. */
+START_TEST(d8_a_full_journal_waits_rather_than_overwrite_what_is_still_needed)
+{
+    struct runs runs = runs_of("replay", 6);
+    while (runs_next(&runs)) {
+        struct world *world = runs.world;
+        world->node.usual_disk_us = 4000;
+        world_add_topic(world, (struct topic_rules){.partition_count = 3, .segment_bytes = 1024});
+        world->producers[0].habits = (struct producer_habits){.options.batch_bytes = 1000,
+                                                              .max_burst = 50,
+                                                              .max_value_bytes = 8000,
+                                                              .max_pause_us = MS};
+        producer_order(&world->producers[0], 1000, SIZE_MAX / 2);
+        WORLD_AWAIT (world, world->node.ready &&
+                                node_statistics(&world->node).journal_stalls > runs.number % 2)
+            ;
+        story_end(world);
+    }
+}
+END_TEST
+
 /* The segment's last block is acknowledged, synced, and in no journal entry when it is next
  * written. */
 START_TEST(d8_a_torn_write_harms_no_acknowledged_byte_in_the_same_block)
@@ -181,11 +235,46 @@ START_TEST(d8_a_torn_write_harms_no_acknowledged_byte_in_the_same_block)
 }
 END_TEST
 
+static enum disk_verdict fail_the_next_write(void *context, enum disk_operation operation,
+                                             const char *path)
+{
+    (void)path;
+    struct world *world = context;
+    if (operation != DISK_WRITE)
+        return DISK_PROCEED;
+    world->node.disk->faults.judge = NULL;
+    return DISK_FAIL;
+}
+
+/* The write dirties the last block of a segment that a checkpoint has just synced. Then the log
+ * goes to sleep, and no copy of that block is kept any more. */
+START_TEST(d8_a_write_that_fails_leaves_no_acknowledged_byte_exposed)
+{
+    for (struct runs runs = runs_of("replay", 30); runs_next(&runs);) {
+        struct world *world = runs.world;
+        struct partition_history *partition =
+            world_add_topic(world, (struct topic_rules){.partition_count = 1})->partitions;
+        world_produce(world, partition, 1, 100);
+        world_run_for(world, 7 * SECONDS);
+        world->node.disk->faults.judge = fail_the_next_write;
+        producer_order(&world->producers[0], 1, 100);
+        WORLD_AWAIT (world, world->node.disk->faults.judge == NULL)
+            ;
+        seat_close(&world->producers[0].seat, 0);
+        world_run_for(world, 20 * SECONDS);
+        story_end(world);
+    }
+}
+END_TEST
+
 TEST_SUITE(crash, d1_nothing_acknowledged_is_lost_whichever_operation_a_crash_interrupts);
 TEST_SUITE(crash_in_recovery,
            d1_nothing_acknowledged_is_lost_whichever_operation_of_recovery_a_crash_interrupts);
-TEST_SUITE(failed_sync, d4_whichever_sync_fails_the_broker_ends_and_its_next_run_trusts_no_cache,
+TEST_SUITE(failed_sync, d4_recovery_acts_on_no_entry_that_a_power_cut_could_still_take,
+           d4_whichever_sync_fails_the_broker_ends_and_its_next_run_trusts_no_cache,
            d4_a_failed_sync_is_not_tried_again_and_what_waited_for_it_is_not_acknowledged);
-TEST_SUITE(replay, d8_replay_brings_back_neither_deleted_records_nor_a_deleted_topic,
+TEST_SUITE(replay, d8_a_full_journal_waits_rather_than_overwrite_what_is_still_needed,
+           d8_a_write_that_fails_leaves_no_acknowledged_byte_exposed,
+           d8_replay_brings_back_neither_deleted_records_nor_a_deleted_topic,
            d8_what_an_earlier_lap_left_in_the_journal_never_passes_as_new,
            d8_a_torn_write_harms_no_acknowledged_byte_in_the_same_block);

@@ -51,7 +51,8 @@ static enum disk_verdict judge(struct disk_state *state, enum disk_operation ope
         verdict = DISK_FAIL;
     else if (disk->faults.judge != NULL)
         verdict = disk->faults.judge(disk->faults.context, operation, path);
-    static const char *const names[] = {"write", "sync", "resize", "create", "rename", "remove", "sync the folder"};
+    static const char *const names[] = {"write",  "sync",   "resize",         "create",
+                                        "rename", "remove", "sync the folder"};
     static const char *const outcomes[] = {"", " (skipped)", " (fails)", " (crashes)"};
     LOG_DEBUG(disk->logger, "%s %s%s", names[operation], path, outcomes[verdict]);
     ASSERT(is_sync || verdict != DISK_PRETEND);

@@ -38,7 +38,7 @@ static void draw_broker(struct world *world)
     struct sim_node *node = &world->node;
     node->loop_count = 1 + rng_below(rng, NODE_MAX_LOOPS);
     node->usual_step_us = PICK(rng, 1, 20, 200);
-    node->usual_disk_us = PICK(rng, 20, 500, 4000);
+    node->usual_disk_us = PICK(rng, 20, 500, 4000, 4000);
     node_set(node, "log.journal.bytes", "%" PRId64, PICK(rng, 262144, 262144, 524288, 2097152));
     node_set(node, "log.journal.bypass.bytes", "%" PRId64, PICK(rng, 16384, 16384, 131072));
     node_set(node, "log.checkpoint.interval.ms", "%" PRId64, PICK(rng, 1000, 3000, 60000));
@@ -138,8 +138,11 @@ static enum disk_verdict fail_one_operation(void *context, enum disk_operation o
 
 static bool holds_its_reserve(struct world *world)
 {
-    return world->node.ready && world->node.disk->faults.capacity_bytes == 0 &&
-           !node_statistics(&world->node).disk_full;
+    disk_files found = disk_find(world->node.disk, "reserve");
+    bool held =
+        found.count == 1 && found.items[0].size == (uint64_t)world->node.settings.reserve_bytes;
+    disk_files_free(&found);
+    return held && world->node.ready && world->node.disk->faults.capacity_bytes == 0;
 }
 
 static void strike_disk(struct swarm *swarm, enum fault fault)

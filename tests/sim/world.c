@@ -96,7 +96,6 @@ static void count_broker_run(struct world *world)
     struct store_statistics store = node_statistics(&world->node);
     tally->checkpoints += store.checkpoints;
     tally->replayed_entries += store.replayed_entries;
-    tally->journal_stalls += store.journal_stalls;
     tally->bypassed_batches += store.bypassed_batches;
     tally->rebuilt_indexes += store.rebuilt_indexes;
 }
