@@ -23,7 +23,7 @@ static bool await_each(struct request *request, struct wire_strings ids,
 static void describe_membership(const struct membership *membership, struct arena *arena,
                                 struct described_group *answer)
 {
-    /* During a rebalance the protocol and what depends on it are not settled. */
+    /* During a rebalance the protocol is not settled, and the assignments are the last stored. */
     bool stable = membership->state == GROUP_STABLE;
     answer->state = leat_str(group_state_name(membership->state));
     answer->protocol_type = arena_copy(arena, membership->protocol_type);
@@ -36,10 +36,10 @@ static void describe_membership(const struct membership *membership, struct aren
         described->instance_id = arena_copy(arena, member->instance_id);
         described->client_id = arena_copy(arena, member->client_id);
         described->client_host = arena_copy(arena, member->client_host);
-        if (stable) {
+        if (stable)
             described->metadata = arena_copy(arena, member_metadata(member, membership->protocol));
+        if (membership->awaited_store == 0)
             described->assignment = arena_copy(arena, member->assignment);
-        }
     }
 }
 

@@ -42,9 +42,9 @@ START_TEST(a_listing_can_be_narrowed_by_state_and_type_in_any_case)
 }
 END_TEST
 
-START_TEST(a_description_has_assignments_only_while_the_group_is_stable)
+START_TEST(a_description_shows_only_what_is_settled)
 {
-    rig_start();
+    struct rig *rig = rig_start();
     struct client a = {0}, b = {0};
     SETTLE(&a);
     struct described_group group = describe("g");
@@ -53,7 +53,12 @@ START_TEST(a_description_has_assignments_only_while_the_group_is_stable)
     join(&b);
     group = describe("g");
     ck_assert_uint_eq(group.members.count, 2);
-    ck_assert_uint_eq(group.protocol.size + group.members.items[0].assignment.size, 0);
+    ck_assert_uint_eq(group.protocol.size + group.members.items[0].metadata.size, 0);
+    ck_assert(bytes_equal(group.members.items[0].assignment, a.id));
+    join(&a);
+    rig->hold_writes = true;
+    send_sync(&a);
+    ck_assert_uint_eq(describe("g").members.items[1].assignment.size, 0);
     rig_stop();
 }
 END_TEST
@@ -81,5 +86,4 @@ END_TEST
 
 TEST_SUITE(admin, this_node_coordinates_groups_and_nothing_else,
            a_listing_can_be_narrowed_by_state_and_type_in_any_case,
-           a_description_has_assignments_only_while_the_group_is_stable,
-           a_group_named_twice_is_deleted_once);
+           a_description_shows_only_what_is_settled, a_group_named_twice_is_deleted_once);
