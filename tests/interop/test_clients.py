@@ -88,6 +88,7 @@ def test_every_codec_it_writes_is_read_by_all(client, clients, address, name, we
 
 
 def test_a_batch_retried_after_a_kill_is_stored_once(client, start_broker, weather):
+    """Kafka itself fails this: on a restart it forgets producers whose records are dated 2013."""
     with LossyProxy(victim=3) as proxy:
         broker = start_broker({"advertised.listeners": f"PLAINTEXT://{proxy.address}"})
         inspector.create_topic(broker.address, "weather", PARTITIONS)
