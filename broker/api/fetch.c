@@ -5,7 +5,6 @@
 
 #include <stdlib.h>
 
-#define FIRST_ZSTD_VERSION 10
 #define READ_COMMITTED 1
 
 struct source {
@@ -54,16 +53,6 @@ static bool diverges(struct fetch *fetch, struct source *source, const struct pa
     return true;
 }
 
-static int16_t check(const struct fetch *fetch, const struct source *source,
-                     const struct partition_view *view)
-{
-    int16_t error = partition_check_epoch(view, source->asked->leader_epoch);
-    if (error == KAFKA_NONE && source->topic->config.compression == COMPRESSION_ZSTD &&
-        fetch->request->header.version < FIRST_ZSTD_VERSION)
-        return KAFKA_UNSUPPORTED_COMPRESSION_TYPE;
-    return error;
-}
-
 static int16_t read_error(struct fetch *fetch, const struct source *source, const leat_error *err)
 {
     if (err->status == LEAT_OUT_OF_RANGE)
@@ -87,7 +76,7 @@ static bool read_source(struct fetch *fetch, struct source *source, size_t budge
         view.bounds.durable_end == view.bounds.end ? view.bounds.appended_bytes : 0;
     response->high_watermark = response->last_stable = view.bounds.durable_end;
     response->log_start = view.bounds.start;
-    int16_t error = check(fetch, source, &view);
+    int16_t error = partition_check_epoch(&view, asked->leader_epoch);
     if (error == KAFKA_NONE && diverges(fetch, source, &view))
         return true;
     if (error == KAFKA_NONE &&
@@ -254,14 +243,15 @@ static void plan_topic(struct fetch *fetch, const struct fetch_request_topic *as
                                                       .records = leat_str(""),
                                                       .divergence = {-1, -1},
                                                       .leader = {-1, -1}};
-        if (body->isolation == READ_COMMITTED)
-            response->aborted.items = ARENA_NEW(&request->arena, struct aborted_transaction, 0);
         struct partition *partition = topic_partition(topic, wanted->index);
         if (partition == NULL)
             fail(fetch, response, missing_partition_error(topic, asked->name));
         else
             fetch->sources[fetch->count++] = (struct source){
                 .topic = topic, .partition = partition, .asked = wanted, .response = response};
+        /* Where Kafka sends an empty list rather than null. */
+        if (body->isolation == READ_COMMITTED || partition == NULL)
+            response->aborted.items = ARENA_NEW(&request->arena, struct aborted_transaction, 0);
     }
 }
 

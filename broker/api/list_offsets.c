@@ -53,7 +53,7 @@ static int16_t find_offset(struct request *request, struct partition *partition,
     return KAFKA_STORAGE_ERROR;
 }
 
-/* A partition that is asked about twice is refused both times, as Kafka does. */
+/* A partition that is asked about twice gets one refusal, as in Kafka. */
 static bool is_repeated(struct table *seen, struct arena *arena, struct partition *partition,
                         struct list_offsets_response_partition *response)
 {
@@ -81,22 +81,23 @@ static void answer_offsets(struct request *request)
             held_topics_add(&held, request, asked->name, (struct uuid){{0}});
         struct list_offsets_response_partition *answers =
             ARENA_NEW(arena, struct list_offsets_response_partition, asked->partitions.count);
-        response->topics.items[i] =
-            (struct list_offsets_response_topic){asked->name, {answers, asked->partitions.count}};
+        size_t count = 0;
         for (size_t j = 0; j < asked->partitions.count; j++) {
             const struct list_offsets_request_partition *wanted = &asked->partitions.items[j];
             struct partition *partition = topic_partition(topic, wanted->index);
             struct log_match match = {-1, -1, -1};
             int16_t error = KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
-            if (partition != NULL && is_repeated(&seen, arena, partition, &answers[j]))
-                error = KAFKA_INVALID_REQUEST;
-            else if (!is_known_in(wanted->time_ms, request->header.version))
+            if (partition != NULL && is_repeated(&seen, arena, partition, &answers[count]))
+                continue;
+            if (!is_known_in(wanted->time_ms, request->header.version))
                 error = KAFKA_UNSUPPORTED_VERSION;
             else if (partition != NULL)
                 error = find_offset(request, partition, wanted, &match);
-            answers[j] = (struct list_offsets_response_partition){
+            answers[count++] = (struct list_offsets_response_partition){
                 wanted->index, error, match.time_ms, match.offset, match.leader_epoch};
         }
+        response->topics.items[i] =
+            (struct list_offsets_response_topic){asked->name, {answers, count}};
     }
     table_free(&seen);
     held_topics_release(&held);

@@ -73,6 +73,10 @@ static uint8_t *check(struct produce *produce, struct part *part, int64_t now_ms
         return batch;
     refuse(produce, part->response, error, err.message);
     list_faults(request, part->response);
+    /* The refusals in which Kafka says where the log starts. */
+    if (request->shard->intake.framed &&
+        (error == KAFKA_INVALID_RECORD || error == KAFKA_INVALID_TIMESTAMP))
+        part->response->log_start = partition_view(part->partition).bounds.start;
     return NULL;
 }
 

@@ -10,7 +10,9 @@ static int16_t check_framing(leat_bytes bytes, struct batch_header *header, leat
 {
     leat_status status = batch_read_header(bytes, header, NULL);
     if (status == LEAT_UNSUPPORTED)
-        return REFUSE(KAFKA_INVALID_RECORD, err, "only record batches of format 2 are accepted");
+        return REFUSE(bytes.data[BATCH_MAGIC_AT] < BATCH_MAGIC ? KAFKA_INVALID_RECORD
+                                                               : KAFKA_CORRUPT_MESSAGE,
+                      err, "only record batches of format 2 are accepted");
     if (status == LEAT_CORRUPT)
         return REFUSE(KAFKA_CORRUPT_MESSAGE, err, "the batch has an impossible length");
     if (status != LEAT_OK || header->size != bytes.size)
@@ -145,6 +147,7 @@ int16_t intake_check(struct intake *intake, const struct intake_rules *rules, ui
     leat_bytes records = {0};
     struct findings found = {0};
     int16_t error = check_framing(bytes_of(*batch, size), header, err);
+    intake->framed = error == KAFKA_NONE;
     if (error == KAFKA_NONE)
         error = check_header(rules, *batch, header, err);
     if (error == KAFKA_NONE)

@@ -23,6 +23,7 @@ struct intake {
     struct record_fault faults[MAX_RECORD_FAULTS];
     size_t fault_count;
     size_t unpacked_bytes; /* Grows with the work of decompressing. The caller may reset it. */
+    bool framed;           /* The bytes last checked were exactly one batch, sound or not. */
 };
 
 struct intake_rules {

@@ -8,7 +8,6 @@ enum {
     AT_BASE_OFFSET = 0,
     AT_LENGTH = 8,
     AT_LEADER_EPOCH = 12,
-    AT_MAGIC = 16,
     AT_CRC = 17,
     AT_ATTRIBUTES = 21,
     AT_LAST_OFFSET_DELTA = 23,
@@ -27,13 +26,13 @@ enum {
 
 leat_status batch_read_header(leat_bytes bytes, struct batch_header *header, leat_error *err)
 {
-    if (bytes.size <= AT_MAGIC)
+    if (bytes.size <= BATCH_MAGIC_AT)
         return LEAT_END;
     const uint8_t *batch = bytes.data;
     int32_t length = load_i32(batch + AT_LENGTH);
-    if (batch[AT_MAGIC] != BATCH_MAGIC && length >= OLDEST_FORMAT_MIN_LENGTH)
+    if (batch[BATCH_MAGIC_AT] != BATCH_MAGIC && length >= OLDEST_FORMAT_MIN_LENGTH)
         return error_set(err, LEAT_UNSUPPORTED, "the batch is of format %d; only %d is supported",
-                         batch[AT_MAGIC], BATCH_MAGIC);
+                         batch[BATCH_MAGIC_AT], BATCH_MAGIC);
     if (length < BATCH_HEADER_BYTES - BATCH_LENGTH_END || length > INT32_MAX - BATCH_LENGTH_END)
         return error_set(err, LEAT_CORRUPT, "the batch claims an impossible length, %d", length);
     if (bytes.size < BATCH_HEADER_BYTES)
@@ -71,7 +70,7 @@ void batch_write_header(uint8_t *batch, struct batch_header *header)
     ASSERT(header->size >= BATCH_HEADER_BYTES && header->size <= INT32_MAX);
     batch_stamp(batch, header->base_offset, header->leader_epoch);
     store_u32(batch + AT_LENGTH, (uint32_t)(header->size - BATCH_LENGTH_END));
-    batch[AT_MAGIC] = BATCH_MAGIC;
+    batch[BATCH_MAGIC_AT] = BATCH_MAGIC;
     store_u16(batch + AT_ATTRIBUTES, header->attributes);
     store_i32(batch + AT_LAST_OFFSET_DELTA, header->last_offset_delta);
     store_i64(batch + AT_BASE_TIME, header->base_time_ms);

@@ -16,6 +16,7 @@
 enum {
     BATCH_HEADER_BYTES = 61,
     BATCH_LENGTH_END = 12, /* The length counts the bytes from here on. */
+    BATCH_MAGIC_AT = 16,
     BATCH_CRC_START = 21,
     BATCH_MAGIC = 2,
 };
