@@ -6,7 +6,12 @@ Each has a row of that title in docs/compatibility.md, which gives the reason.
 from dataclasses import dataclass
 from enum import Enum
 
+from batches import SOME_TIME_MS
+
 from .protocol import api_of
+
+BROKER = 4
+CLUSTER_DEFAULT, BUILT_IN = 3, 5
 
 
 class Intended(Enum):
@@ -15,6 +20,13 @@ class Intended(Enum):
     FETCH_SESSIONS = "Fetch sessions"
     OWN_SETTINGS = "Own settings"
     FIXED_BROKER_SETTINGS = "Changing a broker's settings"
+    AUTO_CREATION = "Creating a topic by asking for it"
+    UNREADABLE = "A batch that does not decompress"
+    INNER_OFFSETS = "Offsets out of step inside a batch"
+    TRAILING_BYTES = "Bytes after a batch"
+    LARGE_BATCHES = "A batch larger than a segment"
+    RETRY_TIME = "The reply to a retried batch"
+    LIMITS = "Limits"
 
 
 @dataclass
@@ -34,25 +46,38 @@ SERVED = """
 """.split()
 
 
-def comparable(api, reply, is_kafka):
-    """The reply without the parts that differ in every scenario."""
-    match api:
-        case "ApiVersions" if is_kafka:  # FEWER_REQUESTS
-            reply["ApiKeys"] = [e for e in reply["ApiKeys"] if api_of(e["ApiKey"]) in SERVED]
-            none = {"SupportedFeatures": [], "FinalizedFeatures": [], "FinalizedFeaturesEpoch": -1}
-            reply |= {field: value for field, value in none.items() if field in reply}
-        case "Fetch" if is_kafka and "SessionId" in reply:  # FETCH_SESSIONS
-            reply["SessionId"] = 0
-        case "CreateTopics" | "DescribeConfigs" if not is_kafka:  # OWN_SETTINGS
-            for entry in reply.get("Topics") or reply.get("Results") or []:
-                if entry.get("Configs"):
-                    entry["Configs"] = [
-                        config
-                        for config in entry["Configs"]
-                        if config["Name"] != "flush.before.ack"
-                    ]
-        case "DescribeConfigs":  # FIXED_BROKER_SETTINGS
-            for entry in reply["Results"]:
-                for config in entry["Configs"] if entry["ResourceType"] == 4 else []:
-                    config["ReadOnly"] = True
-    return reply
+def _entries(reply, *path):
+    entries = [reply]
+    for field in path:
+        entries = [entry for outer in entries for entry in outer.get(field) or []]
+    return entries
+
+
+def _settings(reply):
+    return _entries(reply, "Topics", "Configs") + _entries(reply, "Results", "Configs")
+
+
+def excuse_kafka(api, reply):
+    """Rewrites the parts of Kafka's reply that differ throughout, to what Leat means to say."""
+    if api == "ApiVersions":  # FEWER_REQUESTS
+        reply["ApiKeys"] = [e for e in reply["ApiKeys"] if api_of(e["ApiKey"]) in SERVED]
+        none = {"SupportedFeatures": [], "FinalizedFeatures": [], "FinalizedFeaturesEpoch": -1}
+        reply |= {field: value for field, value in none.items() if field in reply}
+    if "SessionId" in reply:  # FETCH_SESSIONS
+        reply["SessionId"] = 0
+    for partition in _entries(reply, "Responses", "PartitionResponses"):  # RETRY_TIME
+        if abs(partition["LogAppendTimeMs"] - SOME_TIME_MS) < 10_000:
+            partition["LogAppendTimeMs"] = -1
+    for resource in _entries(reply, "Results"):  # FIXED_BROKER_SETTINGS
+        if resource.get("ResourceType") == BROKER:
+            named = resource["Configs"] if resource["ResourceName"] else []
+            resource["Configs"] = [setting | {"ReadOnly": True} for setting in named]
+    for setting in _settings(reply):  # FIXED_BROKER_SETTINGS
+        if (setting["Name"], setting["ConfigSource"]) == ("min.insync.replicas", CLUSTER_DEFAULT):
+            setting["ConfigSource"] = BUILT_IN
+
+
+def excuse_leat(reply):
+    for entry in _entries(reply, "Topics") + _entries(reply, "Results"):  # OWN_SETTINGS
+        if entry.get("Configs"):
+            entry["Configs"] = [c for c in entry["Configs"] if c["Name"] != "flush.before.ack"]

@@ -20,6 +20,8 @@ FREE_TEXT = {"ErrorMessage", "BatchIndexErrorMessage", "Documentation"}
 CLOCK_READINGS = {"LogAppendTimeMs", "Timestamp", "max_time_ms"}
 CLOCK_TOLERANCE_MS = 600_000
 ORDER_MATTERS = {"Synonyms", "Records", "RecordErrors"}
+# How a batch spells its records, which are themselves compared once the CRC has been verified.
+ENCODING = {"length", "crc", "base_time_ms", "body"}
 MADE_UP_IDS = 1 << 100  # Scenarios make up topic ids below this.
 
 
@@ -27,8 +29,7 @@ def open_batches(data):
     opened = []
     for batch in batches.split(data, crc32c.crc32c):
         fields = vars(batch) | {"records": tuple(batch.records(DECOMPRESS[batch.codec]))}
-        # These follow from the rest, but for a compressor's choices and the ids and clocks inside.
-        opened.append({k: v for k, v in fields.items() if k not in ("length", "crc", "body")})
+        opened.append({k: v for k, v in fields.items() if k not in ENCODING})
     return opened
 
 
@@ -48,8 +49,10 @@ class Normaliser:
     def replies(self):
         for exchange in self.session.transcript:
             reply = exchange.reply
-            if reply != CLOSED:
-                reply = intended.comparable(exchange.api, reply, self.session.is_kafka)
+            if reply != CLOSED and self.session.is_kafka:
+                intended.excuse_kafka(exchange.api, reply)
+            elif reply != CLOSED:
+                intended.excuse_leat(reply)
             yield self._rewrite(exchange.api, None, reply)
 
     @staticmethod

@@ -13,10 +13,11 @@ SETTINGS = {
         "group.initial.rebalance.delay.ms": 0,
         "group.min.session.timeout.ms": 1000,
         "log.cleaner.backoff.ms": 200,
-        "offsets.retention.check.interval.ms": 200,
         "offsets.topic.num.partitions": 4,
         "transaction.state.log.num.partitions": 1,
     },
+    # Apart, because Kafka's check can sweep away a group that is just being joined.
+    "expiring": {"offsets.retention.check.interval.ms": 200, "offsets.topic.num.partitions": 1},
     "strict": {
         "auto.create.topics.enable": "false",
         "delete.topic.enable": "false",

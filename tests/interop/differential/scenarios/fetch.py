@@ -113,8 +113,7 @@ def a_zstd_topic_is_read_at_any_version(s):
 
 @scenario("Fetch", versions=(4, 18))
 def compaction_thins_batches_and_a_fetch_steps_over_the_gaps(s):
-    settings = {"cleanup.policy": "compact", "min.cleanable.dirty.ratio": 0, "segment.bytes": MIB}
-    topic = create(s, settings=settings)
+    topic = create(s, settings={"cleanup.policy": "compact", "segment.bytes": MIB})
     for framing, keys in [("none", b"abc"), ("none", b"dd"), ("gzip", b"eaf"), ("none", b"cde")]:
         batch = [r._replace(key=bytes([k])) for r, k in zip(records(3), keys, strict=False)]
         produce(s, topic, compressed(framing, batch))

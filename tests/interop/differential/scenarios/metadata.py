@@ -2,6 +2,7 @@
 
 from frames import Error
 
+from ..intended import Differs, Intended
 from ..protocol import NO_ID
 from . import scenario
 from .steps import create, delete_topic, describe, missing
@@ -37,7 +38,8 @@ def all_topics_may_be_spelt_as_librdkafka_does(s):
 
 @scenario("Metadata")
 def asking_for_a_topic_creates_it(s):
-    s.ask("Metadata", expect=Error.UNKNOWN_TOPIC_OR_PARTITION, Topics=[{"Name": s.name}])
+    first_reply = Differs(Intended.AUTO_CREATION, kafka=Error.UNKNOWN_TOPIC_OR_PARTITION, leat=())
+    s.ask("Metadata", expect=first_reply, Topics=[{"Name": s.name}])
     s.wait_until(
         lambda reply: reply["Topics"][0]["Partitions"],
         "Metadata",

@@ -137,7 +137,7 @@ def offsets_go_with_their_topic(s):
     committed(s, create(s))
 
 
-@scenario("OffsetCommit", until=4)
+@scenario("OffsetCommit", until=4, settings="expiring")
 def an_offset_expires_after_the_time_that_its_commit_named(s):
     topic = create(s, 2)
     commit(s, topic, 1, partitions=(0,))

@@ -16,6 +16,8 @@ from batches import (
 from frames import Error
 
 from ..compression import FRAMINGS, compressed
+from ..intended import Differs, Intended
+from ..normalise import open_batches
 from ..session import CLOSED, first
 from . import scenario
 from .steps import (
@@ -156,18 +158,35 @@ def what_cannot_be_decompressed_is_refused(s):
     topic = create(s)
     linked = lz4.frame.compress(encode_records(ODD_RECORDS), block_linked=True)
     broken = [build(body=b"not compressed at all", attributes=codec) for codec in range(1, 6)]
+    refusal = Differs(Intended.UNREADABLE, Error.UNKNOWN_SERVER_ERROR, Error.INVALID_RECORD)
     for batch in [*broken, build(ODD_RECORDS, linked, attributes=CODECS.index("lz4"))]:
-        produce(s, topic, batch, Error.UNKNOWN_SERVER_ERROR)
+        produce(s, topic, batch, refusal)
     fetch(s, topic)
 
 
 @scenario("Produce")
-def inner_offsets_out_of_step(s):
+def inner_offsets_out_of_step_are_renumbered(s):
     topic = create(s)
     skipping = [record._replace(offset_delta=5 * n) for n, record in enumerate(records(3))]
-    produce(s, topic, compressed("gzip", skipping))
     produce(s, topic, build(skipping))
-    fetch(s, topic)
+    crash = Differs(Intended.INNER_OFFSETS, kafka=Error.UNKNOWN_SERVER_ERROR, leat=())
+    produce(s, topic, compressed("gzip", skipping), crash)
+    reply = fetch(s, topic, expect=Differs(Intended.INNER_OFFSETS, kafka=(), leat=()))
+    stored = open_batches(first("Records", reply))
+    deltas = [[record.offset_delta for record in batch["records"]] for batch in stored]
+    assert deltas == ([[0, 5, 10]] if s.is_kafka else [[0, 1, 2]] * 2)
+
+
+@scenario("Produce", versions=(3, 13))
+def bytes_after_the_batch_are_refused(s):
+    refusal = Differs(Intended.TRAILING_BYTES, kafka=(), leat=Error.INVALID_RECORD)
+    produce(s, create(s), build() + build()[:-1], refusal)
+
+
+@scenario("Produce", since=13)
+def decompression_has_a_limit(s):
+    refusal = Differs(Intended.LIMITS, kafka=(), leat=Error.MESSAGE_TOO_LARGE)
+    produce(s, create(s), compressed("zstd", [Record(bytes(MIB))] * 65), refusal)
 
 
 @scenario("Produce")
@@ -188,10 +207,10 @@ def the_size_limit_applies_again_after_recompression(s):
 
 
 @scenario("Produce", since=13)
-def a_batch_must_fit_a_segment(s):
+def a_batch_may_be_larger_than_a_segment(s):
     topic = create(s, settings={"max.message.bytes": 2 * MIB, "segment.bytes": MIB})
-    produce(s, topic, build([Record(b"x" * MIB)]), Error.RECORD_LIST_TOO_LARGE)
-    fetch(s, topic)
+    accepted = Differs(Intended.LARGE_BATCHES, kafka=Error.RECORD_LIST_TOO_LARGE, leat=())
+    produce(s, topic, build([Record(b"x" * MIB)]), accepted)
 
 
 @scenario("Produce", since=13, settings="strict")
