@@ -53,6 +53,15 @@ static void list_every_log(struct store *store)
     log_list_release(&logs);
 }
 
+/* On a full disk too, or they would creep through the reserve; but only with room for both new
+ * ones, which together hold no more than the old. */
+static bool should_replace_files(const struct store *store,
+                                 const struct checkpoint_history *history)
+{
+    return history->file_bytes > 2 * history->first_bytes + SLACK_BYTES(store) &&
+           (!store->space.full || store->space.free_bytes >= 2 * history->file_bytes);
+}
+
 struct checkpoint *checkpoint_new(struct store *store, struct checkpoint_history *history,
                                   enum checkpoint_kind kind)
 {
@@ -60,9 +69,7 @@ struct checkpoint *checkpoint_new(struct store *store, struct checkpoint_history
     checkpoint->store = store;
     checkpoint->history = history;
     checkpoint->kind = kind;
-    checkpoint->whole =
-        kind == CHECKPOINT_FIRST ||
-        (history->file_bytes > 2 * history->first_bytes + SLACK_BYTES(store) && !store->space.full);
+    checkpoint->whole = kind == CHECKPOINT_FIRST || should_replace_files(store, history);
     if (checkpoint->whole)
         list_every_log(store);
     /* The cut comes first: a log is listed before its entry is numbered. */

@@ -54,6 +54,26 @@ START_TEST(d6_a_full_disk_holds_up_producers_alone_and_only_until_there_is_room)
 }
 END_TEST
 
+/* Each commit adds to the checkpoint files, which must not creep through the reserve. */
+START_TEST(d6_a_disk_that_stays_full_under_commits_still_allows_a_restart)
+{
+    for (struct runs runs = runs_of("folder", 3); runs_next(&runs);) {
+        struct world *world = runs.world;
+        node_set(&world->node, "log.checkpoint.interval.ms", "1000");
+        struct topic_history *topic =
+            world_add_topic(world, (struct topic_rules){.partition_count = 1});
+        world_produce(world, topic->partitions, 1, 100);
+        fill_the_disk(world, topic->partitions);
+        for (int64_t offset = 0; offset < 100; offset++) {
+            world_commit(world, topic->partitions, offset);
+            world_run_for(world, SECONDS);
+        }
+        world_end_broker(world, (enum ending)(runs.number % 3));
+        world_audit(world);
+    }
+}
+END_TEST
+
 static size_t count_files(struct world *world, const char *part)
 {
     disk_files files = disk_find(world->node.disk, part);
@@ -159,6 +179,7 @@ START_TEST(d9_a_second_broker_another_cluster_and_a_newer_format_are_refused_by_
 END_TEST
 
 TEST_SUITE(folder, d6_a_full_disk_holds_up_producers_alone_and_only_until_there_is_room,
+           d6_a_disk_that_stays_full_under_commits_still_allows_a_restart,
            d7_deleting_a_topic_removes_its_files_and_spares_its_namesake,
            d7_a_folder_that_no_topic_owns_is_set_aside_whole,
            d9_a_second_broker_another_cluster_and_a_newer_format_are_refused_by_name);
