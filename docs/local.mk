@@ -9,3 +9,5 @@ dist_doc_DATA += docs/monitoring.md
 dist_doc_DATA += docs/files.md
 dist_doc_DATA += docs/architecture.md docs/guarantees.md
 dist_doc_DATA += docs/testing.md
+dist_doc_DATA += docs/library.md
+dist_man_MANS += docs/leat.3

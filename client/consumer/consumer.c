@@ -45,6 +45,7 @@ static bool is_finished(leat_consumer *consumer)
 static bool step(struct part *part)
 {
     leat_consumer *consumer = CONTAINER_OF(part, leat_consumer, part);
+    frames_recycle(consumer);
     if (is_finished(consumer)) {
         leave_loop(consumer);
         return false;
@@ -133,6 +134,7 @@ leat_status leat_subscribe(leat_client *client, const char *topics,
     consumer->member = (struct member){
         .generation = -1, .wants_join = true, .seen_at_ms = client_read_clock_ms(client)};
     list_init(&consumer->commits);
+    list_init(&consumer->spent_frames);
     links_init(&consumer->fetch_links, client);
     links_init(&consumer->lookup_links, client);
     coordinator_init(consumer);

@@ -95,6 +95,7 @@ struct leat_consumer {
     struct links lookup_links;
     VECTOR(struct feed *) picked;
     size_t prefetched_bytes;
+    struct list spent_frames;
     bool asking_committed;
 
     struct coordinator coordinator;

@@ -5,6 +5,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+/* From about this size, malloc() gives freed memory back to the system. */
+#define RECYCLE_MIN_BYTES ((size_t)128 << 10)
+
 static int compare_feeds(const void *a, const void *b)
 {
     leat_offset first = feed_place(*(struct feed *const *)a, 0);
@@ -45,11 +48,25 @@ void chunk_free(leat_consumer *consumer, struct chunk *chunk)
     free(chunk);
     if (--frame->chunks > 0)
         return;
-    if (consumer->prefetched_bytes >= (size_t)consumer->options.prefetch_bytes)
+    bool is_large = frame->size >= RECYCLE_MIN_BYTES;
+    if (is_large || consumer->prefetched_bytes >= (size_t)consumer->options.prefetch_bytes)
         client_kick(consumer->client);
     consumer->prefetched_bytes -= frame->size;
-    free(frame->memory);
-    free(frame);
+    if (is_large) {
+        list_push(&consumer->spent_frames, &frame->node);
+    } else {
+        free(frame->memory);
+        free(frame);
+    }
+}
+
+void frames_recycle(leat_consumer *consumer)
+{
+    for (struct list *node; (node = list_pop(&consumer->spent_frames)) != NULL;) {
+        struct frame *frame = CONTAINER_OF(node, struct frame, node);
+        connection_recycle_frame(consumer->client->loop, frame->memory, frame->size);
+        free(frame);
+    }
 }
 
 void feed_rewind(leat_consumer *consumer, struct feed *feed)

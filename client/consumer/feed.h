@@ -11,6 +11,7 @@
 
 /* The memory of one Fetch response. */
 struct frame {
+    struct list node; /* Once it is spent. */
     void *memory;
     size_t size;
     unsigned chunks;
@@ -117,3 +118,5 @@ void feed_note_found(leat_consumer *consumer, struct feed *feed, int64_t offset)
 void feed_note_error(leat_consumer *consumer, struct feed *feed, const leat_error *error);
 
 void chunk_free(leat_consumer *consumer, struct chunk *chunk);
+/* On the loop: hands it the memory of the large frames that have been read. */
+void frames_recycle(leat_consumer *consumer);

@@ -96,15 +96,18 @@ static ALWAYS_INLINE size_t take_records(struct cursor *cursor, leat_record *rec
         if (offset < position || offset == INT64_MAX)
             continue;
         position = offset + 1;
-        records[count++] = (leat_record){
-            .key = record.key,
-            .value = record.value,
-            .headers = record.header_count == 0 ? NULL : decode_headers(cursor, &record),
-            .header_count = (size_t)record.header_count,
-            .time_ms = record_time_ms(header, &record),
-            .topic = feed->topic->name,
-            .offset = offset,
-            .partition = feed->partition};
+        /* Field by field: GCC clears a compound literal first, which costs as much as decoding. */
+        leat_record *out = &records[count++];
+        out->key = record.key;
+        out->value = record.value;
+        out->headers = record.header_count == 0 ? NULL : decode_headers(cursor, &record);
+        out->header_count = (size_t)record.header_count;
+        out->time_ms = record_time_ms(header, &record);
+        out->topic = feed->topic->name;
+        out->offset = offset;
+        out->partition = feed->partition;
+        out->flags = 0;
+        out->token = NULL;
     }
     cursor->records = rest;
     atomic_store_explicit(&feed->position, position, memory_order_relaxed);

@@ -5,6 +5,7 @@
 #include "common/net/frame_reader.h"
 #include "common/net/send_queue.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 
 /* A connection that is held up stops reading once it has this much. */
@@ -242,6 +243,12 @@ void *connection_keep_frame(struct connection *connection, uint8_t **data)
     ASSERT(connection->delivering);
     connection->delivering = false;
     return frame_reader_keep(&connection->input, data);
+}
+
+void connection_recycle_frame(struct loop *loop, void *memory, size_t size)
+{
+    size_t capacity = malloc_usable_size(memory);
+    spares_give(&loop->spare_input, &(struct buffer){memory, MIN(size, capacity), capacity});
 }
 
 struct buffer *connection_output(struct connection *connection)

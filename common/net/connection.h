@@ -41,6 +41,10 @@ void connection_resume(struct connection *connection);
  * Returns memory to free(), and sets `*data` to where the frame now lies in it. */
 void *connection_keep_frame(struct connection *connection, uint8_t **data);
 
+/* In place of free(), on the loop's thread: lets its connections read into that memory again, which
+ * spares them the page faults of fresh memory. `size` is that of the frame. */
+void connection_recycle_frame(struct loop *loop, void *memory, size_t size);
+
 /* The output queue. Append whole frames, size prefix included, then call connection_flush(). */
 struct buffer *connection_output(struct connection *connection);
 /* Sends `bytes`, uncopied, as if they stood at `position` in the output buffer. Positions rise from

@@ -151,8 +151,8 @@ typedef struct leat_options {
     bool log_debug; /* Pass LEAT_LOG_DEBUG lines too. */
 
     /* Runs on the client's thread, where it should be quick and calls that would wait fail. With
-     * `reports_in_step` it runs instead inside leat_step(), leat_flush(), leat_close() and a
-     * leat_send() that waits, and records hold their place in the buffer until then. */
+     * `reports_in_step` it runs instead inside leat_step(), leat_flush(), leat_receive(), closing,
+     * and a leat_send() that waits; records hold their place in the buffer until then. */
     void (*on_delivery)(void *context, const leat_delivery *delivery);
     bool reports_in_step;
 
@@ -325,8 +325,7 @@ LEAT_CALL leat_commit(leat_consumer *consumer, leat_error *err);
 /* The same for chosen offsets. */
 LEAT_CALL leat_commit_offsets(leat_consumer *consumer, const leat_offset *offsets, size_t count,
                               leat_error *err);
-/* `error` is NULL on success. Runs where on_delivery does, and also inside leat_receive() if
- * `reports_in_step` is set. */
+/* `error` is NULL on success. Runs where on_delivery does. */
 typedef void leat_committed(void *context, const leat_error *error);
 /* Does not wait. NULL `offsets` means all that has been received. Commits take effect in the order
  * made. If this gives LEAT_OK, `done` is called once, unless it is NULL. */
