@@ -71,6 +71,10 @@ static uint8_t *check(struct produce *produce, struct part *part, int64_t now_ms
     part->checked = batch == received;
     if (error == KAFKA_NONE)
         return batch;
+    /* Clients send a damaged batch again, and one that is too large again in pieces. */
+    bool comes_back = error == KAFKA_CORRUPT_MESSAGE || error == KAFKA_MESSAGE_TOO_LARGE;
+    if (comes_back && part->header.size == part->size && part->header.base_sequence >= 0)
+        partition_note_refusal(part->partition, &part->header, now_ms);
     refuse(produce, part->response, error, err.message);
     list_faults(request, part->response);
     /* The refusals in which Kafka says where the log starts. */

@@ -157,6 +157,14 @@ struct append_outcome partition_append(struct partition *partition, const struct
     return outcome;
 }
 
+void partition_note_refusal(struct partition *partition, const struct batch_header *header,
+                            int64_t now_ms)
+{
+    struct log *log = lock(partition);
+    producers_note_refusal(&partition->producers, header, now_ms);
+    log_unlock(log);
+}
+
 int16_t partition_trim(struct partition *partition, int64_t *offset)
 {
     struct log *log = lock(partition);

@@ -70,6 +70,9 @@ struct append_outcome {
 struct append_outcome partition_append(struct partition *partition, const struct log_policy *policy,
                                        uint8_t *batch, struct batch_header *header, int64_t now_ms,
                                        leat_error *err);
+/* For a batch that never got that far, and may be sent again: later ones must wait for it. */
+void partition_note_refusal(struct partition *partition, const struct batch_header *header,
+                            int64_t now_ms);
 struct log_policy partition_policy(const struct topic_config *config, bool internal);
 /* Moves the start up to `*offset`, which -1 sets to the high watermark. Follow with store_commit().
  */
