@@ -120,7 +120,13 @@ leat_status journal_replay(struct store *store, struct journal_cut cut,
         return LEAT_OK;
     }
     LEAT_TRY(status);
-    status = replay_ring(&ring, reader, err);
+    /* The ring had its whole size, durably, before any checkpoint named it. */
+    uint64_t size = 0;
+    status = fs_size(ring.file, &size, err);
+    if (status == LEAT_OK && size < cut.ring_bytes)
+        reader->damage(reader->context, size);
+    if (status == LEAT_OK)
+        status = replay_ring(&ring, reader, err);
     fs_close(ring.file);
     buffer_free(&ring.window);
     return status;

@@ -167,9 +167,31 @@ START_TEST(records_of_a_damaged_journal_come_from_the_segments_or_are_reported_l
 }
 END_TEST
 
+START_TEST(a_journal_that_has_been_cut_short_is_damaged_and_not_merely_empty)
+{
+    struct rig *rig = rig_new(test_seed());
+    for (int i = 0; i < 10; i++) {
+        rig_append_drawn(rig, 1, 200, 0);
+        rig_settle(rig);
+    }
+    rig_stop(rig, PROCESS_KILLED);
+    struct fs_file *journal = NULL;
+    ck_assert_ok(fs_open(&rig->disk->fs, "journal", 0, &journal, &rig->err), &rig->err);
+    ck_assert_ok(fs_truncate(journal, rng_below(&rig->rng, 9) * FS_BLOCK_BYTES, &rig->err),
+                 &rig->err);
+    fs_close(journal);
+    ck_assert_ok(rig_start(rig), &rig->err);
+    ck_assert_int_eq(rig_bounds(rig).end, 10);
+    rig_assert_holds_all_from(rig, 0);
+    ck_assert(rig_has_logged(rig, "journal is damaged at byte"));
+    rig_free(rig);
+}
+END_TEST
+
 TEST_SUITE(damage, any_flipped_bit_in_a_segment_is_reported_and_costs_no_more_than_its_span,
            the_scrub_finds_damage_and_goes_on_beyond_it, a_damaged_or_missing_index_is_rebuilt_once,
            an_index_is_rebuilt_around_damage_in_its_segment,
            a_missing_segment_is_reported_and_appends_go_on,
            one_checkpoint_file_is_enough_and_with_neither_the_store_stays_shut,
-           records_of_a_damaged_journal_come_from_the_segments_or_are_reported_lost);
+           records_of_a_damaged_journal_come_from_the_segments_or_are_reported_lost,
+           a_journal_that_has_been_cut_short_is_damaged_and_not_merely_empty);
