@@ -6,6 +6,7 @@ import os
 import random
 import re
 import select
+import signal
 import socket
 from contextlib import ExitStack
 from pathlib import Path
@@ -289,3 +290,54 @@ def test_a_mutated_batch_is_stored_only_if_it_can_be_read(target):
     assert 0 < accepted < 1000
     deltas = [[record.offset_delta for record in batch.records()] for batch in target.stored()]
     assert deltas == [[0, 1, 2]] * accepted
+
+
+def test_a_client_that_stops_sending_and_never_reads_is_not_answered_without_limit(target):
+    assert target.produce(build([Record(bytes(500_000))])) == Error.NONE
+    before = target.open_descriptors()
+    requests = frame(raw.produce("target", build())) + frame(raw.fetch("target")) * 600
+    with target.connect() as deaf:
+        # Stopped, the broker finds the end of the stream while the batch still awaits its sync.
+        target.broker.process.popen.send_signal(signal.SIGSTOP)
+        deaf.send(requests)
+        deaf.socket.shutdown(socket.SHUT_WR)
+        target.broker.process.popen.send_signal(signal.SIGCONT)
+        wait_for(lambda: len(target.stored()) == 2)
+        wait_for(lambda: target.open_descriptors() <= before)
+    target.check_unharmed()
+
+
+def test_a_fetch_that_names_a_partition_again_and_again_holds_only_what_it_returns(target):
+    small = [(numbers("i", 0), raw.Blob(build()))] * 50
+    assert target.exchange(raw.request(0, 7, numbers("hhi", -1, -1, 30_000), [("target", small)]))
+    limits = numbers("iiiib", -1, 0, 1, 50 * MIB, 0)
+    last = [(numbers("iqi", 0, 49, MIB),)] * 40_000
+    assert len(target.exchange(raw.request(1, 4, limits, [("target", last)]))) > 40_000 * 61
+    target.check_unharmed()
+
+
+def test_others_are_served_while_one_request_takes_long_to_decompress(start_broker):
+    target = Target(start_broker({"num.network.threads": 1}))
+    body = gzip.compress(encode_records([Record(bytes(16 * MIB))]))
+    parts = [(numbers("i", 0), raw.Blob(build(body=body, attributes=CODECS.index("gzip"))))] * 60
+    with target.connect() as heavy:
+        heavy.send(frame(raw.request(0, 7, numbers("hhi", -1, -1, 60_000), [("target", parts)])))
+        while not select.select([heavy.socket], [], [], 0)[0]:
+            assert target.produce(build()) == Error.NONE
+    codecs = "".join(batch.codec[0] for batch in target.stored())
+    assert codecs.count("g") == len(parts)
+    assert "n" in codecs.strip("n")
+
+
+@pytest.mark.parametrize("fault", ["damaged", "too large"])
+def test_a_new_producers_second_batch_cannot_overtake_a_refused_first(target, fault):
+    def batch(sequence, value=b"value", **lies):
+        numbering = {"producer_id": 7, "producer_epoch": 0, "base_sequence": sequence}
+        return build([Record(value)], **numbering, **lies)
+
+    first = batch(0, crc=1) if fault == "damaged" else batch(0, bytes(2 * MIB), crc=1)
+    expected = Error.CORRUPT_MESSAGE if fault == "damaged" else Error.MESSAGE_TOO_LARGE
+    assert target.produce(first) == expected
+    assert target.produce(batch(1)) == Error.OUT_OF_ORDER_SEQUENCE_NUMBER
+    assert [target.produce(batch(sequence)) for sequence in (0, 1)] == [Error.NONE] * 2
+    assert [stored.base_sequence for stored in target.stored()] == [0, 1]
