@@ -13,6 +13,7 @@ from harness import ROOT, Broker
 from peers import Kafka
 
 CASES = sorted(all_cases(), key=lambda case: case.settings)
+NO_LINGER = {"controller.quorum.append.linger.ms": 0}
 MANUAL = (ROOT / "docs" / "compatibility.md").read_text()
 
 
@@ -23,7 +24,8 @@ def addresses(tmp_path_factory):
 
         @cache
         def start(name):
-            kafka = cleanup.enter_context(Kafka(tmp_path_factory.mktemp("kafka"), SETTINGS[name]))
+            kafka = Kafka(tmp_path_factory.mktemp("kafka"), SETTINGS[name] | NO_LINGER)
+            cleanup.enter_context(kafka)
             leat = Broker(tmp_path_factory.mktemp("leat"), SETTINGS[name] | {"node.id": 1})
             cleanup.enter_context(closing(leat)).start()
             for broker in (leat, kafka):
@@ -53,7 +55,9 @@ def test_the_manual_explains_each_intended_difference():
     assert [each.value for each in Intended if f"\n| {each.value} |" not in MANUAL] == []
 
 
-@pytest.mark.parametrize(("number", "case"), enumerate(CASES), ids=[case.name for case in CASES])
+@pytest.mark.parametrize(
+    ("number", "case"), list(enumerate(CASES)), ids=[case.name for case in CASES]
+)
 def test_the_replies_agree(addresses, number, case):
     found = compare.disagreements(case, f"case{number:04}", *addresses(case.settings))
     if found:

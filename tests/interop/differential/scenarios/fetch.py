@@ -101,7 +101,8 @@ def a_parked_fetch_learns_that_its_topic_is_gone(s):
     topic = create(s)
     parked = s.connect().send("Fetch", **fetch_request(topic, MaxWaitMs=LONG_MS))
     delete_topic(s, topic.name)
-    parked(Error.UNKNOWN_TOPIC_OR_PARTITION)
+    # Null or empty in either broker, by whether the fetch or the deletion reached it first.
+    del first("Partitions", parked(Error.UNKNOWN_TOPIC_OR_PARTITION))[0]["AbortedTransactions"]
 
 
 @scenario("Fetch")
