@@ -20,6 +20,7 @@ class Intended(Enum):
     FETCH_SESSIONS = "Fetch sessions"
     OWN_SETTINGS = "Own settings"
     FIXED_BROKER_SETTINGS = "Changing a broker's settings"
+    OFFSETS_TOPIC = "The offsets topic"
     AUTO_CREATION = "Creating a topic by asking for it"
     UNREADABLE = "A batch that does not decompress"
     INNER_OFFSETS = "Offsets out of step inside a batch"

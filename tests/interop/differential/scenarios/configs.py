@@ -125,3 +125,10 @@ def the_brokers_settings_are_fixed_while_it_runs(s):
         change(s, broker, step, expect=refusal, kind=BROKER, ValidateOnly=True)
     fixed = (SET, "auto.create.topics.enable", "false")
     change(s, "1", fixed, expect=Error.INVALID_REQUEST, kind=BROKER)
+
+
+@scenario("IncrementalAlterConfigs", since=1)
+def the_offsets_topic_stays_compacted(s):
+    refusal = Differs(Intended.OFFSETS_TOPIC, kafka=(), leat=Error.INVALID_CONFIG)
+    step = (SET, "cleanup.policy", "delete")
+    change(s, "__consumer_offsets", step, expect=refusal, ValidateOnly=True)

@@ -3,6 +3,7 @@
 from batches import build
 from frames import Error
 
+from ..intended import Differs, Intended
 from ..protocol import NO_ID
 from . import scenario
 from .metadata import BAD_NAMES
@@ -176,3 +177,9 @@ def impossible_partitions_are_refused(s):
     grow(s, topic.name, 3, Error.INVALID_REQUEST, copies=2)
     grow(s, missing(s).name, 3, UNKNOWN)
     describe(s, topic.name)
+
+
+@scenario("CreatePartitions", since=3)
+def the_offsets_topic_cannot_grow(s):
+    refusal = Differs(Intended.OFFSETS_TOPIC, kafka=(), leat=Error.INVALID_REQUEST)
+    grow(s, "__consumer_offsets", 9, refusal, ValidateOnly=True)
