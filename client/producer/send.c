@@ -244,27 +244,23 @@ static leat_status try_send(struct producer *producer, struct outlet *outlet,
     return LEAT_OK;
 }
 
-static leat_status find_outlet(leat_client *client, const char *topic, struct outlet **found,
-                               leat_error *err)
+/* NULL on failure. */
+static struct outlet *find_outlet(leat_client *client, const char *topic, leat_error *err)
 {
     struct producer *producer = client->producer;
-    if (producer != NULL && producer->part.leaving)
-        return error_set(err, LEAT_STOPPED, "the client is closing");
-    if (producer == NULL || producer->recent == NULL ||
-        strcmp(producer->recent->topic->name, topic) != 0) {
-        struct outlet *outlet =
-            producer == NULL ? NULL : table_get(&producer->outlets, leat_str(topic));
-        if (outlet == NULL) {
-            LEAT_TRY(topic_check_name(leat_str(topic), err));
-            if (client->closing)
-                return error_set(err, LEAT_STOPPED, "the client is closing");
-            producer = producer_of(client);
-            outlet = producer_add_outlet(producer, topic);
-        }
-        producer->recent = outlet;
+    if (client->closing || (producer != NULL && producer->part.leaving)) {
+        error_set(err, LEAT_STOPPED, "the client is closing");
+        return NULL;
     }
-    *found = producer->recent;
-    return LEAT_OK;
+    if (producer != NULL && strcmp(producer->recent->topic->name, topic) == 0)
+        return producer->recent;
+    struct outlet *outlet =
+        producer == NULL ? NULL : table_get(&producer->outlets, leat_str(topic));
+    if (outlet == NULL && topic_check_name(leat_str(topic), err) != LEAT_OK)
+        return NULL;
+    producer = producer_of(client);
+    producer->recent = outlet == NULL ? producer_add_outlet(producer, topic) : outlet;
+    return producer->recent;
 }
 
 static leat_status check_record(const char *topic, const leat_record *record, leat_error *err)
@@ -286,10 +282,10 @@ leat_status leat_send(leat_client *client, const char *topic, const leat_record 
     LEAT_TRY(check_record(topic, record, err));
     /* A send that waits and then succeeds must leave `err` alone. */
     leat_error error;
-    struct outlet *outlet = NULL;
     client_lock(client);
-    leat_status status = find_outlet(client, topic, &outlet, &error);
-    while (status == LEAT_OK) {
+    struct outlet *outlet = find_outlet(client, topic, &error);
+    leat_status status = outlet == NULL ? error.status : LEAT_OK;
+    while (outlet != NULL && status == LEAT_OK) {
         status = try_send(client->producer, outlet, record, &error);
         if (status != LEAT_AGAIN || (record->flags & LEAT_SEND_NO_WAIT))
             break;

@@ -1,4 +1,4 @@
-/* These order the broker about, and leave it running. */
+/* These order the broker about, and leave it running. It must be the only one of its cluster. */
 #include "tests/system/library/stage.h"
 
 #include <pthread.h>
