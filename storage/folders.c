@@ -28,9 +28,28 @@ void name_list_free(struct name_list *names)
     *names = (struct name_list){0};
 }
 
-/* Removes those of the topic's segment files that `unwanted` picks. Other files are not ours. */
-static void remove_segments(struct store *store, struct uuid topic,
-                            bool (*unwanted)(struct store *store, const struct segment_name *name))
+/* Moves `from`, which lies in `folder`, to aside/. */
+static leat_status set_aside(struct store *store, const char *folder, const char *from,
+                             const char *reason, leat_error *err)
+{
+    struct path to = path_format(ASIDE_FOLDER "/%.200s.%" PRId64, from + sizeof LOGS_FOLDER,
+                                 clock_wall_ms(store->clock));
+    char *slash = strchr(to.text + sizeof ASIDE_FOLDER, '/');
+    if (slash != NULL)
+        *slash = '-';
+    LEAT_TRY(fs_make_folder(store->fs, ASIDE_FOLDER, err));
+    LEAT_TRY(store_sync_folder(store, ".", err));
+    LEAT_TRY(fs_rename(store->fs, from, to.text, err));
+    LOG_WARNING(store->logger, "%s/%s %s: moved to %s", store->fs->root, from, reason, to.text);
+    LEAT_TRY(store_sync_folder(store, ASIDE_FOLDER, err));
+    return store_sync_folder(store, folder, err);
+}
+
+typedef void segment_file_visit(struct store *store, const struct segment_name *name,
+                                const char *path);
+
+/* Other files in the topic's folder are not ours. */
+static void visit_segment_files(struct store *store, struct uuid topic, segment_file_visit *visit)
 {
     struct name_list files = {0};
     leat_error err;
@@ -39,44 +58,45 @@ static void remove_segments(struct store *store, struct uuid topic,
     for (size_t i = 0; i < files.count; i++) {
         struct segment_name name;
         enum segment_part part;
-        if (segment_path_parse(topic, files.items[i], &name, &part) &&
-            (unwanted == NULL || unwanted(store, &name)))
-            store_remove_file(store, segment_path(&name, part).text);
+        if (segment_path_parse(topic, files.items[i], &name, &part))
+            visit(store, &name, segment_path(&name, part).text);
     }
     name_list_free(&files);
 }
 
+static void remove_file(struct store *store, const struct segment_name *name, const char *path)
+{
+    (void)name;
+    store_remove_file(store, path);
+}
+
 void store_remove_topic_folder(struct store *store, struct uuid topic)
 {
-    remove_segments(store, topic, NULL);
+    visit_segment_files(store, topic, remove_file);
     store_remove_file(store, topic_folder(topic).text);
 }
 
-/* Whether the log has gone past the file's offsets without it: it was trimmed, or compacted, or is
- * the output of a compaction that never took effect. */
-static bool is_superseded(struct store *store, const struct segment_name *name)
+/* A file that its log has gone past was trimmed, or compacted, or is the output of a compaction
+ * that never took effect. After damage to the journal it may instead hold records that recovery
+ * could not place. */
+static void clear_if_stray(struct store *store, const struct segment_name *name, const char *path)
 {
     const struct log *log = table_get(&store->logs, log_id_key(&name->log));
-    if (log == NULL || name->base_offset >= log->end)
-        return false;
+    if (log == NULL)
+        return;
     size_t at = log_find_segment(log, name->base_offset);
     const struct segment *segment = at < log->segments.count ? log->segments.items[at] : NULL;
-    return segment == NULL || segment->name.base_offset != name->base_offset ||
-           segment->name.generation != name->generation;
-}
-
-static leat_status set_aside(struct store *store, const char *name, leat_error *err)
-{
-    struct path from = path_format(LOGS_FOLDER "/%s", name);
-    struct path to =
-        path_format(ASIDE_FOLDER "/%.200s.%" PRId64, name, clock_wall_ms(store->clock));
-    LEAT_TRY(fs_make_folder(store->fs, ASIDE_FOLDER, err));
-    LEAT_TRY(store_sync_folder(store, ".", err));
-    LEAT_TRY(fs_rename(store->fs, from.text, to.text, err));
-    LOG_WARNING(store->logger, "%s/%s belongs to no topic that this broker knows of: moved to %s",
-                store->fs->root, from.text, to.text);
-    LEAT_TRY(store_sync_folder(store, ASIDE_FOLDER, err));
-    return store_sync_folder(store, LOGS_FOLDER, err);
+    if (segment != NULL && segment->name.base_offset == name->base_offset &&
+        segment->name.generation == name->generation)
+        return;
+    leat_error err;
+    if (store->journal_damaged) {
+        if (set_aside(store, topic_folder(name->log.topic).text, path, "has no place in its log",
+                      &err) != LEAT_OK)
+            LOG_ERROR(store->logger, "%s", err.message);
+    } else if (name->base_offset < log->end) {
+        store_remove_file(store, path);
+    }
 }
 
 typedef enum topic_fate fate_of(void *context, struct uuid topic);
@@ -88,13 +108,14 @@ static leat_status reconcile_folder(struct store *store, const char *name, fate_
     switch (topic_folder_parse(name, &topic) ? fate(context, topic) : TOPIC_UNKNOWN) {
     case TOPIC_LIVE:
         if (!store->was_clean)
-            remove_segments(store, topic, is_superseded);
+            visit_segment_files(store, topic, clear_if_stray);
         break;
     case TOPIC_DELETED:
         store_delete_topic(store, topic, 0);
         break;
     case TOPIC_UNKNOWN:
-        return set_aside(store, name, err);
+        return set_aside(store, LOGS_FOLDER, path_format(LOGS_FOLDER "/%s", name).text,
+                         "belongs to no topic that this broker knows of", err);
     }
     return LEAT_OK;
 }

@@ -5,6 +5,7 @@
  *   L3  No read returns a batch that fails its CRC, or the checksum of its header. */
 #pragma once
 
+#include "common/base/fs.h"
 #include "common/base/uuid.h"
 #include "common/wire/batch.h"
 
@@ -91,10 +92,15 @@ struct log_read {
 };
 
 struct log_batches {
-    void *memory; /* To free(). */
     leat_bytes bytes;
     bool more; /* It stopped short of the limit. */
+    /* The bytes lie in one of these. */
+    void *memory;
+    struct fs_view view;
 };
+
+/* Leaves it empty. Harmless after a failed read. */
+void log_batches_free(struct log_batches *batches);
 
 /* Whole batches, from the one that holds the offset or else the next. Stops before damage, and
  * fails only if that comes first. LEAT_OUT_OF_RANGE if the offset lies before the start. */

@@ -9,6 +9,8 @@
 #include <stdlib.h>
 
 #define WALK_CHUNK_BYTES ((size_t)1 << 20)
+/* From this size, checking bytes in the page cache and sending them from there beats a copy. */
+#define LARGE_READ_BYTES ((size_t)256 << 10)
 
 /* A run of spans from one segment, and a place among their batches. */
 struct chunk {
@@ -17,6 +19,7 @@ struct chunk {
     const uint8_t *bytes; /* Of the first span. */
     size_t span;
     size_t at; /* In `bytes`. */
+    int64_t segment_end;
     int64_t damage_end;
 };
 
@@ -29,6 +32,7 @@ static leat_status plan_chunk(struct log *log, struct chunk *chunk, bool cached_
     for (uint32_t searched_blocks = 0;;) {
         log_lock(log);
         struct index_extent extent = segment->index;
+        chunk->segment_end = segment->next_offset;
         bool in_memory =
             extent.blocks == searched_blocks || plan->key.offset >= extent.indexed_offset;
         if (in_memory)
@@ -74,8 +78,9 @@ static leat_status load_chunk(struct chunk *chunk, bool cached_only, struct buff
             continue; /* The first span may lie before the trouble. */
         if (status != LEAT_CORRUPT)
             return error_copy(err, &cause);
-        return report_damage(chunk, first->base_offset, first->next_offset, first->position,
-                             cause.message, err);
+        /* The file is missing or short, so all the rest is lost too, unless it was known to be. */
+        int64_t end = first->count == 0 ? first->next_offset : chunk->segment_end;
+        return report_damage(chunk, first->base_offset, end, first->position, cause.message, err);
     }
 }
 
@@ -117,7 +122,32 @@ struct gather {
     struct chunk chunk;
     struct buffer out;
     size_t skipped;
+    struct fs_view view; /* If there is one, `out` is not memory of its own but a part of this. */
 };
+
+/* Only for a read's first chunk, which is then its last. */
+static bool view_chunk(struct gather *gather)
+{
+    struct chunk *chunk = &gather->chunk;
+    const struct span *first = chunk->plan.spans.items;
+    const struct span *last = first + chunk->plan.spans.count - 1;
+    size_t size = last->position + last->size - first->position;
+    if (gather->out.data != NULL || size < LARGE_READ_BYTES ||
+        !segment_view(chunk->segment, first->position, size, &gather->view))
+        return false;
+    chunk->bytes = gather->view.bytes.data;
+    gather->out.data = (uint8_t *)chunk->bytes;
+    return true;
+}
+
+static void drop_bytes(struct gather *gather)
+{
+    if (gather->view.ops == NULL)
+        free(gather->out.data);
+    fs_end_view(&gather->view);
+    gather->out = (struct buffer){0};
+    gather->skipped = 0;
+}
 
 static bool has_room(const struct gather *gather, size_t size)
 {
@@ -138,7 +168,8 @@ static leat_status gather_chunk(struct log *log, struct gather *gather, leat_err
     const struct span *first = chunk->plan.spans.items;
     if (!has_room(gather, first->count == 1 ? first->size : BATCH_HEADER_BYTES))
         return LEAT_FULL;
-    LEAT_TRY(load_chunk(chunk, gather->read->cached_only, out, err));
+    if (!view_chunk(gather))
+        LEAT_TRY(load_chunk(chunk, gather->read->cached_only, out, err));
 
     struct batch_header header = {0};
     const uint8_t *batch = NULL;
@@ -156,7 +187,7 @@ static leat_status gather_chunk(struct log *log, struct gather *gather, leat_err
     if (status != LEAT_END || chunk->span < chunk->plan.spans.count)
         return status;
     /* Growing a large buffer would copy it, which costs more than the reader asking again. */
-    return out->size >= WALK_CHUNK_BYTES / 4 ? LEAT_FULL : LEAT_OK;
+    return out->size >= LARGE_READ_BYTES || gather->view.ops != NULL ? LEAT_FULL : LEAT_OK;
 }
 
 static leat_status gather_all(struct log *log, struct gather *gather, leat_error *err)
@@ -176,7 +207,7 @@ static leat_status gather_all(struct log *log, struct gather *gather, leat_error
         leat_status status = gather_chunk(log, gather, err);
         bool replaced = chunk->segment->removed;
         segment_release(chunk->segment);
-        if (status != LEAT_OK && !(status == LEAT_CORRUPT && replaced))
+        if (status != LEAT_OK && !(status == LEAT_CORRUPT && replaced && gather->view.ops == NULL))
             return status;
     }
     return LEAT_END;
@@ -194,21 +225,30 @@ leat_status log_read(struct log *log, const struct log_read *read, struct log_ba
                                     .more = status != LEAT_END &&
                                             gather.chunk.plan.key.offset < read->limit};
     if (size > 0) {
-        /* Whole spans were read, and the caller's limits count only the bytes that it gets. */
-        if (size < gather.out.capacity / 4) {
-            uint8_t *exact = memcpy(mem_alloc(size), gather.out.data + gather.skipped, size);
-            buffer_free(&gather.out);
-            gather.out.data = exact;
-            gather.skipped = 0;
-        }
-        batches->memory = gather.out.data;
         batches->bytes = bytes_of(gather.out.data + gather.skipped, size);
+        /* Whole spans were read, and the caller's limits count only the bytes that it gets. */
+        if (size < MAX(gather.out.capacity, gather.view.bytes.size) / 4) {
+            batches->bytes.data = batches->memory =
+                memcpy(mem_alloc(size), batches->bytes.data, size);
+            drop_bytes(&gather);
+        } else if (gather.view.ops != NULL) {
+            batches->view = gather.view;
+        } else {
+            batches->memory = gather.out.data;
+        }
         return LEAT_OK;
     }
-    buffer_free(&gather.out);
+    drop_bytes(&gather);
     if (status == LEAT_CORRUPT)
         store_report_damage(log->store, err);
     return status == LEAT_END || status == LEAT_FULL ? LEAT_OK : status;
+}
+
+void log_batches_free(struct log_batches *batches)
+{
+    free(batches->memory);
+    fs_end_view(&batches->view);
+    *batches = (struct log_batches){.bytes = bytes_of("", 0), .more = batches->more};
 }
 
 static leat_status walk_chunks(struct log *log, struct chunk *chunk, struct segment_walk *walk,

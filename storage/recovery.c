@@ -14,7 +14,6 @@ struct recovery {
     struct store *store;
     struct checkpoint_contents checkpoint;
     struct table redos; /* For the logs that were awake, by id. */
-    bool journal_damaged;
 };
 
 static struct redo *redo_of(struct recovery *recovery, struct log_id id)
@@ -53,13 +52,13 @@ static leat_status replay_entry(void *context, uint64_t sequence, const struct j
     /* A checkpoint copies each log some time after its cut. */
     if (sequence <= redo->log->last_sequence)
         return LEAT_OK;
-    return redo_entry(redo, entry, recovery->journal_damaged, err);
+    return redo_entry(redo, entry, recovery->store->journal_damaged, err);
 }
 
 static void note_damage(void *context, uint64_t position)
 {
     struct recovery *recovery = context;
-    recovery->journal_damaged = true;
+    recovery->store->journal_damaged = true;
     LOG_ERROR(recovery->store->logger,
               "%s/" JOURNAL_FILE " is damaged at byte %" PRIu64
               ": the records that it held are looked for in the segments, and any that are not "
@@ -116,10 +115,10 @@ static leat_status recover(struct recovery *recovery, leat_error *err)
     struct journal_reader reader = {recovery, replay_entry, note_damage};
     if (!store->was_clean)
         LEAT_TRY(journal_replay(store, recovery->checkpoint.header.cut, &reader, err));
-    if (recovery->journal_damaged)
+    if (recovery->store->journal_damaged)
         LEAT_TRY(redo_every_log(recovery, err));
     TABLE_EACH (struct redo, redo, &recovery->redos)
-        LEAT_TRY(redo_finish(redo, recovery->journal_damaged, err));
+        LEAT_TRY(redo_finish(redo, recovery->store->journal_damaged, err));
 
     TABLE_EACH (struct log, log, &store->logs) {
         log->last_sequence = 0; /* The next journal numbers its entries afresh. */

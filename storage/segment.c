@@ -125,6 +125,16 @@ leat_status segment_read(struct segment *segment, enum segment_part part, uint64
     return status;
 }
 
+bool segment_view(struct segment *segment, uint64_t position, size_t size, struct fs_view *view)
+{
+    struct fs_file *file = file_cache_get(&segment->store->files, &segment->files[SEGMENT_DATA]);
+    if (file == NULL)
+        return false;
+    bool viewed = fs_view(file, position, size, view);
+    segment_put_file(segment, SEGMENT_DATA);
+    return viewed;
+}
+
 leat_status segment_read_last_block(struct segment *segment, uint32_t size, struct buffer *out,
                                     leat_error *err)
 {

@@ -64,6 +64,9 @@ MUST_USE leat_status segment_write(struct segment *segment, enum segment_part pa
 MUST_USE leat_status segment_read(struct segment *segment, enum segment_part part,
                                   uint64_t position, void *into, size_t size, bool cached_only,
                                   leat_error *err);
+/* False unless the data file is open and the bytes are in the page cache. */
+MUST_USE bool segment_view(struct segment *segment, uint64_t position, size_t size,
+                           struct fs_view *view);
 /* Appends the bytes of the data file's block that ends, unfinished, at `size`. */
 MUST_USE leat_status segment_read_last_block(struct segment *segment, uint32_t size,
                                              struct buffer *out, leat_error *err);

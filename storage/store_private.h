@@ -24,7 +24,8 @@ struct store {
     struct uuid cluster_id;
     struct fs_file *folder_lock;
     bool read_only;
-    bool was_clean; /* The run before this one ended with store_flush(). */
+    bool was_clean;       /* The run before this one ended with store_flush(). */
+    bool journal_damaged; /* Recovery found it so. */
     struct file_cache files;
     struct space space;
     struct journal *journal;

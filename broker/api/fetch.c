@@ -3,8 +3,6 @@
  * again. Sessions are declined, so every request is a full one. */
 #include "broker/api/held_topics.h"
 
-#include <stdlib.h>
-
 #define READ_COMMITTED 1
 
 struct source {
@@ -12,7 +10,7 @@ struct source {
     struct partition *partition;
     const struct fetch_request_partition *asked;
     struct fetch_response_partition *response;
-    void *memory;
+    struct log_batches batches;
     uint64_t appended_bytes; /* The log's, at most, up to what the last read saw. */
     struct watch watch;
 };
@@ -95,7 +93,7 @@ static bool read_source(struct fetch *fetch, struct source *source, size_t budge
             return false;
         if (status != LEAT_OK)
             error = read_error(fetch, source, &err);
-        source->memory = batches.memory;
+        source->batches = batches;
         response->records = batches.bytes;
         fetch->bytes += batches.bytes.size;
         fetch->must_reply |= batches.more;
@@ -108,8 +106,7 @@ static bool read_source(struct fetch *fetch, struct source *source, size_t budge
 static void drop_records(struct fetch *fetch)
 {
     for (size_t i = 0; i < fetch->count; i++) {
-        free(fetch->sources[i].memory);
-        fetch->sources[i].memory = NULL;
+        log_batches_free(&fetch->sources[i].batches);
         fetch->sources[i].response->records = leat_str("");
     }
 }

@@ -39,13 +39,20 @@ static void free_write(struct write *write)
     free(write);
 }
 
+static struct write *oldest_uncommitted(const struct ledger *ledger)
+{
+    return list_is_empty(&ledger->uncommitted)
+               ? NULL
+               : CONTAINER_OF(ledger->uncommitted.next, struct write, link);
+}
+
 static void watch_oldest(struct ledger *ledger)
 {
-    ledger->settling = !list_is_empty(&ledger->uncommitted);
-    if (!ledger->settling)
-        return;
-    struct write *write = CONTAINER_OF(ledger->uncommitted.next, struct write, link);
-    watch_start(&ledger->watch, &ledger->waiter, write->partition, 0, write->outcome.next_offset);
+    const struct write *write = oldest_uncommitted(ledger);
+    ledger->settling = write != NULL;
+    if (write != NULL)
+        watch_start(&ledger->watch, &ledger->waiter, write->partition, 0,
+                    write->outcome.next_offset);
 }
 
 static void settle(struct task *task)
@@ -53,17 +60,21 @@ static void settle(struct task *task)
     struct ledger *ledger = CONTAINER_OF(task, struct ledger, waiter.task);
     watch_end(&ledger->watch);
     waiter_rearm(&ledger->waiter);
-    while (!list_is_empty(&ledger->uncommitted) && !ledger->broker->halted) {
-        struct write *write = CONTAINER_OF(ledger->uncommitted.next, struct write, link);
-        if (partition_view(write->partition).bounds.durable_end < write->outcome.next_offset)
-            break;
-        list_pop(&ledger->uncommitted);
+    if (ledger->broker->halted)
+        return;
+    struct list committed;
+    list_init(&committed);
+    for (const struct write *write;
+         (write = oldest_uncommitted(ledger)) != NULL &&
+         partition_view(write->partition).bounds.durable_end >= write->outcome.next_offset;)
+        list_push(&committed, list_pop(&ledger->uncommitted));
+    watch_oldest(ledger);
+    LIST_EACH (link, &committed) {
+        struct write *write = CONTAINER_OF(link, struct write, link);
         if (write->done != NULL)
             write->done(write->context, write->outcome.error, write->outcome.base_offset);
         free_write(write);
     }
-    if (!ledger->broker->halted)
-        watch_oldest(ledger);
 }
 
 static void write_pending(struct retry *retry)
@@ -196,7 +207,7 @@ leat_status ledger_replay(struct partition *partition, ledger_visit *visit, void
         status = log_read(partition_log(partition), &replay.read, &batches, err);
         if (status == LEAT_OK)
             status = replay_batches(&replay, batches.bytes, err);
-        free(batches.memory);
+        log_batches_free(&batches);
     }
     compressor_free(&replay.compressor);
     buffer_free(&replay.plain);

@@ -31,6 +31,18 @@ leat_status fs_sync(struct fs_file *file, leat_error *err)
     return file->ops->sync(file, err);
 }
 
+bool fs_view(struct fs_file *file, uint64_t position, size_t size, struct fs_view *view)
+{
+    return file->ops->view(file, position, size, view);
+}
+
+void fs_end_view(struct fs_view *view)
+{
+    if (view->ops != NULL)
+        view->ops->end_view(view);
+    *view = (struct fs_view){0};
+}
+
 void fs_start_sync(struct fs_file *file)
 {
     file->ops->start_sync(file);

@@ -24,6 +24,12 @@ enum fs_flags {
 /* Called with each name in a folder, less "." and "..". It must not change the folder. */
 typedef void fs_visit(void *context, const char *name, bool is_folder);
 
+/* A file's bytes where they lie in the page cache. Zero is no view. */
+struct fs_view {
+    const struct fs_ops *ops;
+    leat_bytes bytes;
+};
+
 struct fs_ops {
     leat_status (*open)(struct fs *fs, const char *path, unsigned flags, struct fs_file **file,
                         leat_error *err);
@@ -32,6 +38,10 @@ struct fs_ops {
      * message) rather than wait for the disk. */
     leat_status (*read)(struct fs_file *file, uint64_t position, void *into, size_t size,
                         bool cached_only, size_t *got, leat_error *err);
+    /* Shows bytes without copying them, if all are in the page cache; else false. The view may
+     * outlive the handle and the file's name, and the bytes must not change meanwhile. */
+    bool (*view)(struct fs_file *file, uint64_t position, size_t size, struct fs_view *view);
+    void (*end_view)(struct fs_view *view);
     /* On failure any part of it may have been written. */
     leat_status (*write)(struct fs_file *file, uint64_t position, leat_bytes bytes,
                          leat_error *err);
@@ -76,6 +86,8 @@ MUST_USE leat_status fs_open(struct fs *fs, const char *path, unsigned flags, st
 void fs_close(struct fs_file *file);
 MUST_USE leat_status fs_read(struct fs_file *file, uint64_t position, void *into, size_t size,
                              bool cached_only, size_t *got, leat_error *err);
+MUST_USE bool fs_view(struct fs_file *file, uint64_t position, size_t size, struct fs_view *view);
+void fs_end_view(struct fs_view *view);
 MUST_USE leat_status fs_write(struct fs_file *file, uint64_t position, leat_bytes bytes,
                               leat_error *err);
 MUST_USE leat_status fs_sync(struct fs_file *file, leat_error *err);

@@ -10,10 +10,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/uio.h>
 #include <unistd.h>
+
+#ifndef MADV_POPULATE_READ
+#define MADV_POPULATE_READ 22
+#endif
 
 struct posix_fs {
     struct fs fs;
@@ -123,6 +128,45 @@ static leat_status posix_read(struct fs_file *handle, uint64_t position, void *i
     }
     *got = done;
     return LEAT_OK;
+}
+
+static bool is_resident(uint8_t *start, size_t size, size_t page_bytes)
+{
+    unsigned char pages[1024];
+    for (size_t part; size > 0; start += part, size -= part) {
+        part = MIN(size, sizeof pages * page_bytes);
+        if (mincore(start, part, pages) != 0)
+            return false;
+        for (size_t page = 0; page * page_bytes < part; page++)
+            if ((pages[page] & 1) == 0)
+                return false;
+    }
+    return true;
+}
+
+/* Touching a page that cannot be read raises SIGBUS, whereas populating it just fails. Before
+ * Linux 5.14 that always fails, and the caller reads instead. */
+static bool posix_view(struct fs_file *handle, uint64_t position, size_t size, struct fs_view *view)
+{
+    size_t page_bytes = (size_t)getpagesize();
+    size_t lead = position % page_bytes;
+    uint8_t *start = mmap(NULL, lead + size, PROT_READ, MAP_SHARED, file_of(handle)->descriptor,
+                          (off_t)(position - lead));
+    if (start == MAP_FAILED)
+        return false;
+    if (!is_resident(start, lead + size, page_bytes) ||
+        madvise(start, lead + size, MADV_POPULATE_READ) != 0) {
+        munmap(start, lead + size);
+        return false;
+    }
+    *view = (struct fs_view){handle->ops, bytes_of(start + lead, size)};
+    return true;
+}
+
+static void posix_end_view(struct fs_view *view)
+{
+    size_t lead = (uintptr_t)view->bytes.data % (size_t)getpagesize();
+    munmap((void *)(view->bytes.data - lead), lead + view->bytes.size);
 }
 
 static leat_status posix_write(struct fs_file *handle, uint64_t position, leat_bytes bytes,
@@ -287,6 +331,8 @@ static const struct fs_ops posix_ops = {
     .open = posix_open,
     .close = posix_close,
     .read = posix_read,
+    .view = posix_view,
+    .end_view = posix_end_view,
     .write = posix_write,
     .sync = posix_sync,
     .start_sync = posix_start_sync,

@@ -136,6 +136,23 @@ static leat_status sim_read(struct fs_file *file, uint64_t position, void *into,
     return LEAT_OK;
 }
 
+static bool sim_view(struct fs_file *file, uint64_t position, size_t size, struct fs_view *view)
+{
+    uint8_t *copy = mem_alloc(size);
+    size_t got = 0;
+    bool whole = sim_read(file, position, copy, size, true, &got, NULL) == LEAT_OK && got == size;
+    if (whole)
+        *view = (struct fs_view){file->ops, bytes_of(copy, size)};
+    else
+        free(copy);
+    return whole;
+}
+
+static void sim_end_view(struct fs_view *view)
+{
+    bytes_free(view->bytes);
+}
+
 static leat_status sim_write(struct fs_file *file, uint64_t position, leat_bytes bytes,
                              leat_error *err)
 {
@@ -307,9 +324,9 @@ static leat_status sim_list(struct fs *fs, const char *path, fs_visit *visit, vo
 }
 
 static const struct fs_ops sim_ops = {
-    sim_open,        sim_close,       sim_read,     sim_write,      sim_sync,   sim_start_sync,
-    sim_size,        sim_truncate,    sim_allocate, sim_lock,       sim_rename, sim_remove,
-    sim_make_folder, sim_sync_folder, sim_list,     sim_free_bytes,
+    sim_open,   sim_close,      sim_read,        sim_view,        sim_end_view, sim_write,
+    sim_sync,   sim_start_sync, sim_size,        sim_truncate,    sim_allocate, sim_lock,
+    sim_rename, sim_remove,     sim_make_folder, sim_sync_folder, sim_list,     sim_free_bytes,
 };
 
 struct disk *disk_new(uint64_t seed)

@@ -184,7 +184,7 @@ START_TEST(a_producers_last_batch_stays_though_it_is_empty)
         rest = bytes_of(rest.data + header.size, rest.size - header.size);
     }
     ck_assert_uint_eq(rest.size, 0);
-    free(batches.memory);
+    log_batches_free(&batches);
     rig_free(rig);
 }
 END_TEST

@@ -120,7 +120,7 @@ START_TEST(a_missing_segment_is_reported_and_appends_go_on)
     rig_settle(rig);
     rig_restart(rig, POWER_CUT);
     ck_assert_uint_eq(count_unreadable(rig), 700);
-    ck_assert(rig_has_logged(rig, "the file is missing"));
+    ck_assert(rig_has_logged(rig, "(the file is missing): offsets 0 to 699 cannot be read"));
     rig_free(rig);
 }
 END_TEST
@@ -188,7 +188,31 @@ START_TEST(a_journal_that_has_been_cut_short_is_damaged_and_not_merely_empty)
 }
 END_TEST
 
-TEST_SUITE(damage, any_flipped_bit_in_a_segment_is_reported_and_costs_no_more_than_its_span,
+START_TEST(a_segment_that_recovery_cannot_place_is_set_aside_rather_than_removed)
+{
+    struct rig *rig = rig_new(test_seed());
+    rig->policy.segment_bytes = 1;
+    for (int i = 0; i < 4; i++) {
+        rig_append_drawn(rig, 1, 200, 0);
+        if (i >= 2)
+            rig_settle(rig);
+    }
+    rig_stop(rig, PROCESS_KILLED);
+    flip_in(rig, "journal", 0, 100);
+    flip_in(rig, "00000000000000000001.0.log", SEGMENT_HEADER_BYTES + BATCH_CRC_START, UINT64_MAX);
+    ck_assert_ok(rig_start(rig), &rig->err);
+    ck_assert_uint_eq(count_unreadable(rig), 2);
+    disk_files aside = disk_find(rig->disk, "aside/");
+    ck_assert_uint_eq(aside.count, 2);
+    ck_assert_ptr_nonnull(strstr(aside.items[0].path, "00000000000000000001.0.log"));
+    ck_assert_ptr_nonnull(strstr(aside.items[1].path, "00000000000000000002.0.log"));
+    disk_files_free(&aside);
+    rig_free(rig);
+}
+END_TEST
+
+TEST_SUITE(damage, a_segment_that_recovery_cannot_place_is_set_aside_rather_than_removed,
+           any_flipped_bit_in_a_segment_is_reported_and_costs_no_more_than_its_span,
            the_scrub_finds_damage_and_goes_on_beyond_it, a_damaged_or_missing_index_is_rebuilt_once,
            an_index_is_rebuilt_around_damage_in_its_segment,
            a_missing_segment_is_reported_and_appends_go_on,

@@ -70,7 +70,7 @@ static void check_one_read(struct rig *rig)
               (got.items[got.count - 1].offset == next - 1 && next <= read.limit));
     ck_assert_int_eq(batches.more, got.count == 0 || next < read.limit);
     free(got.items);
-    free(batches.memory);
+    log_batches_free(&batches);
 }
 
 /* What was durable stays; anything after it may go, from the end. */
@@ -241,7 +241,33 @@ START_TEST(a_read_that_may_not_wait_gives_up_on_cold_data)
     ck_assert_int_eq(log_read(rig->log, &read, &batches, &rig->err), LEAT_AGAIN);
     rig_assert_holds_all_from(rig, 0);
     ck_assert_ok(log_read(rig->log, &read, &batches, &rig->err), &rig->err);
-    free(batches.memory);
+    log_batches_free(&batches);
+    rig_free(rig);
+}
+END_TEST
+
+START_TEST(a_large_read_of_cached_bytes_copies_nothing_and_is_checked_all_the_same)
+{
+    struct rig *rig = rig_new(test_seed());
+    for (int i = 0; i < 100; i++)
+        rig_append(rig, &(struct sample){.key = NO_KEY, .value_bytes = 9930}, 1); /* 10,000 bytes */
+    rig_settle(rig);
+    disk_files files = disk_find(rig->disk, ".log");
+    disk_flip_bit(rig->disk, files.items[0].path, 505000, 0);
+    disk_files_free(&files);
+    struct log_batches batches;
+    ck_assert_ok(log_read(rig->log,
+                          &(struct log_read){.offset = 10, .limit = 100, .max_bytes = 800000},
+                          &batches, &rig->err),
+                 &rig->err);
+    samples got = {0};
+    rig_decode(rig, batches.bytes, &got);
+    ck_assert(batches.memory == NULL && batches.more);
+    ck_assert(got.count == 40 && got.items[0].offset == 10);
+    free(got.items);
+    log_batches_free(&batches);
+    struct log_read at_damage = {.offset = 50, .limit = 100, .max_bytes = 800000};
+    ck_assert_int_eq(log_read(rig->log, &at_damage, &batches, &rig->err), LEAT_CORRUPT);
     rig_free(rig);
 }
 END_TEST
@@ -268,4 +294,5 @@ TEST_SUITE(log, a_log_agrees_with_its_model_through_appends_trims_and_crashes,
            retention_by_size_keeps_at_least_that_much,
            the_epoch_table_survives_a_crash_and_follows_the_start,
            a_read_that_may_not_wait_gives_up_on_cold_data,
+           a_large_read_of_cached_bytes_copies_nothing_and_is_checked_all_the_same,
            an_idle_log_lets_go_of_its_files_and_causes_no_more_writes);

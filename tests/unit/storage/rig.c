@@ -300,7 +300,7 @@ samples rig_read_all(struct rig *rig, size_t *unreadable)
                       (long long)read.offset);
         rig_decode(rig, batches.bytes, &all);
         read.offset = end_of(rig, batches.bytes);
-        free(batches.memory);
+        log_batches_free(&batches);
     }
     size_t kept = 0;
     for (size_t i = 0; i < all.count; i++) {
