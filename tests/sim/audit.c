@@ -66,7 +66,9 @@ static bool fetch(struct world *world, const struct fetch_request *request, stru
     else if (correlation_id != header.correlation_id || response->topics.count != 1 ||
              response->topics.items[0].partitions.count != 1)
         history_fail(&world->history, "a fetch got the answer to something else");
-    return world_is_sound(world);
+    else
+        return world_is_sound(world);
+    return false;
 }
 
 static const struct fetch_response_partition *

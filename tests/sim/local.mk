@@ -19,6 +19,6 @@ test_sim_SOURCES = \
 	tests/sim/runs.c tests/sim/runs.h \
 	tests/sim/story.c tests/sim/story.h \
 	tests/sim/swarm.c tests/sim/swarm.h \
-	tests/sim/world.c tests/sim/world.h \
+	tests/sim/world.c tests/sim/world.h tests/sim/tallies.def \
 	tests/sim/crash_test.c tests/sim/damage_test.c tests/sim/disk_test.c \
 	tests/sim/folder_test.c tests/sim/planted_test.c tests/sim/swarm_test.c

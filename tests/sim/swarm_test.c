@@ -19,8 +19,9 @@ START_TEST(no_mix_of_settings_and_faults_breaks_a_rule_and_the_rare_branches_are
     struct runs runs = runs_of("swarm", RUNS);
     while (runs_next(&runs))
         swarm_run(runs.world);
-#define CHECK_TALLY(name) check_reached(&runs, #name, runs.tally.name);
-    TALLIES(CHECK_TALLY)
+#define TALLY(name) check_reached(&runs, #name, runs.tally.name);
+#include "tests/sim/tallies.def"
+#undef TALLY
 }
 END_TEST
 

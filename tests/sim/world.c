@@ -263,6 +263,7 @@ void world_free(struct world *world)
 
 void tally_add(struct tally *sum, const struct tally *more)
 {
-#define ADD_TALLY(name) sum->name += more->name;
-    TALLIES(ADD_TALLY)
+#define TALLY(name) sum->name += more->name;
+#include "tests/sim/tallies.def"
+#undef TALLY
 }

@@ -17,25 +17,10 @@
 #define PATIENCE_US (180 * SECONDS)
 
 /* The branches that a set of runs should be seen to reach. */
-#define TALLIES(X)                                                                               \
-    X(clean_stops)                                                                               \
-    X(kills)                                                                                     \
-    X(power_cuts)                                                                                \
-    X(crashes_inside_an_operation)                                                               \
-    X(crashes_in_recovery)                                                                       \
-    X(failed_syncs)                                                                              \
-    X(other_io_errors)                                                                           \
-    X(durability_changes)                                                                        \
-    X(lost_blocks) X(torn_blocks) X(lost_sizes) X(lost_names) X(refused_for_space) X(cold_reads) \
-        X(resets) X(refused_connections) X(full_socket_buffers) X(clock_jumps)                   \
-            X(acknowledged_records) X(acknowledged_commits) X(retried_batches) X(rebalances)     \
-                X(checkpoints) X(replayed_entries) X(bypassed_batches) X(rebuilt_indexes)        \
-                    X(compacted_records) X(removed_tombstones) X(expiries) X(record_deletions)   \
-                        X(topic_deletions) X(refused_reads)
-
 struct tally {
-#define DECLARE_TALLY(name) uint64_t name;
-    TALLIES(DECLARE_TALLY)
+#define TALLY(name) uint64_t name;
+#include "tests/sim/tallies.def"
+#undef TALLY
 };
 
 /* A machine that runs one libleat client after another. */
