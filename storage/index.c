@@ -101,9 +101,10 @@ static leat_status load(struct segment *segment, struct index_extent extent, uin
         return status;
     if (cached_only)
         return LEAT_AGAIN;
-    if (segment->store->read_only)
-        return error_wrap(err, "%s (a broker rebuilds it)",
-                          segment_path(&segment->name, SEGMENT_INDEX).text);
+    if (segment->store->read_only) {
+        struct path path = segment_path(&segment->name, SEGMENT_INDEX);
+        return error_wrap(err, "%s (a broker rebuilds it)", path.text);
+    }
     LEAT_TRY(index_repair(segment, extent, number, err));
     return index_read_block(segment, number, false, block, err);
 }

@@ -36,7 +36,7 @@ static bool is_software_word(leat_bytes word)
 static struct api_version_range range_of(const struct api *api)
 {
     /* librdkafka before 2.11.1 compresses only if Produce 0 is on offer. Kafka pretends so too. */
-    int16_t min_version = api->key == API_PRODUCE ? 0 : api->min_version;
+    int16_t min_version = (int16_t)(api->key == API_PRODUCE ? 0 : api->min_version);
     return (struct api_version_range){api->key, min_version, api->max_version};
 }
 
