@@ -11,6 +11,7 @@ enum kind {
     TEXT,
     NUMBER,         /* Zero would mean our default, so Kafka's zero becomes the least there is. */
     NUMBER_OR_ZERO, /* Zero means the same here. */
+    PATIENCE,       /* To librdkafka zero is no limit, so it becomes the most there is. */
     KIBIBYTES,
     LEVEL,
     NEGATED_FLAG,
@@ -52,7 +53,7 @@ static const struct property properties[] = {
     {"compression.type", CHOICE, OPTION(compression), CODECS},
     {"compression.zstd.level", LEVEL, OPTION(compression_level), NULL},
     {"default.api.timeout.ms", NUMBER, OPTION(call_timeout_ms), NULL},
-    {"delivery.timeout.ms", NUMBER, OPTION(delivery_timeout_ms), NULL},
+    {"delivery.timeout.ms", PATIENCE, OPTION(delivery_timeout_ms), NULL},
     {"enable.auto.commit", NEGATED_FLAG, SUBSCRIPTION(manual_commit), NULL},
     {"enable.idempotence", NEGATED_FLAG, OPTION(no_idempotence), NULL},
     {"fetch.max.bytes", NUMBER, SUBSCRIPTION(prefetch_bytes), NULL},
@@ -70,7 +71,7 @@ static const struct property properties[] = {
     {"max.poll.interval.ms", NUMBER, SUBSCRIPTION(max_poll_interval_ms), NULL},
     {"max.request.size", NUMBER, OPTION(max_request_bytes), NULL},
     {"message.max.bytes", NUMBER, OPTION(max_request_bytes), NULL},
-    {"message.timeout.ms", NUMBER, OPTION(delivery_timeout_ms), NULL},
+    {"message.timeout.ms", PATIENCE, OPTION(delivery_timeout_ms), NULL},
     {"metadata.broker.list", TEXT, OPTION(brokers), NULL},
     {"metadata.max.age.ms", NUMBER, OPTION(metadata_max_age_ms), NULL},
     {"partition.assignment.strategy", ASSIGNORS, SUBSCRIPTION(assignor),
@@ -172,6 +173,8 @@ static leat_status set_number(const struct property *property, void *field, leat
         *(int32_t *)field = number == -1 ? 0 : (int32_t)number;
     else if (property->kind == NUMBER_OR_ZERO)
         *(int64_t *)field = number;
+    else if (property->kind == PATIENCE)
+        *(int64_t *)field = number == 0 ? INT32_MAX : number;
     else if (property->kind == IN_FLIGHT)
         *(int64_t *)field = MAX(1, MIN(number, MAX_IN_FLIGHT));
     else
@@ -233,6 +236,7 @@ static leat_status set(const struct property *property, leat_options *options,
         return LEAT_OK;
     case NUMBER:
     case NUMBER_OR_ZERO:
+    case PATIENCE:
     case KIBIBYTES:
     case LEVEL:
     case IN_FLIGHT:

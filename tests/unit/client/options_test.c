@@ -75,6 +75,7 @@ START_TEST(properties_in_both_spellings_set_their_fields)
         {"queue.buffering.max.kbytes", "64"},
         {"linger.ms", " 5 "},
         {"batch.size", "0"},
+        {"message.timeout.ms", "0"},
         {"max.in.flight", "1000000"},
         {"enable.auto.commit", "false"},
         {"check.crcs", "true"},
@@ -101,6 +102,7 @@ START_TEST(properties_in_both_spellings_set_their_fields)
     ck_assert(subscription->manual_commit && !subscription->skip_crc && subscription->auto_create);
     ck_assert(subscription->from.kind == LEAT_LATEST && subscription->if_gone == LEAT_GONE_LATEST);
     ck_assert_int_eq(subscription->assignor, LEAT_ASSIGN_ROUND_ROBIN);
+    ck_assert_int_eq(options->delivery_timeout_ms, INT32_MAX);
 }
 END_TEST
 
