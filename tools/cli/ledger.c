@@ -117,10 +117,10 @@ static leat_status take(struct ledger *ledger, leat_consumer *consumer, struct a
     account->position = resumes ? committed : account->start;
     ledger->resumed |= resumes;
     ledger->reading += !account->ours || account->finished;
+    if (!account->ours && account->goal != NO_LIMIT && account->goal > account->position)
+        ledger->span += (uint64_t)(account->goal - account->position);
     account->ours = true;
     account->finished = false;
-    if (account->goal != NO_LIMIT && account->goal > account->position)
-        ledger->span += (uint64_t)(account->goal - account->position);
 
     if (!resumes && ledger->plan.from.place.kind != LEAT_EARLIEST) {
         LEAT_TRY(leat_seek(consumer, account->topic, account->partition,
