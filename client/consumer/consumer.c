@@ -3,6 +3,7 @@
 
 #include "client/core/options.h"
 #include "client/core/topic_name.h"
+#include "common/base/error.h"
 
 #include <stdlib.h>
 
@@ -140,6 +141,11 @@ leat_status leat_subscribe(leat_client *client, const char *topics,
     coordinator_init(consumer);
 
     client_lock(client);
+    if (client->closing) { /* From a last report. Nobody would close it, so closing would hang. */
+        client_unlock(client);
+        free_consumer(&consumer->part);
+        return error_set(err, LEAT_STOPPED, "the client is closing");
+    }
     if (topics != NULL)
         topics_watch(consumer, topics);
     client_add_part(client, &consumer->part, &ops);

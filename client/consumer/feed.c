@@ -42,6 +42,11 @@ struct feed *feed_find(const leat_consumer *consumer, leat_bytes topic, int32_t 
     return search(consumer->feeds.items, consumer->feeds.count, topic, partition);
 }
 
+bool feed_is_drained(const leat_consumer *consumer, const struct feed *feed)
+{
+    return list_is_empty(&feed->chunks) && consumer->cursor.feed != feed;
+}
+
 void chunk_free(leat_consumer *consumer, struct chunk *chunk)
 {
     struct frame *frame = chunk->frame;
@@ -173,7 +178,9 @@ static void give_notice(leat_consumer *consumer, struct feed *feed, const leat_e
 void feed_note_error(leat_consumer *consumer, struct feed *feed, const leat_error *error)
 {
     client_back_off(consumer->client, &feed->backoff);
-    if (error->retriable)
+    /* What was fetched before is read first, or a seek past the error would skip it. The error is
+     * one that lasts, so a later fetch meets it again. */
+    if (error->retriable || !feed_is_drained(consumer, feed))
         return;
     leat_error notice = *error;
     error_wrap(&notice, "read %s-%" PRId32, feed->topic->name, feed->partition);

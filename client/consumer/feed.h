@@ -95,6 +95,8 @@ static inline leat_offset feed_place(const struct feed *feed, int64_t offset)
 
 /* NULL if it is not assigned. */
 struct feed *feed_find(const leat_consumer *consumer, leat_bytes topic, int32_t partition);
+/* Whether the application has finished with all that was fetched. */
+bool feed_is_drained(const leat_consumer *consumer, const struct feed *feed);
 /* Adds those of `wanted` that are not assigned yet. Each starts from the group's commit, or else
  * from the subscription's `from`. */
 void feeds_add(leat_consumer *consumer, leat_offsets wanted);

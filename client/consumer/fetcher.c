@@ -22,11 +22,6 @@ struct arrival {
     ptrdiff_t shift;
 };
 
-static bool is_drained(const leat_consumer *consumer, const struct feed *feed)
-{
-    return list_is_empty(&feed->chunks) && consumer->cursor.feed != feed;
-}
-
 static leat_bytes relocate(const struct arrival *arrival, leat_bytes bytes)
 {
     uintptr_t moved = (uintptr_t)bytes.data + (uintptr_t)arrival->shift;
@@ -86,7 +81,7 @@ static void absorb_batches(struct arrival *arrival, struct feed *feed, leat_byte
 static void note_gone(leat_consumer *consumer, struct feed *feed, const char *reason,
                       int64_t resume_at)
 {
-    if (is_drained(consumer, feed))
+    if (feed_is_drained(consumer, feed))
         feed_note_gone(consumer, feed, reason, resume_at);
     else
         client_back_off(consumer->client, &feed->backoff);
@@ -245,7 +240,7 @@ void fetcher_step(leat_consumer *consumer)
 {
     FEED_EACH (feed, consumer) {
         if (feed->state == FEED_READY && feed->incarnation != feed->topic->incarnation &&
-            feed->topic->partition_count > 0 && is_drained(consumer, feed))
+            feed->topic->partition_count > 0 && feed_is_drained(consumer, feed))
             feed_note_gone(consumer, feed, "is gone: the topic was deleted and created again",
                            LEAT_NO_OFFSET);
         /* What is paused must not keep the others from fetching. */

@@ -59,6 +59,14 @@ static void free_client(leat_client *client)
     free(client);
 }
 
+/* Behind the part's other reports, so that its owner may free their contexts once it is closed. */
+static void note_closed(leat_client *client, struct report *report)
+{
+    client_lock(client);
+    CONTAINER_OF(report, struct part, last_report)->closed = client->changed = true;
+    client_unlock(client);
+}
+
 static void step_parts(leat_client *client)
 {
     LIST_EACH (node, &client->parts) {
@@ -67,8 +75,8 @@ static void step_parts(leat_client *client)
             continue;
         list_remove(node);
         list_push(&client->closed_parts, node);
-        part->closed = true;
-        client->changed = true;
+        part->last_report.run = note_closed;
+        client_queue_report(client, &part->last_report);
     }
 }
 

@@ -16,13 +16,21 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+/* An outcome on its way to the application. */
+struct report {
+    struct list node;
+    /* Called unlocked. Frees the report. */
+    void (*run)(leat_client *client, struct report *report);
+};
+
 /* A producer or a consumer, as the core sees it. */
 struct part {
     struct list node;
     const struct part_ops *ops;
     bool leaving; /* Its owner has let go: finish by `close_by_ms`. */
-    bool closed;  /* The loop is done with it. */
+    bool closed;  /* The loop is done with it, and its reports have run. */
     int64_t close_by_ms;
+    struct report last_report;
 };
 
 struct part_ops {
@@ -32,13 +40,6 @@ struct part_ops {
     void (*leave)(struct part *part);
     void (*add_stats)(struct part *part, leat_stats *stats); /* May be NULL. */
     void (*free)(struct part *part);
-};
-
-/* An outcome on its way to the application. */
-struct report {
-    struct list node;
-    /* Called unlocked. Frees the report. */
-    void (*run)(leat_client *client, struct report *report);
 };
 
 /* What stands in for the thread and the descriptor of a client on a borrowed loop. */

@@ -322,6 +322,10 @@ static leat_status flush(struct producer *producer, struct wait *wait, leat_erro
         return LEAT_OK;
     error_wrap(&producer->first_failure, "%" PRIu64 " %s", failed,
                failed == 1 ? "record failed" : "records failed");
+    /* Callers repeat a flush that timed out or may be retried, and the next one would succeed. */
+    if (producer->first_failure.status == LEAT_TIMEOUT)
+        producer->first_failure.status = LEAT_NETWORK;
+    producer->first_failure.retriable = false;
     return error_copy(err, &producer->first_failure);
 }
 

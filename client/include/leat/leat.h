@@ -233,8 +233,9 @@ LEAT_API const char *leat_version(void);
  * topic that is new to this client. A record that this call refuses gets no report. */
 LEAT_CALL leat_send(leat_client *client, const char *topic, const leat_record *record,
                     leat_error *err);
-/* Waits until every record sent before the call has been reported; LEAT_TIMEOUT leaves them on
- * their way. Then, if any record has failed since the last flush that said so, gives its error. */
+/* Waits until every record sent before the call has been reported; LEAT_TIMEOUT always means that
+ * they are still on their way. Then, if any record has failed since the last flush that said so, on
+ * whichever thread, gives its error: LEAT_NETWORK for one that ran out of delivery_timeout_ms. */
 LEAT_CALL leat_flush(leat_client *client, int64_t timeout_ms, leat_error *err);
 
 /* ---- Consuming ------------------------------------------------------------------------------- */
@@ -328,7 +329,8 @@ LEAT_CALL leat_commit_offsets(leat_consumer *consumer, const leat_offset *offset
 /* `error` is NULL on success. Runs where on_delivery does. */
 typedef void leat_committed(void *context, const leat_error *error);
 /* Does not wait. NULL `offsets` means all that has been received. Commits take effect in the order
- * made. If this gives LEAT_OK, `done` is called once, unless it is NULL. */
+ * made. If this gives LEAT_OK, `done` is called once, unless it is NULL: at the latest by the time
+ * that leat_consumer_close() returns, unless that is itself called from such a callback. */
 LEAT_CALL leat_commit_async(leat_consumer *consumer, const leat_offset *offsets, size_t count,
                             leat_committed *done, void *context, leat_error *err);
 

@@ -91,7 +91,7 @@ START_TEST(without_a_broker_calls_end_with_its_address_and_later_records_get_thr
     leat_topics *topics;
     OK(leat_send(hasty, stage->topic, &record, &stage->err));
     FAILS(leat_describe_topics(hasty, NULL, &topics, &stage->err), LEAT_NETWORK, stage_brokers());
-    FAILS(leat_flush(hasty, PATIENCE_MS, &stage->err), LEAT_TIMEOUT, stage_brokers());
+    FAILS(leat_flush(hasty, PATIENCE_MS, &stage->err), LEAT_NETWORK, stage_brokers());
     ck_assert_int_eq(failures.count, 1);
 
     stage_order("start");

@@ -184,6 +184,83 @@ START_TEST(a_damaged_batch_is_never_given_or_skipped_until_the_application_seeks
 }
 END_TEST
 
+START_TEST(an_error_from_a_fetch_comes_after_the_records_that_were_fetched_before_it)
+{
+    struct mock *mock = mock_open(test_seed(), NULL);
+    mock_append(mock, 0, 2, 3, 0);
+    mock->logs[0].is_damaged_at_end = true;
+    leat_record record;
+    leat_error err;
+    leat_consumer *consumer = subscribe(mock, NULL);
+    ck_assert_ok(leat_receive(consumer, PATIENCE_MS, &record, &err), &err);
+    ck_assert_ok(leat_seek(consumer, "t", 0, leat_at(LEAT_AT_OFFSET, 0), &err), &err);
+    schedule_run_for(&mock->schedule, 2000000);
+    ck_assert_int_eq(read_offsets(consumer, "0 1 ", &record, &err), LEAT_CORRUPT);
+    ck_assert_int_eq(record.offset, 2);
+    mock_close(mock);
+}
+END_TEST
+
+START_TEST(a_flush_that_is_repeated_while_it_times_out_does_not_hide_an_expired_record)
+{
+    struct mock *mock = mock_open(test_seed(), LEAT_OPTIONS(.delivery_timeout_ms = 1000));
+    leat_error err;
+    ck_assert_ok(leat_send(mock->client, "t", &(leat_record){0}, &err), &err);
+    mock->refuse_odds = 1;
+    leat_status status;
+    while ((status = leat_flush(mock->client, 100, &err)) == LEAT_TIMEOUT)
+        continue;
+    ck_assert_int_eq(status, LEAT_NETWORK);
+    ck_assert(!err.retriable);
+    ck_assert_ptr_nonnull(strstr(err.message, "1 record failed"));
+    mock_close(mock);
+}
+END_TEST
+
+static void count_commit(void *context, const leat_error *error)
+{
+    (void)error;
+    ++*(int *)context;
+}
+
+START_TEST(a_commit_is_reported_before_closing_its_consumer_returns)
+{
+    struct mock *mock = mock_open(test_seed(), LEAT_OPTIONS(.reports_in_step = true));
+    leat_consumer *consumer = subscribe(mock, LEAT_SUBSCRIPTION(.group = "g"));
+    leat_error err;
+    int reports = 0;
+    ck_assert_ok(leat_commit_async(consumer, NULL, 0, count_commit, &reports, &err), &err);
+    leat_consumer_close(consumer);
+    ck_assert_int_eq(reports, 1);
+    leat_offset place = {.topic = "t", .offset = 1};
+    ck_assert_ok(
+        leat_subscribe(mock->client, NULL, LEAT_SUBSCRIPTION(.group = "g"), &consumer, &err), &err);
+    ck_assert_ok(leat_commit_async(consumer, &place, 1, count_commit, &reports, &err), &err);
+    leat_consumer_close(consumer);
+    ck_assert_int_eq(reports, 2);
+    mock_close(mock);
+}
+END_TEST
+
+static void try_to_subscribe(void *context, const leat_delivery *delivery)
+{
+    leat_consumer *consumer;
+    *(leat_status *)delivery->token =
+        leat_subscribe((*(struct mock **)context)->client, "t", NULL, &consumer, NULL);
+}
+
+START_TEST(a_report_that_subscribes_cannot_keep_the_client_from_closing)
+{
+    struct mock *mock;
+    mock = mock_open(test_seed(), LEAT_OPTIONS(.on_delivery = try_to_subscribe, .context = &mock));
+    leat_status status = LEAT_OK;
+    leat_error err;
+    ck_assert_ok(leat_send(mock->client, "t", &(leat_record){.token = &status}, &err), &err);
+    mock_close(mock);
+    ck_assert_int_eq(status, LEAT_STOPPED);
+}
+END_TEST
+
 START_TEST(a_log_that_a_new_leader_has_cut_and_refilled_is_noticed_by_its_epoch)
 {
     struct mock *mock = mock_open(test_seed(), NULL);
@@ -253,6 +330,10 @@ TEST_SUITE(cluster, records_are_stored_once_and_in_order_whatever_leaders_and_th
            without_idempotence_retries_may_repeat_but_never_reorder,
            gaps_empty_batches_markers_and_cut_off_batches_are_read_through_to_the_end,
            a_damaged_batch_is_never_given_or_skipped_until_the_application_seeks,
+           an_error_from_a_fetch_comes_after_the_records_that_were_fetched_before_it,
+           a_flush_that_is_repeated_while_it_times_out_does_not_hide_an_expired_record,
+           a_commit_is_reported_before_closing_its_consumer_returns,
+           a_report_that_subscribes_cannot_keep_the_client_from_closing,
            a_log_that_a_new_leader_has_cut_and_refilled_is_noticed_by_its_epoch,
            garbled_replies_harm_nothing_and_every_record_is_still_reported,
            a_request_that_the_broker_lacks_and_a_cluster_that_is_gone_are_each_named);

@@ -162,6 +162,8 @@ static void *fetch(struct peer *peer, const struct fetch_request *request)
                 (struct fetch_divergence){from->last_fetched_epoch, log->epoch_start};
         else if (from->offset > log->end)
             said[i].error = KAFKA_OFFSET_OUT_OF_RANGE;
+        else if (from->offset == log->end && log->is_damaged_at_end)
+            said[i].error = KAFKA_CORRUPT_MESSAGE;
         else
             said[i].records = read_from(mock, log, from->offset);
     }

@@ -19,6 +19,7 @@ struct mock_log {
     int32_t epoch;
     int64_t epoch_start; /* Where the log ended when the epoch began. */
     int64_t end;
+    bool is_damaged_at_end; /* A fetch from there gets CORRUPT_MESSAGE. */
     struct buffer batches;
     struct batch_header recent[MOCK_REMEMBERED]; /* Of the one producer; the latest first. */
     size_t recent_count;
