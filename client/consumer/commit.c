@@ -1,8 +1,8 @@
 /* Committing offsets.
  *   O1  One request is in flight at a time, and it carries all the commits queued, the later one
  *       winning. So a retry can never undo a later commit, and frequent commits cost little.
- *   O2  A member commits only partitions that it has held without a break since it read them. Such
- * a commit stays good through a rebalance, and is retried under the new generation. */
+ *   O2  A member commits only partitions that it has held without a break since it read them.
+ *       Such a commit stays good through a rebalance, and is retried under the new generation. */
 #include "client/consumer/consumer.h"
 
 #include "client/core/call.h"

@@ -1,9 +1,10 @@
 /* The consumer. The loop keeps the group's membership (member.c, leader.c), finds offsets
  * (placer.c), fetches (fetcher.c) and commits (commit.c). The application's thread takes and gives
- * up partitions (assignment.c) and decodes records where they lie (receive.c). N1  The loop only
- * proposes an assignment. It takes effect inside a receive, when the application has finished with
- * every record that it was given. N2  The member joins a rebalance only after that, and after the
- * commits made up to then. So a partition's next owner starts where this one stopped. */
+ * up partitions (assignment.c) and decodes records where they lie (receive.c).
+ *   N1  The loop only proposes an assignment. It takes effect inside a receive, when the
+ *       application has finished with every record that it was given.
+ *   N2  The member joins a rebalance only after that, and after the commits made up to then. So a
+ *       partition's next owner starts where this one stopped. */
 #pragma once
 
 #include "client/consumer/feed.h"

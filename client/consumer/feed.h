@@ -1,9 +1,9 @@
 /* A feed: one assigned partition, with the fetched bytes that the application has yet to read.
- *   F1  finished <= position <= fetch_offset, and the chunks hold all that lies between the last
- * two. F2  Only the application's thread adds and removes feeds. So a reply finds its feeds by
- * name, and applies only to those whose `request` is still its own. F3  While the cursor is on a
- * feed, the application's thread moves `position` and `finished` without the lock, and nobody else
- * moves them. */
+ *   F1  finished <= position <= fetch_offset, and the chunks hold all between the last two.
+ *   F2  Only the application's thread adds and removes feeds. So a reply finds its feeds by name,
+ *       and applies only to those whose `request` is still its own.
+ *   F3  While the cursor is on a feed, the application's thread moves `position` and `finished`
+ *       without the lock, and nobody else moves them. */
 #pragma once
 
 #include "client/core/lookup.h"
