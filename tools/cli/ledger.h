@@ -3,10 +3,9 @@
  *   L1  A partition's position passes only records that are finished with, and offsets that hold no
  *       record. Nothing but positions is committed.
  *   L2  --from and --until are turned into offsets once, at the start, so a rebalance moves
- * neither. A partition that is added later starts at its beginning. L3  A group's run is complete
- * only when every partition has reached its limit, whoever reads it: a member that left with its
- * own share done could strand one that was on its way to it.
- */
+ *       neither. A partition that is added later starts at its beginning.
+ *   L3  A group's run is complete only when every partition has reached its limit, whoever reads
+ *       it: a member that left with its own share done could strand one that was on its way. */
 #pragma once
 
 #include "common/base/arena.h"
