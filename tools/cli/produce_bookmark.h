@@ -1,11 +1,7 @@
 /* Where --follow has got to in one file, for one topic of one cluster. It is kept twice. NAME is
  * replaced atomically and synced, now and then, and outlives a power cut. NAME.latest is written
  * in place at every acknowledgement and never synced, and outlives the process. Of those that are
- * whole, the one with the higher sequence number holds. Both are, in big-endian:
- *
- *   "LEATFLW" | u8 version | u32 size of the rest | u32 CRC-32C of the rest |
- *   u64 sequence | u64 inode | i64 changed_ns | u64 fingerprint size | u32 head CRC | u32 tail CRC
- * | u64 hole | u64 offset | u64 line | u32 size, CSV header (0 for none) */
+ * whole, the one with the higher sequence number holds. docs/formats.md has the layout. */
 #pragma once
 
 #include "client/format/row_reader.h"

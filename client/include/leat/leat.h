@@ -194,7 +194,8 @@ LEAT_API void leat_stop(leat_client *client);
 
 /* For an event loop: a descriptor that becomes readable when a call that did not wait (it gave
  * LEAT_AGAIN or LEAT_TIMEOUT) may now get further, or reports are due. Do not read or close it.
- * When it is readable, call leat_step(), then repeat those calls until they again get nowhere. */
+ * When it is readable, call leat_step(), then repeat those calls until they again get nowhere.
+ * Gives -1 if the process has no descriptor to spare. */
 LEAT_API int leat_fd(leat_client *client);
 /* Makes the descriptor unreadable and runs the reports that are due. Never waits. Gives
  * LEAT_STOPPED after leat_stop(). */
