@@ -112,7 +112,7 @@ static leat_status load(struct segment *segment, struct index_extent extent, uin
 leat_status index_plan(struct segment *segment, struct index_extent extent, bool cached_only,
                        struct span_plan *plan, leat_error *err)
 {
-    struct index_block block;
+    struct index_block block = {0};
     uint32_t low = 0;
     uint32_t high = extent.blocks;
     while (low < high) {

@@ -53,6 +53,16 @@ def test_every_record_is_stored_once_and_in_order_through_kills(start_broker, fl
     assert "no damage" in broker.leat("log", "verify", broker.data).stdout
 
 
+def test_large_fetches_of_many_partitions_arrive_whole_and_leave_nothing_mapped(broker, leat):
+    leat("topic", "create", "wide", "-p", 40)
+    rows = [f'{{"id":{number},"pad":"{number:04000}"}}' for number in range(4000)]
+    produce(leat, "wide", rows, "--format", "json", "--key", "id")
+    words = ["kcat", "-C", "-e", "-q", "-b", broker.address, "-t", "wide", "-X", "check.crcs=true"]
+    fetched = subprocess.run(words, capture_output=True, text=True, check=True, timeout=60)
+    assert sorted(fetched.stdout.splitlines()) == sorted(rows)
+    wait_for(lambda: ".log" not in Path(f"/proc/{broker.pid}/maps").read_text())
+
+
 def test_retention_by_time_empties_a_topic_and_its_offsets_go_on(start_broker):
     broker = start_broker(BRISK)
     broker.leat("topic", "create", "brief")
