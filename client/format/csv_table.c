@@ -161,18 +161,42 @@ static enum csv_outcome type_row(struct csv_table *table, leat_error *err)
     return CSV_ROW;
 }
 
+/* False at the sample's end. A row that is too long, or whose end is in doubt, gives way after its
+ * first line as it does in the reader; otherwise one stray quote would hide all that follows. */
+static bool next_sample_row(struct csv_table *table, leat_bytes rest, bool is_whole,
+                            struct text_decoder *decoder, struct piece *piece, bool *is_good)
+{
+    struct csv_context *context = &table->context;
+    size_t max_bytes = context->options->row_bytes_max > 0 ? context->options->row_bytes_max
+                                                           : ROW_BYTES_DEFAULT_MAX;
+    leat_bytes window = bytes_of(rest.data, MIN(rest.size, max_bytes + strlen("\r\n")));
+    bool is_cut = window.size < rest.size;
+    struct splitter splitter = csv_splitter(&table->dialect);
+    bool found = splitter_next(&splitter, window, is_whole && !is_cut, piece);
+    if (!found && !is_cut)
+        return false;
+    *is_good = false;
+    if (found && piece->text.size <= max_bytes) {
+        if (text_decoder_row(decoder, &piece->text, context->line, context->arena, NULL) != LEAT_OK)
+            return true;
+        enum csv_outcome outcome = cut_row(table, piece->text, NULL);
+        *is_good = outcome == CSV_ROW;
+        if (outcome != CSV_BAD_QUOTE)
+            return true;
+    }
+    return splitter_next(&(struct splitter){.mode = SPLIT_AT_LINE_END}, rest, is_whole, piece);
+}
+
 /* Bad rows are left out here, and reported when their turn comes. */
 static void observe_sample(struct csv_table *table, leat_bytes rest, bool is_whole,
                            struct text_decoder *decoder, sample_rows *rows)
 {
     struct csv_context *context = &table->context;
-    struct splitter splitter = csv_splitter(&table->dialect);
-    for (struct piece piece; splitter_next(&splitter, rest, is_whole, &piece);
+    bool is_good = false;
+    for (struct piece piece; next_sample_row(table, rest, is_whole, decoder, &piece, &is_good);
          context->line += piece.line_ends) {
         rest = bytes_of(rest.data + piece.size, rest.size - piece.size);
-        if (text_decoder_row(decoder, &piece.text, context->line, context->arena, NULL) !=
-                LEAT_OK ||
-            cut_row(table, piece.text, NULL) != CSV_ROW)
+        if (!is_good)
             continue;
         *VECTOR_PUSH(rows) = (struct sample_row){piece.text, context->line};
         for (size_t i = 0; i < table->count; i++)

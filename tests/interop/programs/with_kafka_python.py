@@ -74,6 +74,8 @@ def member(address, topic, group, assignor, instance=None):
         auto_offset_reset="earliest",
         heartbeat_interval_ms=200,
     )
+    # Unless it has the metadata first, it can hang in its second join, on Kafka as on Leat.
+    consumer.partitions_for_topic(topic)
     consumer.subscribe([topic], listener=Announcer())
     wanted = input_is_open()
     while wanted():

@@ -163,6 +163,8 @@ START_TEST(a_bad_row_names_its_line_and_spares_its_neighbours)
         {"a,b\np,q,r,s\np,q,r,s\n", "bad@2\nbad@3\n", SAYS("the header has 2")},
         {"a,b\n7,\"oops\n1,x\n2,y\n", "bad@2\n" TWO_ROWS, SAYS("never closed")},
         {"a,b\n7,\"oops\n1,x\n2,\"y\"\n", "bad@2\n" TWO_ROWS, SAYS("follows the closing quote")},
+        {"a,b\n7,\"oops\n1,x\n02,y\n", "bad@2\n{`a`:`1`,`b`:`x`}\n{`a`:`02`,`b`:`y`}\n",
+         SAYS("never closed")},
         {"a,b\n7,\"oops\n1,x\n2,y\n", "bad@2\n" TWO_ROWS, SAYS("longer than 9"),
          .options.row_bytes_max = 9});
 }

@@ -28,6 +28,7 @@ static void remove_file(struct rig *rig, const char *part)
     disk_files files = disk_find(rig->disk, part);
     ck_assert_uint_eq(files.count, 1);
     ck_assert_ok(fs_remove(&rig->disk->fs, files.items[0].path, &rig->err), &rig->err);
+    disk_settle(rig->disk, NULL); /* Or a power cut could bring it back. */
     disk_files_free(&files);
 }
 
