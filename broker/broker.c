@@ -59,6 +59,7 @@ static void on_started(struct broker *broker, const leat_error *failure)
         return;
     }
     broker->coordinator = coordinator_new(broker);
+    broker->lease_until_us = INT64_MAX;
     broker->ready = true;
     server_start(broker->server);
     broker->options.ready(broker->options.context);

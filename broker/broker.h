@@ -32,6 +32,10 @@ MUST_USE leat_status broker_open(const struct broker_options *options, struct br
                                  leat_error *err);
 struct address broker_address(const struct broker *broker);
 
+/* From any thread, while the loops run: gives this node's partitions and its place as controller to
+ * others. Calls `done` on the control loop when that is over, or has taken too long. */
+void broker_hand_over(struct broker *broker, void (*done)(void *context));
+
 /* Ending takes four steps, from one thread, with the loops stopped:
  *   1. broker_halt(), which drains the workers. Nothing is answered or started after it.
  *   2. broker_flush(), unless this is a crash.

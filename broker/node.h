@@ -7,6 +7,8 @@
 #include "common/base/histogram.h"
 #include "common/base/list.h"
 
+struct topic;
+
 /* One loop's figures. That loop writes them, and any thread may read. */
 struct traffic {
     counter connections_opened;
@@ -53,10 +55,24 @@ struct broker {
     struct store *store;
     struct catalog *catalog;
     struct ledger *ledger;
+    struct peers *peers;
+    struct quorum *quorum;
     struct controller *controller;
+    struct member *member;
+    struct replication *replication;
+    struct forwarder *forwarder;
     struct coordinator *coordinator;
     struct server *server;
     struct janitor *janitor;
     atomic_bool ready;
     atomic_bool halted; /* A task or a job that finds this set does nothing. */
+    /* By the steady clock; 0 until this run is registered. A lone voter's never ends. */
+    _Atomic int64_t lease_until_us;
 };
+
+/* Whether the node has heard from a working quorum lately. Without that, what it believes may be
+ * stale, so it neither leads nor coordinates. Safety never rests on this: epochs see to that. */
+static inline bool broker_has_lease(struct broker *broker, int64_t now_us)
+{
+    return now_us < atomic_load_explicit(&broker->lease_until_us, memory_order_relaxed);
+}

@@ -36,6 +36,11 @@ struct topic_config {
     int64_t time_after_max_ms;
 };
 
+struct founder {
+    int32_t node;
+    struct address address;
+};
+
 /* Fixed while the broker runs. */
 struct settings {
     int32_t node_id;
@@ -62,6 +67,21 @@ struct settings {
     int64_t scrub_bytes_per_second;    /* log.scrub.bytes.per.second, 4 MiB; 0 turns it off. */
     int64_t scrub_interval_ms;
     int32_t max_open_files; /* log.max.open.files; 0 for half the descriptor limit. */
+
+    /* A node without a peer port has an empty host in `peer_listen`. */
+    struct address peer_listen;
+    struct founder *founders; /* --peers, in the order of their ids. */
+    size_t founder_count;
+    struct address join;               /* An empty host unless given. */
+    int32_t heartbeat_ms;              /* broker.heartbeat.interval.ms */
+    int32_t session_ms;                /* broker.session.timeout.ms */
+    int32_t election_ms;               /* controller.quorum.election.timeout.ms */
+    int64_t snapshot_bytes;            /* metadata.log.max.record.bytes.between.snapshots */
+    int64_t replica_lag_ms;            /* replica.lag.time.max.ms */
+    int64_t catch_up_bytes_per_second; /* leader.replication.throttled.rate */
+    bool prefer_leaders;               /* auto.leader.rebalance.enable */
+    int64_t prefer_leaders_ms;         /* leader.imbalance.check.interval.seconds */
+    int32_t offsets_replicas;          /* offsets.topic.replication.factor */
 
     int32_t group_min_session_ms;
     int32_t group_max_session_ms;

@@ -12,7 +12,8 @@ struct cleaner;
 
 struct cleaner_policy {
     int64_t now_ms;
-    int64_t bound; /* Nothing at or beyond this offset is touched or counted. */
+    int64_t bound;         /* Nothing at or beyond this offset is touched or counted. */
+    int64_t passed_by_all; /* No tombstone at or beyond this offset is removed. */
     int64_t delete_retention_ms;
     int64_t min_lag_ms; /* Both lags count from the time of the append. */
     int64_t max_lag_ms;

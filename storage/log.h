@@ -69,6 +69,25 @@ void log_trim(struct log *log, int64_t offset);
  * last append to a segment. Follow with store_commit(). */
 void log_expire(struct log *log, int64_t retention_ms, int64_t retention_bytes, int64_t now_ms);
 
+/* For a follower: appends a batch that keeps the offsets and the epoch in its header, which must
+ * not lie before the log's end or last epoch. It may leave a gap. Otherwise like log_append(). */
+MUST_USE leat_status log_append_copy(struct log *log, const struct log_policy *policy,
+                                     const uint8_t *batch, const struct batch_header *header,
+                                     int64_t append_ms, leat_error *err);
+/* Drops every batch that reaches `end` or beyond, with its epochs, and calls the `truncated` hook.
+ * The bounds show it at once, and no earlier append moves the durable end past it afterwards. It is
+ * durable no later than the next append is. Follow with store_commit(). LEAT_AGAIN is as for
+ * log_append(), and other appends must then wait too. */
+MUST_USE leat_status log_truncate(struct log *log, int64_t end, leat_error *err);
+/* The same, but drops everything, and leaves an empty log that starts at `offset`. */
+MUST_USE leat_status log_reset(struct log *log, int64_t offset, leat_error *err);
+/* The epoch of the last batch that it holds or held before a trim; -1 if there is none. */
+int32_t log_last_epoch(const struct log *log);
+/* Compaction has removed no tombstone at or beyond this offset, here or in the log that this one
+ * was copied from. A copy that ends before it may hold records that those tombstones deleted. */
+int64_t log_purged_end(const struct log *log);
+void log_note_purged(struct log *log, int64_t end);
+
 /* A leader epoch, and the first offset written in it. */
 struct epoch_start {
     int64_t offset;
@@ -89,11 +108,19 @@ struct log_read {
     size_t max_bytes;
     bool at_least_one; /* Return the first batch even if it is over `max_bytes`. */
     bool cached_only;
+    bool with_times;
+};
+
+/* The batches from this offset on, up to the next mark, were appended at this time. */
+struct append_mark {
+    int64_t offset;
+    int64_t append_ms;
 };
 
 struct log_batches {
     leat_bytes bytes;
-    bool more; /* It stopped short of the limit. */
+    VECTOR(struct append_mark) times; /* Only if asked for. */
+    bool more;                        /* It stopped short of the limit. */
     /* The bytes lie in one of these. */
     void *memory;
     struct fs_view view;
@@ -121,6 +148,11 @@ MUST_USE leat_status log_find_time(struct log *log, int64_t time_ms, int64_t lim
                                    struct log_match *match, leat_error *err);
 /* When the batch at or after `offset` was appended, at most a second early; or -1. Blocks. */
 int64_t log_append_time_ms(struct log *log, int64_t offset);
+
+/* Replaces the damaged offsets in [from, to) with another replica's checked batches for them, which
+ * are fewer if it has compacted them. What is sound stays, and a crash harms nothing. Blocks. */
+MUST_USE leat_status log_repair(struct log *log, int64_t from, int64_t to, leat_bytes batches,
+                                leat_error *err);
 
 /* Checks about `*budget_bytes` of the log from `*offset`, and moves both on. LEAT_END at the end of
  * the log. After damage, `*offset` lies beyond it. Blocks. */

@@ -37,6 +37,10 @@ struct store_hooks {
     /* The log's durable start or end has moved, or it was deleted. */
     void (*advanced)(struct log *log);
     void (*release)(struct log *log);
+    /* The log has lost all from `end` on, or with `wholly` everything; in recovery too. */
+    void (*truncated)(struct log *log, int64_t end, bool wholly);
+    /* A read or the scrub has found [from, to) damaged. May be NULL. Called without the lock. */
+    void (*damaged)(void *context, struct log *log, int64_t from, int64_t to);
     /* Appends that got LEAT_AGAIN may now succeed. Called on a worker. */
     void (*unblocked)(void *context);
     /* The disk can no longer be trusted, and the process should end. Called on a worker. */
@@ -51,6 +55,7 @@ struct store_options {
     struct store_hooks hooks;
     int32_t node_id;
     struct uuid cluster_id;  /* Zero accepts the folder's, or draws one for an empty folder. */
+    bool awaits_cluster;     /* An empty folder gets no cluster id until store_adopt_cluster(). */
     size_t journal_bytes;    /* The ring's size. A checkpoint starts when a quarter is in use. */
     size_t bypass_bytes;     /* A batch this large is synced in its segment, and not copied. */
     uint64_t unsynced_bytes; /* A checkpoint starts when this much lies outside the journal. */
@@ -89,6 +94,24 @@ void store_free(struct store *store);
 /* Makes the store's jobs end at their next step, so that the workers can be drained. */
 void store_halt(struct store *store);
 struct uuid store_cluster_id(const struct store *store);
+/* Makes the folder this cluster's, durably, whether it was no one's or another's. Blocks. */
+MUST_USE leat_status store_adopt_cluster(struct store *store, struct uuid id, leat_error *err);
+/* Drawn when the folder was made, so a wiped node has another. */
+struct uuid store_folder_id(const struct store *store);
+
+/* What earlier runs may have lost. It adds up over restarts, until store_forget_past(). */
+struct store_past {
+    bool crashed;
+    bool damaged; /* The journal was, so any log may have lost its end. */
+    /* Topics with a log that was being written without `durable` at a crash. */
+    const struct uuid *unsynced_topics;
+    size_t unsynced_count;
+};
+
+/* Valid until store_forget_past(), which takes effect with a later checkpoint. */
+struct store_past store_past(struct store *store);
+void store_forget_past(struct store *store);
+
 struct store_statistics store_statistics(struct store *store);
 
 /* The log with this id, empty if it is new; that touches no file. Release it with log_release(). */

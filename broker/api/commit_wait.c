@@ -15,8 +15,11 @@ static void go_on(struct commit_wait *wait)
             *goal->error =
                 bounds.deleted ? KAFKA_UNKNOWN_TOPIC_OR_PARTITION : KAFKA_REQUEST_TIMED_OUT;
         } else {
-            watch_start(&wait->watch, &wait->waiter, goal->partition, goal->start,
-                        goal->high_watermark);
+            watch_start(
+                &wait->watch, &wait->waiter, goal->partition,
+                (struct watch_goal){.committed_start = goal->start,
+                                    .high_watermark = goal->high_watermark,
+                                    .leader_epoch = partition_leader_epoch(goal->partition)});
             return;
         }
     }

@@ -128,8 +128,11 @@ static void watch_sources(struct fetch *fetch)
 {
     for (size_t i = 0; i < fetch->count; i++) {
         struct source *source = &fetch->sources[i];
-        watch_start(&source->watch, &fetch->waiter, source->partition, 0,
-                    MAX(source->response->high_watermark, source->asked->offset) + 1);
+        watch_start(
+            &source->watch, &fetch->waiter, source->partition,
+            (struct watch_goal){
+                .high_watermark = MAX(source->response->high_watermark, source->asked->offset) + 1,
+                .leader_epoch = partition_leader_epoch(source->partition)});
     }
 }
 

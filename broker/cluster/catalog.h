@@ -35,6 +35,29 @@ void topic_release(struct topic *topic);
 struct topic_list catalog_list(struct catalog *catalog);
 void topic_list_release(struct topic_list *list);
 
+struct listed_node {
+    int32_t id;
+    struct address address; /* For clients. An empty host stands for the connection's own. */
+    leat_bytes rack;        /* Null if it has none. */
+    bool live;              /* Registered, and not since found down or stopped. */
+    bool draining;          /* It gets no new replicas. */
+    int16_t peer_version;   /* The newest that it speaks. */
+};
+
+/* The cluster's nodes, in the order of their ids. Immutable, like a topic. */
+struct node_list {
+    atomic_size_t references;
+    int32_t controller; /* Or NO_NODE. */
+    size_t count;
+    struct listed_node items[];
+};
+
+/* To release. */
+struct node_list *catalog_nodes(struct catalog *catalog);
+void node_list_release(struct node_list *nodes);
+/* NULL if there is none. */
+const struct listed_node *node_list_find(const struct node_list *nodes, int32_t id);
+
 /* For the controller. */
 struct metadata;
 struct store;

@@ -1,4 +1,5 @@
 libbroker_la_SOURCES += \
+	broker/cluster/assignment.h \
 	broker/cluster/catalog.c \
 	broker/cluster/catalog.h \
 	broker/cluster/controller.c \
@@ -7,6 +8,7 @@ libbroker_la_SOURCES += \
 	broker/cluster/entry.c \
 	broker/cluster/entry.h \
 	broker/cluster/entry_types.def \
+	broker/cluster/member.h \
 	broker/cluster/metadata.c \
 	broker/cluster/metadata.h \
 	broker/cluster/placement.c \

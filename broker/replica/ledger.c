@@ -51,8 +51,9 @@ static void watch_oldest(struct ledger *ledger)
     const struct write *write = oldest_uncommitted(ledger);
     ledger->settling = write != NULL;
     if (write != NULL)
-        watch_start(&ledger->watch, &ledger->waiter, write->partition, 0,
-                    write->outcome.next_offset);
+        watch_start(&ledger->watch, &ledger->waiter, write->partition,
+                    (struct watch_goal){.high_watermark = write->outcome.next_offset,
+                                        .leader_epoch = write->outcome.leader_epoch});
 }
 
 static void settle(struct task *task)

@@ -6,4 +6,5 @@ libbroker_la_SOURCES += \
 	broker/replica/partition.c \
 	broker/replica/partition.h \
 	broker/replica/producers.c \
-	broker/replica/producers.h
+	broker/replica/producers.h \
+	broker/replica/replication.h

@@ -46,10 +46,22 @@ void partition_lead(struct partition *partition, int32_t epoch)
     log_unlock(log);
 }
 
+static struct partition_view view_of(struct partition *partition)
+{
+    struct log_bounds bounds = log_bounds(partition_log(partition));
+    return (struct partition_view){.bounds = bounds,
+                                   .high_watermark = bounds.durable_end,
+                                   .committed_start = bounds.start,
+                                   .leader_epoch = partition->leader_epoch,
+                                   .role = ROLE_LEADER,
+                                   .settled = true,
+                                   .has_minimum = true};
+}
+
 struct partition_view partition_view(struct partition *partition)
 {
     struct log *log = lock(partition);
-    struct partition_view view = {log_bounds(log), partition->leader_epoch};
+    struct partition_view view = view_of(partition);
     log_unlock(log);
     return view;
 }
@@ -130,6 +142,7 @@ struct append_outcome partition_append(struct partition *partition, const struct
     struct append_outcome outcome = {
         .error = producers_check(&partition->producers, header, &original, err),
         .base_offset = -1,
+        .leader_epoch = partition->leader_epoch,
         .log_start = log_bounds(log).start};
     if (original != NULL) {
         outcome.duplicate = true;
@@ -226,21 +239,29 @@ void waiter_rearm(struct waiter *waiter)
     waiter->woken = false;
 }
 
-static bool is_satisfied(const struct watch *watch, struct log_bounds bounds)
+enum goal_state partition_goal_state(const struct partition_view *view,
+                                     const struct watch_goal *goal)
 {
-    return bounds.deleted ||
-           (bounds.start >= watch->start && bounds.durable_end >= watch->high_watermark);
+    if (view->bounds.deleted)
+        return GOAL_DELETED;
+    if (view->leader_epoch != goal->leader_epoch || view->role == ROLE_NONE)
+        return GOAL_DEPOSED;
+    if (view->committed_start >= goal->committed_start &&
+        view->high_watermark >= goal->high_watermark &&
+        view->bounds.durable_end >= goal->durable_end)
+        return GOAL_REACHED;
+    return goal->needs_minimum && !view->has_minimum ? GOAL_TOO_FEW : GOAL_AHEAD;
 }
 
 void watch_start(struct watch *watch, struct waiter *waiter, struct partition *partition,
-                 int64_t start, int64_t high_watermark)
+                 struct watch_goal goal)
 {
-    *watch = (struct watch){
-        .partition = partition, .waiter = waiter, .start = start, .high_watermark = high_watermark};
+    *watch = (struct watch){.partition = partition, .waiter = waiter, .goal = goal};
     struct log *log = lock(partition);
     if (!list_is_linked(&partition->watches))
         list_init(&partition->watches);
-    if (is_satisfied(watch, log_bounds(log)))
+    struct partition_view view = view_of(partition);
+    if (partition_goal_state(&view, &goal) != GOAL_AHEAD)
         waiter_wake(waiter);
     else
         list_push(&partition->watches, &watch->link);
@@ -262,10 +283,10 @@ static void on_advanced(struct log *log)
     struct partition *partition = log_owner(log);
     if (!list_is_linked(&partition->watches))
         return;
-    struct log_bounds bounds = log_bounds(log);
+    struct partition_view view = view_of(partition);
     LIST_EACH (link, &partition->watches) {
         struct watch *watch = CONTAINER_OF(link, struct watch, link);
-        if (is_satisfied(watch, bounds)) {
+        if (partition_goal_state(&view, &watch->goal) != GOAL_AHEAD) {
             list_remove(link);
             waiter_wake(watch->waiter);
         }

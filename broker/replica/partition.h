@@ -1,7 +1,8 @@
-/* A partition that this node leads: its log, its producers, and those who wait on it.
- * Any thread may call; each call takes the partition's lock. */
+/* A partition as this node has it: its assignment, its log, its producers, and those who wait on
+ * it. Any thread may call; each call takes the partition's lock. */
 #pragma once
 
+#include "broker/cluster/assignment.h"
 #include "broker/settings.h"
 #include "common/base/list.h"
 #include "storage/store.h"
@@ -36,10 +37,27 @@ struct partition_status partition_status(struct partition *partition);
  * most a second early. -1 if there is none. May block. */
 int64_t partition_append_time_ms(struct partition *partition, int64_t offset);
 
-struct partition_view {
-    struct log_bounds bounds; /* Its durable end is the high watermark. */
-    int32_t leader_epoch;
+enum role {
+    ROLE_NONE, /* This node is no replica, or the partition has no leader. */
+    ROLE_FOLLOWER,
+    ROLE_LEADER,
 };
+
+struct partition_view {
+    struct log_bounds bounds;
+    int64_t high_watermark;  /* Never beyond the durable end. */
+    int64_t committed_start; /* On the leader: no replica that could lead starts before this. */
+    int32_t leader_epoch;
+    int32_t leader;
+    enum role role;
+    /* A leader's watermark has reached its own epoch, and so all that an earlier leader showed. A
+     * follower is in sync, and its log agrees with the leader's. */
+    bool settled;
+    bool has_minimum; /* Of in-sync replicas. */
+    bool replicated;  /* There is more than one replica. */
+};
+
+struct assignment partition_assignment(struct partition *partition);
 
 struct partition_view partition_view(struct partition *partition);
 /* Checks the leader epoch that a request carries; -1 skips the check. */
@@ -63,9 +81,11 @@ struct append_outcome {
     int64_t next_offset; /* It may be acknowledged once the high watermark is here. */
     int64_t max_time_ms;
     int64_t log_start;
+    int32_t leader_epoch; /* And only if this node has led in this epoch all the while. */
 };
 
-/* Appends a valid batch, unless its producer has sent it before. `err` explains any error. Follow
+/* Appends a valid batch and sends it on to the followers, unless its producer has sent it before.
+ * A node that does not lead says KAFKA_NOT_LEADER_OR_FOLLOWER. `err` explains any error. Follow
  * with store_commit(). */
 struct append_outcome partition_append(struct partition *partition, const struct log_policy *policy,
                                        uint8_t *batch, struct batch_header *header, int64_t now_ms,
@@ -94,20 +114,39 @@ struct waiter {
     atomic_bool woken;
 };
 
+/* What a partition is to reach under one leader. */
+struct watch_goal {
+    int64_t committed_start;
+    int64_t high_watermark;
+    int64_t durable_end;
+    int32_t leader_epoch;
+    bool needs_minimum; /* Waiting is in vain once too few replicas are in sync. */
+};
+
+enum goal_state {
+    GOAL_AHEAD,
+    GOAL_REACHED,
+    GOAL_DELETED,
+    GOAL_DEPOSED, /* The epoch or the role is over. Whether the goal was reached is unknown. */
+    GOAL_TOO_FEW,
+};
+
+enum goal_state partition_goal_state(const struct partition_view *view,
+                                     const struct watch_goal *goal);
+
 /* Zero is not watching. */
 struct watch {
     struct list link;
     struct partition *partition;
     struct waiter *waiter;
-    int64_t start;
-    int64_t high_watermark;
+    struct watch_goal goal;
 };
 
 /* From any thread. */
 void waiter_wake(struct waiter *waiter);
 void waiter_rearm(struct waiter *waiter);
-/* Wakes the waiter once the partition's start and high watermark have both reached these, which
- * may be at once, or when it is deleted. The caller keeps the partition alive meanwhile. */
+/* Wakes the waiter once the goal is no longer ahead, which may be at once. The caller keeps the
+ * partition alive meanwhile. */
 void watch_start(struct watch *watch, struct waiter *waiter, struct partition *partition,
-                 int64_t start, int64_t high_watermark);
+                 struct watch_goal goal);
 void watch_end(struct watch *watch);

@@ -1,0 +1,34 @@
+/* This node as a member of the cluster. It registers each run with the controller, makes the
+ * catalog and the partitions agree with the metadata log, and holds the lease under which the node
+ * serves. Lives on the control loop. */
+#pragma once
+
+#include "broker/cluster/assignment.h"
+#include "broker/node.h"
+
+/* A leader's request for another in-sync set. It takes effect only if the partition is still at
+ * `version`, and each member still in the run that the leader heard from. */
+struct in_sync_request {
+    struct uuid topic;
+    int32_t partition;
+    int32_t leader_epoch;
+    int32_t version;
+    replica_set in_sync;
+    uint64_t incarnations[MAX_REPLICAS]; /* Of the members being added. */
+};
+
+/* There is no reply. Whether it grants or refuses a request, the controller raises the partition's
+ * version, so that no late copy can take effect. Until then the leader asks again now and then. */
+void member_ask_in_sync(struct member *member, const struct in_sync_request *requests,
+                        size_t count);
+
+/* Whether this node's block has a producer id left. If not, another has been asked for. */
+bool member_take_producer_id(struct member *member, int64_t *id);
+
+/* Something that waits for a block of producer ids. */
+struct producer_id_wait {
+    void (*done)(struct producer_id_wait *wait); /* Perhaps without one, after a second or so. */
+    struct list link;
+};
+
+void member_await_producer_ids(struct member *member, struct producer_id_wait *wait);

@@ -1,0 +1,3 @@
+libbroker_la_SOURCES += \
+	broker/peer/frame.h \
+	broker/peer/peers.h

@@ -1,0 +1,2 @@
+libbroker_la_SOURCES += \
+	broker/quorum/quorum.h
