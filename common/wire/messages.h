@@ -14,6 +14,15 @@ enum api_key {
     API_KEY_LIMIT /* One more than the greatest key. */
 };
 
+/* What ManageCluster is asked to do. */
+enum cluster_action {
+    CLUSTER_BALANCE,       /* Even out replicas and preferred leaders. */
+    CLUSTER_DRAIN,         /* Move every replica off a node, and give it no new ones. */
+    CLUSTER_UNDRAIN,       /* Let it have replicas again. Moves under way go on. */
+    CLUSTER_REMOVE,        /* Take out a node that holds nothing, or one that is down for good. */
+    CLUSTER_REPLICA_COUNT, /* Give each partition of a topic this many replicas. */
+};
+
 struct api {
     const char *name; /* As Kafka spells it. */
     int16_t key;
