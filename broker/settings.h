@@ -16,13 +16,14 @@ struct topic_config {
     bool delete_old; /* cleanup.policy has "delete". */
     bool compact;    /* cleanup.policy has "compact". */
     bool flush_before_ack;
+    bool unclean_election;
     bool log_append_time; /* message.timestamp.type */
     int32_t compression;  /* An enum compression, or COMPRESSION_AS_PRODUCED. */
     int32_t gzip_level;
     int32_t lz4_level;
     int32_t zstd_level;
     int32_t max_message_bytes;
-    int32_t min_in_sync_replicas;
+    int32_t min_in_sync_replicas; /* 0 unless set: 2 from three replicas up, else 1. */
     int32_t segment_bytes;
     int32_t index_interval_bytes;
     int64_t segment_ms;
@@ -95,7 +96,7 @@ struct settings {
     bool auto_create_topics;
     bool delete_topics;
     int32_t default_partitions;
-    int32_t default_replicas;
+    int32_t default_replicas; /* 0 unless set: one for each node, up to 3. */
     int32_t offsets_segment_bytes;
     int32_t metadata_segment_bytes;
     int32_t max_topic_partitions;

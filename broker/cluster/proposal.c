@@ -192,7 +192,8 @@ static leat_status place_topic(struct proposal *proposal, const struct new_topic
     int32_t count =
         wanted->partition_count > 0 ? wanted->partition_count : settings->default_partitions;
     entry->replica_count =
-        (int16_t)(wanted->replica_count > 0 ? wanted->replica_count : settings->default_replicas);
+        (int16_t)(wanted->replica_count > 0 ? wanted->replica_count
+                                            : MAX(settings->default_replicas, 1));
     LEAT_TRY(check_limits(proposal, count, count, err));
     return place_evenly(proposal, 0, count, entry->replica_count, &entry->replicas, err);
 }

@@ -15,6 +15,12 @@ static void store_bound(void *field, leat_bytes value)
     *(int64_t *)field = number <= 0 ? BOUNDLESS : MIN(number, BOUNDLESS);
 }
 
+/* Beyond any network, and safe to multiply by a second in microseconds. */
+static void store_rate(void *field, leat_bytes value)
+{
+    *(int64_t *)field = MIN(setting_number(value), (int64_t)1 << 40);
+}
+
 static bool is_cluster_id(leat_bytes value)
 {
     struct uuid id;
@@ -76,6 +82,40 @@ static const struct setting own_settings[] = {
             "How long a partition remembers an idempotent producer that has gone quiet.", IS_INT(1),
             FIELD(producer_expiry_ms)),
 
+    SETTING("peers", NULL,
+            "The founding nodes' peer addresses, this node's included: ID@HOST:PORT,...", IS_LIST),
+    SETTING("join", NULL, "The peer address of any node of a running cluster.", IS_STRING),
+    SETTING("peer.listen", NULL,
+            "Where other nodes connect. In a cluster it defaults to the clients' port plus 1.",
+            IS_STRING),
+    SETTING("broker.heartbeat.interval.ms", "100",
+            "Time between two heartbeats to each other node.", IS_INT_UP_TO(1, 600000),
+            FIELD(heartbeat_ms)),
+    SETTING("broker.session.timeout.ms", "1000",
+            "A node that is silent for this long is taken to be down.", IS_INT_UP_TO(2, 3600000),
+            FIELD(session_ms)),
+    SETTING("controller.quorum.election.timeout.ms", "1000",
+            "The least time that a voter waits for a controller before it stands for election.",
+            IS_INT_UP_TO(2, 3600000), FIELD(election_ms)),
+    SETTING("metadata.log.max.record.bytes.between.snapshots", "20971520",
+            "How much the metadata log grows before a snapshot replaces it.", IS_LONG(1),
+            FIELD(snapshot_bytes), .store = store_bound),
+    SETTING("replica.lag.time.max.ms", "3000",
+            "A follower that is behind for this long leaves the in-sync set.", IS_LONG(1),
+            FIELD(replica_lag_ms), .store = store_bound),
+    SETTING("leader.replication.throttled.rate", "268435456",
+            "Bytes a second that this node sends to replicas that are out of sync.", IS_LONG(1024),
+            FIELD(catch_up_bytes_per_second), .store = store_rate),
+    SETTING("auto.leader.rebalance.enable", "true",
+            "Give leadership back to each partition's first replica.", IS_BOOLEAN,
+            FIELD(prefer_leaders)),
+    SETTING("leader.imbalance.check.interval.seconds", "5",
+            "How long that replica must have been in sync again.", IS_INT(1),
+            FIELD(prefer_leaders_ms), .unit_ms = 1000),
+    SETTING("offsets.topic.replication.factor", "3",
+            "The replicas that the offsets topic grows to as nodes arrive.",
+            IS_INT_UP_TO(1, INT16_MAX), FIELD(offsets_replicas)),
+
     SETTING("auto.create.topics.enable", "true", "Create a topic when a client first asks for it.",
             IS_BOOLEAN, FIELD(auto_create_topics)),
     SETTING("delete.topic.enable", "true", "Let clients delete topics.", IS_BOOLEAN,
@@ -83,8 +123,8 @@ static const struct setting own_settings[] = {
     SETTING("num.partitions", "1", "Partitions of a new topic, unless its creator says.", IS_INT(1),
             FIELD(default_partitions)),
     SETTING("default.replication.factor", "1",
-            "Replicas of a new topic, unless its creator says. No more than there are nodes.",
-            IS_INT_UP_TO(1, INT16_MAX), FIELD(default_replicas)),
+            "Replicas of a new topic, unless its creator says. Unset: one for each node, up to 3.",
+            IS_INT_UP_TO(1, INT16_MAX), FIELD(default_replicas), .automatic = true),
     SETTING("topic.max.partitions", "100000", "The most partitions that a topic may be given.",
             IS_INT_UP_TO(1, 1000000), FIELD(max_topic_partitions)),
     SETTING("cluster.max.partitions", "1000000",

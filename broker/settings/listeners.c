@@ -74,11 +74,6 @@ static leat_status find_client_entry(const struct listener_lists *lists, leat_by
     return LEAT_OK;
 }
 
-static bool is_any_host(const struct address *address)
-{
-    return strcmp(address->host, "0.0.0.0") == 0 || strcmp(address->host, "::") == 0;
-}
-
 static bool has_no_host(leat_bytes address)
 {
     return address.size > 0 && address.data[0] == ':' &&
@@ -121,7 +116,7 @@ static leat_status resolve_advertised(const struct listener_lists *lists, leat_b
     LEAT_TRY(parse_entry(entry.address, listen_port, advertise, err));
     if (has_no_host(entry.address) && advertise->port == listen_port)
         *advertise = (struct address){0};
-    if (is_any_host(advertise))
+    if (address_is_any(advertise))
         return error_set(err, LEAT_INVALID,
                          "clients cannot connect to %.*s: give a host that they can reach",
                          BYTES_ARG(entry.address));

@@ -36,6 +36,7 @@ struct setting {
     void (*store)(void *field, leat_bytes value); /* For a field that is not the value's type. */
     const char *yields_to; /* Another name for the same thing, which wins if both are given. */
     bool no_effect;        /* Kafka has it. It is checked, kept and reported, and that is all. */
+    bool automatic;        /* Unset, its field is 0, and `fallback` is what a lone node comes to. */
     bool hidden;           /* Reported only when it is set. */
 
     /* For a topic setting: the broker setting that gives its default, if there is one. */

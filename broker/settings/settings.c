@@ -3,6 +3,7 @@
 
 #include "broker/settings/foreign.h"
 #include "broker/settings/listeners.h"
+#include "broker/settings/peer_addresses.h"
 #include "broker/settings/topic.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
@@ -157,7 +158,7 @@ static void store_fields(struct settings *settings)
 {
     for (size_t i = 0; i < broker_setting_count(); i++) {
         struct setting setting = broker_setting(i);
-        if (setting.fallback != NULL)
+        if (setting.fallback != NULL && !setting.automatic)
             setting_store(&setting, leat_str(setting.fallback), settings);
     }
     for (size_t i = 0; i < broker_setting_count(); i++) {
@@ -192,6 +193,8 @@ static leat_status cross_check(const struct settings *settings, leat_error *err)
                          "log.cleaner.max.compaction.lag.ms", topics->max_compaction_lag_ms, err));
     LEAT_TRY(check_order("group.min.session.timeout.ms", settings->group_min_session_ms,
                          "group.max.session.timeout.ms", settings->group_max_session_ms, err));
+    LEAT_TRY(check_order("twice broker.heartbeat.interval.ms", 2 * (int64_t)settings->heartbeat_ms,
+                         "broker.session.timeout.ms", settings->session_ms, err));
     return check_order("num.partitions", settings->default_partitions, "topic.max.partitions",
                        settings->max_topic_partitions, err);
 }
@@ -206,5 +209,6 @@ leat_status settings_finish(struct settings *settings, leat_error *err)
         .protocols = given_or_default(settings, "listener.security.protocol.map"),
     };
     LEAT_TRY(listeners_resolve(&lists, &settings->listen, &settings->advertise, err));
+    LEAT_TRY(peer_addresses_resolve(settings, err));
     return cross_check(settings, err);
 }

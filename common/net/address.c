@@ -68,6 +68,16 @@ leat_status address_parse(leat_bytes text, uint16_t default_port, struct address
     return LEAT_OK;
 }
 
+bool address_is_any(const struct address *address)
+{
+    return strcmp(address->host, "0.0.0.0") == 0 || strcmp(address->host, "::") == 0;
+}
+
+bool address_equal(const struct address *a, const struct address *b)
+{
+    return a->port == b->port && strcmp(a->host, b->host) == 0;
+}
+
 struct address_text address_format(const struct address *address)
 {
     struct address_text out;

@@ -17,6 +17,9 @@ struct address {
 /* "HOST:PORT", "[V6]:PORT", or a host alone, which gets `default_port`. ":PORT" is on 0.0.0.0. */
 MUST_USE leat_status address_parse(leat_bytes text, uint16_t default_port, struct address *address,
                                    leat_error *err);
+/* 0.0.0.0 or ::, which can be listened on but not connected to. */
+bool address_is_any(const struct address *address);
+bool address_equal(const struct address *a, const struct address *b);
 struct address_text {
     char text[272];
 };

@@ -10,6 +10,8 @@
 static void format_row(const struct setting *setting, bool of_topics, struct buffer *row)
 {
     const char *fallback = setting->fallback == NULL ? "" : setting->fallback;
+    if (setting->automatic)
+        fallback = "automatic";
     buffer_format(row, "\n| `%s` | ", setting->name);
     if (of_topics && setting->broker_name != NULL)
         buffer_format(row, "`%s` | ", setting->broker_name);
