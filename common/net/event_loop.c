@@ -208,6 +208,7 @@ static const struct loop_ops event_ops = {
     .stream_read = tcp_read,
     .stream_write = tcp_write,
     .stream_addresses = tcp_addresses,
+    .stream_detach = tcp_detach,
     .stream_close = tcp_close,
 };
 

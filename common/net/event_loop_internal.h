@@ -45,6 +45,7 @@ leat_status tcp_read(struct stream *stream, void *into, size_t size, size_t *got
 leat_status tcp_write(struct stream *stream, const leat_bytes *parts, size_t count, size_t *written,
                       leat_error *err);
 void tcp_addresses(struct stream *stream, struct address *local, struct address *remote);
+socket_handle tcp_detach(struct stream *stream);
 void tcp_close(struct stream *stream);
 
 leat_status tcp_listen(struct loop *loop, const struct address *address, loop_accepted *accepted,

@@ -89,6 +89,11 @@ void stream_addresses(struct stream *stream, struct address *local, struct addre
     stream->loop->ops->stream_addresses(stream, local, remote);
 }
 
+socket_handle stream_detach(struct stream *stream)
+{
+    return stream->loop->ops->stream_detach(stream);
+}
+
 void stream_close(struct stream *stream)
 {
     if (stream != NULL)

@@ -78,6 +78,7 @@ struct loop_ops {
     leat_status (*stream_write)(struct stream *stream, const leat_bytes *parts, size_t count,
                                 size_t *written, leat_error *err);
     void (*stream_addresses)(struct stream *stream, struct address *local, struct address *remote);
+    socket_handle (*stream_detach)(struct stream *stream);
     void (*stream_close)(struct stream *stream);
 };
 
@@ -128,5 +129,8 @@ MUST_USE leat_status stream_write(struct stream *stream, const leat_bytes *parts
                                   size_t *written, leat_error *err);
 /* Numeric hosts. */
 void stream_addresses(struct stream *stream, struct address *local, struct address *remote);
+/* Like stream_close(), but the socket stays open with its unread bytes, for any loop to adopt. The
+ * stream must have connected. */
+socket_handle stream_detach(struct stream *stream);
 /* No callback follows. Allowed inside one. */
 void stream_close(struct stream *stream);

@@ -273,3 +273,13 @@ void tcp_close(struct stream *stream)
     if (!tcp->in_callback)
         free(tcp);
 }
+
+socket_handle tcp_detach(struct stream *stream)
+{
+    struct tcp_stream *tcp = tcp_of(stream);
+    ASSERT(tcp->dial == NULL && tcp->socket >= 0);
+    socket_handle socket = tcp->socket;
+    tcp->socket = -1;
+    tcp_close(stream);
+    return socket;
+}

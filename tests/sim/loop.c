@@ -164,6 +164,7 @@ static const struct loop_ops sim_ops = {
     .stream_read = sim_read,
     .stream_write = sim_write,
     .stream_addresses = sim_addresses,
+    .stream_detach = sim_detach,
     .stream_close = sim_close,
 };
 

@@ -52,4 +52,5 @@ leat_status sim_read(struct stream *stream, void *into, size_t size, size_t *got
 leat_status sim_write(struct stream *stream, const leat_bytes *parts, size_t count, size_t *written,
                       leat_error *err);
 void sim_addresses(struct stream *stream, struct address *local, struct address *remote);
+socket_handle sim_detach(struct stream *stream);
 void sim_close(struct stream *stream);

@@ -193,6 +193,18 @@ struct stream *sim_adopt(struct loop *loop, socket_handle handle,
     return &socket->stream;
 }
 
+socket_handle sim_detach(struct stream *stream)
+{
+    struct socket *socket = socket_of(stream);
+    ASSERT(socket->connected);
+    sim_loop_of(stream->loop)->open_handles--;
+    stream->loop = NULL;
+    socket->wants_read = socket->wants_write = false;
+    list_remove(&socket->on_readable.link);
+    list_remove(&socket->on_writable.link);
+    return (socket_handle)socket;
+}
+
 static struct address address_on(struct host *host, uint16_t port)
 {
     struct network *network = host->network;
