@@ -19,6 +19,9 @@ struct request {
     struct arena arena; /* For all that the response points to: it is encoded later, elsewhere. */
     const char *client_host;
     const struct address *advertised; /* Where this client should be told to find this node. */
+    /* For a handler whose place is CONTROLLER. If not 0, the controller's answer could not be had,
+     * and the handler is called only to put this error into a reply of the right shape. */
+    int16_t refusal;
 
     /* For the handler's use while it holds the request. */
     struct list link;

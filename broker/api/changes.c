@@ -33,6 +33,29 @@ void outcomes_refuse_all(struct outcomes outcomes, int16_t error, const char *me
         outcome_refuse(outcomes, row, error, message);
 }
 
+void request_submit(struct request *request, struct change *change)
+{
+    if (request->refusal != KAFKA_NONE)
+        change->done(change, request->refusal);
+    else
+        controller_submit(request->broker->controller, change);
+}
+
+const char *change_error_text(int16_t error)
+{
+    switch (error) {
+    case KAFKA_NOT_CONTROLLER:
+        return "this node could not pass the request to a controller, and nothing was changed: "
+               "see `leat cluster status`";
+    case KAFKA_REQUEST_TIMED_OUT:
+        return "the controller was lost before it answered, so the change may or may not be made";
+    case KAFKA_UNSUPPORTED_VERSION:
+        return "the controller runs a release that does not understand this request";
+    default:
+        return "the controller could not write the change to its disk, and made none";
+    }
+}
+
 static void plan(struct change *change, struct proposal *proposal)
 {
     struct request_change *waiting = CONTAINER_OF(change, struct request_change, change);
@@ -52,8 +75,7 @@ static void done(struct change *change, int16_t error)
 {
     struct request_change *waiting = CONTAINER_OF(change, struct request_change, change);
     if (error != KAFKA_NONE)
-        outcomes_refuse_all(waiting->outcomes, error,
-                            "the broker could not write the change to its disk, and made none");
+        outcomes_refuse_all(waiting->outcomes, error, change_error_text(error));
     request_reply(change->context);
 }
 
@@ -73,7 +95,7 @@ void request_change(struct request *request, struct outcomes outcomes, bool dry_
         .dry_run = dry_run,
         .decide = decide,
     };
-    controller_submit(request->broker->controller, &waiting->change);
+    request_submit(request, &waiting->change);
 }
 
 bool is_repeat(struct table *seen, leat_bytes key, size_t *row, struct arena *arena)

@@ -27,6 +27,13 @@ struct outcomes {
 void outcome_refuse(struct outcomes outcomes, size_t row, int16_t error, const char *message);
 void outcomes_refuse_all(struct outcomes outcomes, int16_t error, const char *message);
 
+/* controller_submit(), for a handler whose place is CONTROLLER. With request->refusal, `done` gets
+ * that and nothing is planned. If this node stops deciding before it has written anything, `done`
+ * is never called: the request is released, and starts afresh on the node that decides. */
+void request_submit(struct request *request, struct change *change);
+/* Words for the error that a change ended with. */
+const char *change_error_text(int16_t error);
+
 /* Decides one row. A refusal is as in proposal.h. */
 typedef leat_status change_decide(struct request *request, struct proposal *proposal, size_t row,
                                   leat_error *err);

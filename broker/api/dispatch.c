@@ -10,7 +10,8 @@
 
 enum place {
     HERE,
-    CONTROL
+    CONTROL,
+    CONTROLLER
 };
 
 static const struct {
@@ -94,7 +95,7 @@ leat_status dispatch(struct request *request, leat_error *err)
                     MAX_DECODED_BYTES, request->body, err) != LEAT_OK)
         return error_wrap(err, "%s version %d", api->name, header->version);
     prepare_response(request, api);
-    if (handlers[api->key].place == CONTROL)
+    if (handlers[api->key].place != HERE)
         request_move_to_control(request, handlers[api->key].serve);
     else
         handlers[api->key].serve(request);
