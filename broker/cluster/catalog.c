@@ -13,6 +13,7 @@ struct catalog {
     pthread_rwlock_t lock;
     struct table by_name;
     struct table by_id; /* Holds the catalog's reference. */
+    struct node_list *nodes;
     struct store *store;
     const struct settings *settings;
 };
@@ -30,6 +31,7 @@ struct catalog *catalog_new(struct store *store, const struct settings *settings
 #endif
     pthread_rwlock_init(&catalog->lock, &attributes);
     pthread_rwlockattr_destroy(&attributes);
+    catalog_publish_nodes(catalog, NULL, 0, NO_NODE);
     return catalog;
 }
 
@@ -39,6 +41,7 @@ void catalog_free(struct catalog *catalog)
         return;
     TABLE_EACH (struct topic, topic, &catalog->by_id)
         topic_release(topic);
+    node_list_release(catalog->nodes);
     table_free(&catalog->by_name);
     table_free(&catalog->by_id);
     pthread_rwlock_destroy(&catalog->lock);
@@ -147,4 +150,49 @@ struct topic *catalog_remove(struct catalog *catalog, struct uuid id)
     table_remove(&catalog->by_name, topic->name);
     pthread_rwlock_unlock(&catalog->lock);
     return topic;
+}
+
+struct node_list *catalog_nodes(struct catalog *catalog)
+{
+    pthread_rwlock_rdlock(&catalog->lock);
+    struct node_list *nodes = catalog->nodes;
+    atomic_fetch_add_explicit(&nodes->references, 1, memory_order_relaxed);
+    pthread_rwlock_unlock(&catalog->lock);
+    return nodes;
+}
+
+void node_list_release(struct node_list *nodes)
+{
+    if (nodes == NULL || atomic_fetch_sub_explicit(&nodes->references, 1, memory_order_acq_rel) > 1)
+        return;
+    for (size_t i = 0; i < nodes->count; i++)
+        bytes_free(nodes->items[i].rack);
+    free(nodes);
+}
+
+const struct listed_node *node_list_find(const struct node_list *nodes, int32_t id)
+{
+    for (size_t i = 0; i < nodes->count; i++) {
+        if (nodes->items[i].id == id)
+            return &nodes->items[i];
+    }
+    return NULL;
+}
+
+void catalog_publish_nodes(struct catalog *catalog, const struct listed_node *nodes, size_t count,
+                           int32_t controller)
+{
+    struct node_list *list = mem_zalloc(1, sizeof *list + count * sizeof *nodes);
+    atomic_init(&list->references, 1);
+    list->controller = controller;
+    list->count = count;
+    for (size_t i = 0; i < count; i++) {
+        list->items[i] = nodes[i];
+        list->items[i].rack = bytes_copy(nodes[i].rack);
+    }
+    pthread_rwlock_wrlock(&catalog->lock);
+    struct node_list *old = catalog->nodes;
+    catalog->nodes = list;
+    pthread_rwlock_unlock(&catalog->lock);
+    node_list_release(old);
 }

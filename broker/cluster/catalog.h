@@ -2,6 +2,7 @@
  * A topic is immutable: a change publishes a new one, which shares the partitions of the old. */
 #pragma once
 
+#include "broker/cluster/assignment.h"
 #include "broker/cluster/topic_name.h"
 #include "broker/settings.h"
 #include "common/wire/messages.h"
@@ -41,7 +42,9 @@ struct listed_node {
     leat_bytes rack;        /* Null if it has none. */
     bool live;              /* Registered, and not since found down or stopped. */
     bool draining;          /* It gets no new replicas. */
+    bool stopped;           /* It is not live because it asked to stop. */
     int16_t peer_version;   /* The newest that it speaks. */
+    uint64_t incarnation;   /* Of the run that last registered. */
 };
 
 /* The cluster's nodes, in the order of their ids. Immutable, like a topic. */
@@ -69,6 +72,9 @@ void catalog_free(struct catalog *catalog);
 /* Adds or replaces a topic, with this node as the leader of its partitions. */
 void catalog_publish(struct catalog *catalog, const struct metadata *metadata,
                      const struct topic_state *state);
+/* Copies `nodes`, which are in the order of their ids. */
+void catalog_publish_nodes(struct catalog *catalog, const struct listed_node *nodes, size_t count,
+                           int32_t controller);
 /* Gives the topic that was there, to release. */
 struct topic *catalog_remove(struct catalog *catalog, struct uuid id);
 

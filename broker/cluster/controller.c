@@ -46,6 +46,11 @@ leat_status controller_open(struct broker *broker, struct controller **controlle
     }
     /* It is filled when the start commits, since only then do the partitions have their epochs. */
     broker->catalog = catalog_new(broker->store, broker->settings);
+    struct listed_node self = {.id = broker->settings->node_id,
+                               .address = broker->advertised,
+                               .rack = leat_str(broker->settings->rack),
+                               .live = true};
+    catalog_publish_nodes(broker->catalog, &self, 1, self.id);
     *controller = opened;
     return LEAT_OK;
 }
