@@ -93,8 +93,8 @@ static bool append(struct produce *produce, struct part *part, int64_t now_ms)
     struct request *request = produce->request;
     struct log_policy policy = partition_policy(&part->topic->config, false);
     leat_error err;
-    struct append_outcome outcome =
-        partition_append(part->partition, &policy, batch, &part->header, now_ms, &err);
+    struct append_outcome outcome = partition_append(
+        part->partition, &policy, (struct append_terms){0}, batch, &part->header, now_ms, &err);
     if (outcome.blocked)
         return false;
     struct produce_response_partition *response = part->response;

@@ -85,8 +85,9 @@ static void write_pending(struct retry *retry)
     while (!list_is_empty(&ledger->unwritten)) {
         struct write *write = CONTAINER_OF(ledger->unwritten.next, struct write, link);
         leat_error err;
-        write->outcome = partition_append(write->partition, &write->policy, write->batch.data,
-                                          &write->header, clock_wall_ms(broker->clock), &err);
+        write->outcome =
+            partition_append(write->partition, &write->policy, (struct append_terms){0},
+                             write->batch.data, &write->header, clock_wall_ms(broker->clock), &err);
         if (write->outcome.blocked) {
             shard_retry_later(&broker->shards[0], retry);
             break;

@@ -1,15 +1,8 @@
-#include "broker/replica/partition.h"
-
-#include "broker/replica/producers.h"
+#include "broker/replica/partition_private.h"
+#include "broker/replica/replication.h"
+#include "common/base/error.h"
 #include "common/wire/kafka_error.h"
 #include "storage/cleaner.h"
-
-/* Lives in its log's memory, under its log's lock and reference count. */
-struct partition {
-    struct list watches; /* Zero until the first watch. */
-    struct producers producers;
-    int32_t leader_epoch;
-};
 
 struct log *partition_log(struct partition *partition)
 {
@@ -32,7 +25,7 @@ void partition_release(struct partition *partition)
         log_release(partition_log(partition));
 }
 
-static struct log *lock(struct partition *partition)
+struct log *partition_lock(struct partition *partition)
 {
     struct log *log = partition_log(partition);
     log_lock(log);
@@ -41,27 +34,66 @@ static struct log *lock(struct partition *partition)
 
 void partition_lead(struct partition *partition, int32_t epoch)
 {
-    struct log *log = lock(partition);
-    partition->leader_epoch = MAX(partition->leader_epoch, epoch);
+    struct log *log = partition_lock(partition);
+    partition->assignment =
+        (struct assignment){.leader_epoch = MAX(partition->assignment.leader_epoch, epoch),
+                            .replica_count = 1,
+                            .min_in_sync = 1,
+                            .in_sync = replica_bit(0)};
+    partition->role = ROLE_LEADER;
+    partition_advance(partition);
     log_unlock(log);
 }
 
-static struct partition_view view_of(struct partition *partition)
+void partition_advance(struct partition *partition)
 {
+    if (partition->role == ROLE_LEADER)
+        partition->high_watermark = log_bounds(partition_log(partition)).durable_end;
+    partition_wake_watches(partition);
+}
+
+struct partition_view partition_locked_view(struct partition *partition)
+{
+    const struct assignment *assignment = &partition->assignment;
     struct log_bounds bounds = log_bounds(partition_log(partition));
-    return (struct partition_view){.bounds = bounds,
-                                   .high_watermark = bounds.durable_end,
-                                   .committed_start = bounds.start,
-                                   .leader_epoch = partition->leader_epoch,
-                                   .role = ROLE_LEADER,
-                                   .settled = true,
-                                   .has_minimum = true};
+    return (struct partition_view){
+        .bounds = bounds,
+        .high_watermark = MIN(partition->high_watermark, bounds.durable_end),
+        .committed_start = bounds.start,
+        .leader_epoch = assignment->leader_epoch,
+        .leader = assignment->replica_count == 0 ? NO_NODE : assignment->leader,
+        .role = partition->role,
+        .settled = partition->role == ROLE_LEADER,
+        .has_minimum = assignment_has_minimum(assignment),
+        .replicated = assignment->replica_count > 1};
+}
+
+struct assignment partition_assignment(struct partition *partition)
+{
+    struct log *log = partition_lock(partition);
+    struct assignment assignment = partition->assignment;
+    log_unlock(log);
+    if (assignment.replica_count == 0)
+        assignment.leader = NO_NODE;
+    return assignment;
+}
+
+struct log_reach partition_reach(struct partition *partition)
+{
+    struct log *log = partition_lock(partition);
+    struct partition_view view = partition_locked_view(partition);
+    const struct epoch_start *epochs = NULL;
+    size_t count = log_epochs(log, &epochs);
+    struct log_reach reach = {count == 0 ? -1 : epochs[count - 1].epoch, view.bounds.durable_end,
+                              view.high_watermark};
+    log_unlock(log);
+    return reach;
 }
 
 struct partition_view partition_view(struct partition *partition)
 {
-    struct log *log = lock(partition);
-    struct partition_view view = view_of(partition);
+    struct log *log = partition_lock(partition);
+    struct partition_view view = partition_locked_view(partition);
     log_unlock(log);
     return view;
 }
@@ -73,9 +105,9 @@ int32_t partition_leader_epoch(struct partition *partition)
 
 struct partition_status partition_status(struct partition *partition)
 {
-    struct log *log = lock(partition);
-    struct log_bounds bounds = log_bounds(log);
-    struct partition_status status = {bounds.start, bounds.durable_end, log_size_bytes(log)};
+    struct log *log = partition_lock(partition);
+    struct partition_view view = partition_locked_view(partition);
+    struct partition_status status = {view.bounds.start, view.high_watermark, log_size_bytes(log)};
     log_unlock(log);
     return status;
 }
@@ -97,13 +129,13 @@ int16_t partition_check_epoch(const struct partition_view *view, int32_t epoch)
 /* The log lists only the epochs that have records. The current one starts at its end otherwise. */
 struct epoch_end partition_epoch_end(struct partition *partition, int32_t epoch)
 {
-    struct log *log = lock(partition);
+    struct log *log = partition_lock(partition);
     const struct epoch_start *epochs = NULL;
     size_t count = log_epochs(log, &epochs);
     struct epoch_end end = {log_bounds(log).end, epoch};
-    if (epoch < 0 || epoch > partition->leader_epoch) {
+    if (epoch < 0 || epoch > partition->assignment.leader_epoch) {
         end = (struct epoch_end){-1, -1};
-    } else if (epoch < partition->leader_epoch) {
+    } else if (epoch < partition->assignment.leader_epoch) {
         for (; count > 0 && epochs[count - 1].epoch > epoch; count--)
             end.offset = epochs[count - 1].offset;
         if (count > 0)
@@ -115,11 +147,11 @@ struct epoch_end partition_epoch_end(struct partition *partition, int32_t epoch)
 
 int32_t partition_first_epoch(struct partition *partition)
 {
-    struct log *log = lock(partition);
+    struct log *log = partition_lock(partition);
     const struct epoch_start *epochs = NULL;
     struct log_bounds bounds = log_bounds(log);
     bool has_records = log_epochs(log, &epochs) > 0 && bounds.start < bounds.end;
-    int32_t epoch = has_records ? epochs[0].epoch : partition->leader_epoch;
+    int32_t epoch = has_records ? epochs[0].epoch : partition->assignment.leader_epoch;
     log_unlock(log);
     return epoch;
 }
@@ -133,34 +165,57 @@ struct log_policy partition_policy(const struct topic_config *config, bool inter
                                .essential = internal};
 }
 
-struct append_outcome partition_append(struct partition *partition, const struct log_policy *policy,
-                                       uint8_t *batch, struct batch_header *header, int64_t now_ms,
-                                       leat_error *err)
+/* A Kafka error, or none. For a retry, `*original` is the batch as it was stored. */
+static int16_t check_append(struct partition *partition, struct append_terms terms,
+                            const struct batch_header *header, const struct stored_batch **original,
+                            leat_error *err)
 {
-    struct log *log = lock(partition);
+    const struct assignment *assignment = &partition->assignment;
+    if (log_bounds(partition_log(partition)).deleted) {
+        error_set(err, LEAT_NOT_FOUND, "the topic has been deleted");
+        return KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
+    }
+    if (partition->role != ROLE_LEADER ||
+        (terms.only_in_epoch && terms.leader_epoch != assignment->leader_epoch)) {
+        error_set(err, LEAT_FENCED, "this node does not lead the partition");
+        return KAFKA_NOT_LEADER_OR_FOLLOWER;
+    }
+    int16_t error = producers_check(&partition->producers, header, original, err);
+    if (error != KAFKA_NONE || *original != NULL || !terms.needs_minimum ||
+        assignment_has_minimum(assignment))
+        return error;
+    error_set(err, LEAT_REFUSED, "%u of %u replicas are in sync, and min.insync.replicas is %u",
+              replica_set_size(assignment->in_sync), assignment->replica_count,
+              assignment->min_in_sync);
+    return KAFKA_NOT_ENOUGH_REPLICAS;
+}
+
+struct append_outcome partition_append(struct partition *partition, const struct log_policy *policy,
+                                       struct append_terms terms, uint8_t *batch,
+                                       struct batch_header *header, int64_t now_ms, leat_error *err)
+{
+    struct log *log = partition_lock(partition);
     const struct stored_batch *original = NULL;
-    struct append_outcome outcome = {
-        .error = producers_check(&partition->producers, header, &original, err),
-        .base_offset = -1,
-        .leader_epoch = partition->leader_epoch,
-        .log_start = log_bounds(log).start};
+    struct append_outcome outcome = {.error =
+                                         check_append(partition, terms, header, &original, err),
+                                     .base_offset = -1,
+                                     .leader_epoch = partition->assignment.leader_epoch,
+                                     .log_start = log_bounds(log).start};
     if (original != NULL) {
         outcome.duplicate = true;
         header->base_offset = original->base_offset;
         header->max_time_ms = original->max_time_ms;
     } else if (outcome.error == KAFKA_NONE) {
-        header->leader_epoch = partition->leader_epoch;
+        header->leader_epoch = outcome.leader_epoch;
         leat_status status = log_append(log, policy, batch, header, now_ms, err);
         outcome.blocked = status == LEAT_AGAIN;
-        if (status == LEAT_OK) {
+        if (status == LEAT_OK)
             producers_note_append(&partition->producers, header, now_ms);
-        } else if (!outcome.blocked) {
-            producers_note_refusal(&partition->producers, header, now_ms);
-            outcome.error = status == LEAT_NOT_FOUND && log_bounds(log).deleted
-                                ? KAFKA_UNKNOWN_TOPIC_OR_PARTITION
-                                : KAFKA_STORAGE_ERROR;
-        }
+        else if (!outcome.blocked)
+            outcome.error = KAFKA_STORAGE_ERROR;
     }
+    if (outcome.error == KAFKA_STORAGE_ERROR || outcome.error == KAFKA_NOT_ENOUGH_REPLICAS)
+        producers_note_refusal(&partition->producers, header, now_ms);
     log_unlock(log);
     if (outcome.error == KAFKA_NONE && !outcome.blocked) {
         outcome.base_offset = header->base_offset;
@@ -173,28 +228,37 @@ struct append_outcome partition_append(struct partition *partition, const struct
 void partition_note_refusal(struct partition *partition, const struct batch_header *header,
                             int64_t now_ms)
 {
-    struct log *log = lock(partition);
+    struct log *log = partition_lock(partition);
     producers_note_refusal(&partition->producers, header, now_ms);
     log_unlock(log);
 }
 
 int16_t partition_trim(struct partition *partition, int64_t *offset)
 {
-    struct log *log = lock(partition);
-    int64_t high_watermark = log_bounds(log).durable_end;
-    if (*offset == -1)
-        *offset = high_watermark;
-    bool in_range = *offset >= 0 && *offset <= high_watermark;
-    if (in_range)
-        log_trim(log, *offset);
+    struct log *log = partition_lock(partition);
+    struct partition_view view = partition_locked_view(partition);
+    int64_t wanted = *offset == -1 ? view.high_watermark : *offset;
+    int16_t error = KAFKA_NONE;
+    if (view.bounds.deleted) {
+        error = KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
+    } else if (view.role != ROLE_LEADER) {
+        error = KAFKA_NOT_LEADER_OR_FOLLOWER;
+    } else if (!view.settled && (*offset == -1 || wanted > view.high_watermark)) {
+        error = KAFKA_LEADER_NOT_AVAILABLE;
+    } else if (wanted < 0 || wanted > view.high_watermark) {
+        error = KAFKA_OFFSET_OUT_OF_RANGE;
+    } else {
+        *offset = wanted;
+        log_trim(log, wanted);
+    }
     log_unlock(log);
-    return in_range ? KAFKA_NONE : KAFKA_OFFSET_OUT_OF_RANGE;
+    return error;
 }
 
 void partition_expire(struct partition *partition, const struct topic_config *config,
                       int64_t producer_expiry_ms, int64_t now_ms)
 {
-    struct log *log = lock(partition);
+    struct log *log = partition_lock(partition);
     if (config->delete_old)
         log_expire(log, config->retention_ms, config->retention_bytes, now_ms);
     if (producers_expire(&partition->producers, now_ms - MIN(producer_expiry_ms, now_ms)))
@@ -228,69 +292,9 @@ struct cleaner *partition_start_cleaning(struct partition *partition,
     return cleaner_new(partition_log(partition), &policy);
 }
 
-void waiter_wake(struct waiter *waiter)
-{
-    if (!atomic_exchange(&waiter->woken, true))
-        loop_post(waiter->loop, &waiter->task);
-}
-
-void waiter_rearm(struct waiter *waiter)
-{
-    waiter->woken = false;
-}
-
-enum goal_state partition_goal_state(const struct partition_view *view,
-                                     const struct watch_goal *goal)
-{
-    if (view->bounds.deleted)
-        return GOAL_DELETED;
-    if (view->leader_epoch != goal->leader_epoch || view->role == ROLE_NONE)
-        return GOAL_DEPOSED;
-    if (view->committed_start >= goal->committed_start &&
-        view->high_watermark >= goal->high_watermark &&
-        view->bounds.durable_end >= goal->durable_end)
-        return GOAL_REACHED;
-    return goal->needs_minimum && !view->has_minimum ? GOAL_TOO_FEW : GOAL_AHEAD;
-}
-
-void watch_start(struct watch *watch, struct waiter *waiter, struct partition *partition,
-                 struct watch_goal goal)
-{
-    *watch = (struct watch){.partition = partition, .waiter = waiter, .goal = goal};
-    struct log *log = lock(partition);
-    if (!list_is_linked(&partition->watches))
-        list_init(&partition->watches);
-    struct partition_view view = view_of(partition);
-    if (partition_goal_state(&view, &goal) != GOAL_AHEAD)
-        waiter_wake(waiter);
-    else
-        list_push(&partition->watches, &watch->link);
-    log_unlock(log);
-}
-
-void watch_end(struct watch *watch)
-{
-    if (watch->partition == NULL)
-        return;
-    struct log *log = lock(watch->partition);
-    list_remove(&watch->link);
-    log_unlock(log);
-    watch->partition = NULL;
-}
-
 static void on_advanced(struct log *log)
 {
-    struct partition *partition = log_owner(log);
-    if (!list_is_linked(&partition->watches))
-        return;
-    struct partition_view view = view_of(partition);
-    LIST_EACH (link, &partition->watches) {
-        struct watch *watch = CONTAINER_OF(link, struct watch, link);
-        if (partition_goal_state(&view, &watch->goal) != GOAL_AHEAD) {
-            list_remove(link);
-            waiter_wake(watch->waiter);
-        }
-    }
+    partition_advance(log_owner(log));
 }
 
 static struct producers *producers_of(struct log *log)

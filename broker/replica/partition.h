@@ -57,6 +57,7 @@ struct partition_view {
     bool replicated;  /* There is more than one replica. */
 };
 
+/* Before the first, it has no replicas and no leader. */
 struct assignment partition_assignment(struct partition *partition);
 
 struct partition_view partition_view(struct partition *partition);
@@ -84,17 +85,28 @@ struct append_outcome {
     int32_t leader_epoch; /* And only if this node has led in this epoch all the while. */
 };
 
+/* What the caller makes an append depend on. Zero is nothing. */
+struct append_terms {
+    /* With too few in sync a new batch gets KAFKA_NOT_ENOUGH_REPLICAS. A duplicate does not, since
+     * that would say "not written". */
+    bool needs_minimum;
+    bool only_in_epoch; /* In another than `leader_epoch` it gets KAFKA_NOT_LEADER_OR_FOLLOWER. */
+    int32_t leader_epoch;
+};
+
 /* Appends a valid batch and sends it on to the followers, unless its producer has sent it before.
  * A node that does not lead says KAFKA_NOT_LEADER_OR_FOLLOWER. `err` explains any error. Follow
  * with store_commit(). */
 struct append_outcome partition_append(struct partition *partition, const struct log_policy *policy,
-                                       uint8_t *batch, struct batch_header *header, int64_t now_ms,
+                                       struct append_terms terms, uint8_t *batch,
+                                       struct batch_header *header, int64_t now_ms,
                                        leat_error *err);
 /* For a batch that never got that far, and may be sent again: later ones must wait for it. */
 void partition_note_refusal(struct partition *partition, const struct batch_header *header,
                             int64_t now_ms);
 struct log_policy partition_policy(const struct topic_config *config, bool internal);
-/* Moves the start up to `*offset`, which -1 sets to the high watermark. Follow with store_commit().
+/* Moves the start up to `*offset`, which -1 sets to the high watermark. Only a leader does; one
+ * that cannot yet tell where that is says KAFKA_LEADER_NOT_AVAILABLE. Follow with store_commit().
  */
 int16_t partition_trim(struct partition *partition, int64_t *offset);
 /* Applies the topic's retention, and forgets idle producers. Follow with store_commit(). */

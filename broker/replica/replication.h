@@ -17,8 +17,8 @@ void replication_free(struct replication *replication);
  * none before; the same version may come again, as when `topic` has new settings. */
 void replication_assign(struct replication *replication, const struct topic *topic, int32_t index,
                         const struct assignment *assignment);
-/* Follows each run of assignments: they are those of the metadata log up to `index`. */
-void replication_applied(struct replication *replication, int64_t index);
+/* Follows each run of assignments, and each change to catalog_nodes(). */
+void replication_applied(struct replication *replication);
 
 /* Where a replica's log ends, for an election among replicas that are in doubt. */
 struct log_reach {
