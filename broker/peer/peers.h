@@ -9,7 +9,10 @@
  *       once its session has closed and a new one could not be had at once, or after
  *       broker.session.timeout.ms of silence. Time for which this node stood still is not counted.
  *   P3  A node of another cluster, with a taken id or with no version in common gets no session,
- *       and both sides log the reason. */
+ *       and both sides log the reason. A refused node that can be of no use calls the broker's
+ *       `failed` with LEAT_REFUSED (admission.h decides).
+ *
+ * No observer or handler is called from inside a function declared here. */
 #pragma once
 
 #include "broker/node.h"
@@ -39,19 +42,34 @@ struct peer_status {
 };
 
 /* Binds the peer port if the settings ask for one. The store is open. Nothing is dialled or
- * answered before peers_start(). */
+ * answered before peers_start(). Free it whatever the outcome. */
 MUST_USE leat_status peers_open(struct broker *broker, struct peers **peers, leat_error *err);
 void peers_start(struct peers *peers);
 void peers_free(struct peers *peers);
 
-/* A node without a peer port has an empty host. */
+/* As bound. A node without a peer port has an empty host. */
+struct address peers_port(const struct peers *peers);
+/* The host is empty there too, and until the first session if the port is on every interface and
+ * no setting says how the node is reached. */
 const struct peer_identity *peers_self(const struct peers *peers);
 /* This node itself is always up. */
 struct peer_status peers_status(const struct peers *peers, int32_t node);
 /* Every other node that it keeps, or has, a session with. Valid until the loop next turns. */
 struct wire_int32s peers_list(struct peers *peers);
 
-/* Keeps a session with this node from now on. Those in --peers and --join need no call. */
+/* Why --join has led to no session yet, or NULL. */
+const char *peers_join_trouble(const struct peers *peers);
+
+struct peer_statistics {
+    uint64_t sessions;
+    uint64_t refusals;
+    uint64_t bad_frames;
+};
+
+struct peer_statistics peers_statistics(const struct peers *peers);
+
+/* Keeps a session with this node from now on. Those in --peers and --join need no call. A node
+ * that joins is told of the others, and dials them for a while unasked. */
 void peers_expect(struct peers *peers, int32_t node, const struct address *address);
 /* Ends its session, and dials it no more. */
 void peers_forget(struct peers *peers, int32_t node);
@@ -82,10 +100,13 @@ struct peer_session {
 
 struct peer_observer {
     void *context;
-    /* May refuse a greeting, with the reason for both logs in `err`. */
+    /* May refuse a greeting, with the reason for both logs in `err`: for now with LEAT_AGAIN, or
+     * else for good. It is asked first, so also about nodes of other clusters. It changes nothing.
+     */
     leat_status (*admit)(void *context, const struct peer_identity *identity, leat_error *err);
     void (*opened)(void *context, const struct peer_session *session);
     void (*closed)(void *context, const struct peer_session *session);
+    /* Also when a node that was empty has come to have a cluster id. */
     void (*state_changed)(void *context, int32_t node);
     /* For the one observer that owns the data lanes, right after `opened`. It adopts both sockets,
      * on any loop, and closes them after `closed`. Nothing has been read beyond the greeting. */

@@ -127,7 +127,7 @@ MUST_USE leat_status stream_read(struct stream *stream, void *into, size_t size,
 #define STREAM_MAX_PARTS 64
 MUST_USE leat_status stream_write(struct stream *stream, const leat_bytes *parts, size_t count,
                                   size_t *written, leat_error *err);
-/* Numeric hosts. */
+/* Numeric hosts. The local one is empty while a name is being looked up. */
 void stream_addresses(struct stream *stream, struct address *local, struct address *remote);
 /* Like stream_close(), but the socket stays open with its unread bytes, for any loop to adopt. The
  * stream must have connected. */
