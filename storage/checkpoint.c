@@ -44,7 +44,7 @@ static void list_every_log(struct store *store)
     for (size_t i = 0; i < logs.count; i++) {
         struct log *log = logs.items[i];
         log_lock(log);
-        if (!log->listed && log->end > 0) {
+        if (!log->listed && (log->end > 0 || log->last_generation > 0 || log->purged_end > 0)) {
             log->listed = true;
             store_list_active(store, log);
         }
@@ -79,7 +79,7 @@ struct checkpoint *checkpoint_new(struct store *store, struct checkpoint_history
     *work = store_take_work(store);
     checkpoint->header.clean =
         kind == CHECKPOINT_LAST && work->discarded.count == 0 && work->deleted_topics.count == 0;
-    checkpoint_start(&checkpoint->out);
+    checkpoint_start(&checkpoint->out, store_past(store));
     for (size_t i = 0; i < work->deleted_topics.count; i++)
         checkpoint_add_deleted_topic(&checkpoint->out, work->deleted_topics.items[i]);
     return checkpoint;
@@ -222,7 +222,7 @@ static leat_status sync_folders(struct checkpoint *checkpoint, size_t item, leat
         LEAT_TRY(store_sync_folder(checkpoint->store, LOGS_FOLDER, err));
     for (size_t i = 0; i < checkpoint->flushes.count; i++)
         checkpoint->flushes.items[i].segment->named = true;
-    checkpoint_finish(&checkpoint->out, checkpoint->store->cluster_id, &checkpoint->header);
+    checkpoint_finish(&checkpoint->out, store_folder_id(checkpoint->store), &checkpoint->header);
     return LEAT_END;
 }
 

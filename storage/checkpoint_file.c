@@ -5,6 +5,8 @@
 #include "storage/layout.h"
 #include "storage/store_private.h"
 
+#include <stdlib.h>
+
 enum {
     HEADER_BYTES = 73,
     RECORD_HEADER_BYTES = 25,
@@ -12,16 +14,17 @@ enum {
 };
 enum {
     RECORD_LOG = 1,
-    RECORD_DELETED_TOPIC = 2
+    RECORD_DELETED_TOPIC = 2,
+    RECORD_UNSYNCED_TOPIC = 3
+};
+enum {
+    FLAG_CLEAN = 1,
+    FLAG_CRASHED = 2,
+    FLAG_DAMAGED = 4
 };
 
 static const char *const names[COPIES] = {"checkpoint.0", "checkpoint.1"};
 static const char *const new_names[COPIES] = {"checkpoint.0.new", "checkpoint.1.new"};
-
-void checkpoint_start(struct buffer *out)
-{
-    buffer_zeros(out, HEADER_BYTES);
-}
 
 static void add_record(struct buffer *out, uint8_t kind, struct log_id id, size_t size)
 {
@@ -29,6 +32,14 @@ static void add_record(struct buffer *out, uint8_t kind, struct log_id id, size_
     buffer_put(out, id.topic.bytes, sizeof id.topic.bytes);
     buffer_i32(out, id.partition);
     buffer_u32(out, (uint32_t)size);
+}
+
+void checkpoint_start(struct buffer *out, struct store_past past)
+{
+    buffer_zeros(out, HEADER_BYTES - 1);
+    buffer_u8(out, (past.crashed ? FLAG_CRASHED : 0) | (past.damaged ? FLAG_DAMAGED : 0));
+    for (size_t i = 0; i < past.unsynced_count; i++)
+        add_record(out, RECORD_UNSYNCED_TOPIC, (struct log_id){past.unsynced_topics[i], -1}, 0);
 }
 
 void checkpoint_add_deleted_topic(struct buffer *out, struct uuid topic)
@@ -44,19 +55,19 @@ void checkpoint_add_log(struct buffer *out, struct log_id id, leat_bytes state,
     buffer_put(out, last_block.data, last_block.size);
 }
 
-void checkpoint_finish(struct buffer *out, struct uuid cluster_id,
+void checkpoint_finish(struct buffer *out, struct uuid folder_id,
                        const struct checkpoint_header *header)
 {
     uint8_t *at = out->data;
     store_u32(at + 4, STORE_FORMAT);
     store_u64(at + 8, header->number);
     store_u64(at + 16, out->size);
-    memcpy(at + 24, cluster_id.bytes, sizeof cluster_id.bytes);
+    memcpy(at + 24, folder_id.bytes, sizeof folder_id.bytes);
     store_u64(at + 40, header->cut.salt);
     store_u64(at + 48, header->cut.ring_bytes);
     store_u64(at + 56, header->cut.place);
     store_u64(at + 64, header->cut.sequence);
-    at[72] = header->clean;
+    at[72] |= header->clean ? FLAG_CLEAN : 0;
     store_u32(at, crc32c(0, at + 4, out->size - 4));
     buffer_zeros(out, round_up_to_block(out->size) - out->size);
 }
@@ -119,14 +130,14 @@ static size_t intact_size(const struct buffer *file, size_t at)
 static leat_status check_origin(struct store *store, const uint8_t *checkpoint, leat_error *err)
 {
     LEAT_TRY(store_check_format(load_u32(checkpoint + 4), err));
-    struct uuid cluster_id;
-    memcpy(cluster_id.bytes, checkpoint + 24, sizeof cluster_id.bytes);
-    if (uuid_equal(cluster_id, store->cluster_id))
+    struct uuid folder_id;
+    memcpy(folder_id.bytes, checkpoint + 24, sizeof folder_id.bytes);
+    if (uuid_equal(folder_id, store_folder_id(store)))
         return LEAT_OK;
     return error_set(err, LEAT_INVALID,
-                     "it belongs to another cluster, %s, while the folder's identity is %s: "
-                     "restore the folder from one source",
-                     uuid_format(cluster_id).text, uuid_format(store->cluster_id).text);
+                     "it belongs to another cluster or node, with folder id %s, while the identity "
+                     "has %s: restore the folder from one source",
+                     uuid_format(folder_id).text, uuid_format(store_folder_id(store)).text);
 }
 
 static leat_status read_durably(struct store *store, const char *name, struct buffer *into,
@@ -182,18 +193,24 @@ static leat_status index_records(struct checkpoint_contents *contents, uint8_t *
         (struct checkpoint_header){.number = load_u64(checkpoint + 8),
                                    .cut = {load_u64(checkpoint + 40), load_u64(checkpoint + 48),
                                            load_u64(checkpoint + 56), load_u64(checkpoint + 64)},
-                                   .clean = checkpoint[72] != 0};
+                                   .clean = (checkpoint[72] & FLAG_CLEAN) != 0};
+    struct past *past = &contents->past;
+    past->crashed = (checkpoint[72] & FLAG_CRASHED) != 0;
+    past->damaged = (checkpoint[72] & FLAG_DAMAGED) != 0;
+    past->unsynced_topics.count = 0;
     size_t size = (size_t)load_u64(checkpoint + 16);
     for (size_t at = HEADER_BYTES; at < size;) {
         uint8_t *record = checkpoint + at;
         if (size - at < RECORD_HEADER_BYTES ||
-            load_u32(record + 21) > size - at - RECORD_HEADER_BYTES ||
-            (record[0] != RECORD_LOG && record[0] != RECORD_DELETED_TOPIC))
+            load_u32(record + 21) > size - at - RECORD_HEADER_BYTES || record[0] < RECORD_LOG ||
+            record[0] > RECORD_UNSYNCED_TOPIC)
             return error_set(err, LEAT_CORRUPT, "a checkpoint has a malformed record");
         if (record[0] == RECORD_LOG)
             table_put(&contents->logs, bytes_of(record + 1, 20), record);
-        else
+        else if (record[0] == RECORD_DELETED_TOPIC)
             table_put(&contents->deleted_topics, bytes_of(record + 1, 16), record);
+        else
+            memcpy(VECTOR_PUSH(&past->unsynced_topics)->bytes, record + 1, 16);
         at += RECORD_HEADER_BYTES + load_u32(record + 21);
     }
     return LEAT_OK;
@@ -273,5 +290,6 @@ void checkpoint_contents_free(struct checkpoint_contents *contents)
 {
     table_free(&contents->logs);
     table_free(&contents->deleted_topics);
+    free(contents->past.unsynced_topics.items);
     buffer_free(&contents->file);
 }

@@ -3,17 +3,18 @@
  * later one those that changed. When the later ones outgrow the first, the files are replaced.
  *
  * A checkpoint:  0 CRC-32C of the rest (4)   4 format (4)   8 number (8)   16 size (8)
- *               24 cluster id (16)   40 journal salt (8), ring size (8), place (8), entry number
- * (8) 72 clean (1)   73 records A record:      0 kind (1)   1 topic id (16)   17 partition (4)   21
- * size (4)   25 state
+ *               24 folder id (16)   40 journal salt (8)   48 ring size (8)   56 place (8)
+ *               64 entry number (8)   72 flags (1)   73 records
+ * A record:      0 kind (1)   1 topic id (16)   17 partition (4)   21 size (4)   25 state
  *
- * Kind 1 is a log, with its state as log_state.h has it. Kind 2 says that a topic is gone. */
+ * Kind 1 is a log, with its state as log_state.h has it. Kind 2 says that a topic is gone, and kind
+ * 3 that it was unsynced at a crash. */
 #pragma once
 
 #include "common/base/table.h"
 #include "storage/journal.h"
-
-struct store;
+#include "storage/past.h"
+#include "storage/store.h"
 
 struct checkpoint_header {
     uint64_t number;
@@ -22,11 +23,11 @@ struct checkpoint_header {
 };
 
 /* Build a checkpoint in an empty buffer: start, deleted topics, logs, finish. */
-void checkpoint_start(struct buffer *out);
+void checkpoint_start(struct buffer *out, struct store_past past);
 void checkpoint_add_deleted_topic(struct buffer *out, struct uuid topic);
 void checkpoint_add_log(struct buffer *out, struct log_id id, leat_bytes state,
                         leat_bytes last_block);
-void checkpoint_finish(struct buffer *out, struct uuid cluster_id,
+void checkpoint_finish(struct buffer *out, struct uuid folder_id,
                        const struct checkpoint_header *header);
 
 /* Each is durable in both files when it returns. After LEAT_NO_SPACE it may be tried again. */
@@ -37,6 +38,7 @@ MUST_USE leat_status checkpoint_file_append(struct store *store, uint64_t positi
 
 struct checkpoint_contents {
     struct checkpoint_header header; /* The last one's. */
+    struct past past;                /* Likewise. */
     struct buffer file;
     struct table logs;
     struct table deleted_topics;

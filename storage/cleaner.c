@@ -15,6 +15,8 @@ struct cleaner {
     struct log *log;
     struct cleaner_policy policy;
     VECTOR(struct segment *) sources;
+    uint32_t revision;   /* The log's, when the round began. */
+    uint32_t generation; /* Of the new segments. */
     int64_t start;
     int64_t mapped_end; /* The keys below this offset are clean, or in the map. */
     bool mapping;
@@ -39,7 +41,8 @@ static size_t count_sources(struct log *log, const struct cleaner_policy *policy
     }
     double total_bytes = 0;
     double dirty_bytes = 0;
-    bool overdue = policy->now_ms >= log->next_horizon_ms;
+    bool overdue =
+        policy->now_ms >= log->next_horizon_ms || policy->passed_by_all > log->held_tombstone;
     size_t count = 0;
     for (; count < log->segments.count; count++) {
         const struct segment *segment = log->segments.items[count];
@@ -91,6 +94,8 @@ struct cleaner *cleaner_new(struct log *log, const struct cleaner_policy *policy
     if (cleaner != NULL) {
         for (size_t i = 0; i < count; i++)
             *VECTOR_PUSH(&cleaner->sources) = segment_retain(log->segments.items[i]);
+        cleaner->revision = log->revision;
+        cleaner->generation = ++log->last_generation;
         cleaner->start = log->durable_start;
         cleaner->mapped_end = MAX(log->cleaned_end, log->durable_start);
     }
@@ -106,8 +111,11 @@ struct cleaner *cleaner_new(struct log *log, const struct cleaner_policy *policy
     cleaner->thinner = (struct thinner){.latest = &cleaner->latest,
                                         .now_ms = policy->now_ms,
                                         .new_horizon_ms = policy->now_ms + retention_ms,
-                                        .next_horizon_ms = INT64_MAX};
-    cleaner->walk = (struct segment_walk){{cleaner->mapped_end, INT64_MIN}, map_batch, cleaner};
+                                        .passed_by_all = policy->passed_by_all,
+                                        .next_horizon_ms = INT64_MAX,
+                                        .held_tombstone = INT64_MAX};
+    cleaner->walk = (struct segment_walk){
+        .key = {cleaner->mapped_end, INT64_MIN}, .visit = map_batch, .context = cleaner};
     return cleaner;
 }
 
@@ -153,7 +161,7 @@ static void discard_output(struct cleaner *cleaner)
     cleaner->output = NULL;
 }
 
-/* LEAT_END if the sources have been trimmed or deleted meanwhile. */
+/* LEAT_END if the sources have been trimmed, cut, repaired or deleted meanwhile. */
 static leat_status replace_group(struct cleaner *cleaner, leat_error *err)
 {
     struct log *log = cleaner->log;
@@ -168,10 +176,11 @@ static leat_status replace_group(struct cleaner *cleaner, leat_error *err)
     }
     struct segment *first = cleaner->sources.items[cleaner->group];
     log_lock(log);
-    bool present = !first->removed;
+    bool present = !first->removed && log->revision == cleaner->revision;
     if (present) {
         size_t at = log_find_segment(log, first->next_offset - 1);
         log_replace_segments_take(log, at, cleaner->source - cleaner->group, cleaner->output);
+        log->purged_end = MAX(log->purged_end, cleaner->thinner.purged_end);
         cleaner->output = NULL;
     }
     log_unlock(log);
@@ -182,9 +191,12 @@ static leat_status finish_round(struct cleaner *cleaner)
 {
     struct log *log = cleaner->log;
     log_lock(log);
-    log->cleaned_end = cleaner->mapped_end;
-    log->next_horizon_ms = cleaner->thinner.next_horizon_ms;
-    log_touch(log);
+    if (log->revision == cleaner->revision) {
+        log->cleaned_end = cleaner->mapped_end;
+        log->next_horizon_ms = cleaner->thinner.next_horizon_ms;
+        log->held_tombstone = cleaner->thinner.held_tombstone;
+        log_touch(log);
+    }
     log_unlock(log);
     log->store->figures.compactions++;
     return LEAT_END;
@@ -206,7 +218,7 @@ static leat_status rewrite_step(struct cleaner *cleaner, leat_error *err)
         return finish_round(cleaner);
     if (cleaner->output == NULL) {
         struct segment_name name = source->name;
-        name.generation++;
+        name.generation = cleaner->generation;
         cleaner->output = segment_new(source->store, name);
         cleaner->group = cleaner->source;
     }
@@ -228,7 +240,8 @@ static leat_status map_step(struct cleaner *cleaner, leat_error *err)
     if (status == LEAT_END || ++cleaner->source == cleaner->sources.count) {
         cleaner->mapping = false;
         cleaner->source = 0;
-        cleaner->walk = (struct segment_walk){{cleaner->start, INT64_MIN}, copy_batch, cleaner};
+        cleaner->walk = (struct segment_walk){
+            .key = {cleaner->start, INT64_MIN}, .visit = copy_batch, .context = cleaner};
     }
     return LEAT_OK;
 }
@@ -241,7 +254,11 @@ leat_status cleaner_step(struct cleaner *cleaner, leat_error *err)
     leat_status status = cleaner->mapping ? map_step(cleaner, err) : rewrite_step(cleaner, err);
     if (status == LEAT_OK || status == LEAT_STOPPED)
         return LEAT_OK;
-    return source->removed && !source->store->failed ? LEAT_END : status;
+    if (source->removed && !source->store->failed)
+        return LEAT_END;
+    if (status == LEAT_CORRUPT)
+        log_tell_damage(cleaner->log, &cleaner->walk.damage);
+    return status;
 }
 
 void cleaner_free(struct cleaner *cleaner)

@@ -45,29 +45,33 @@ static leat_status set_aside(struct store *store, const char *folder, const char
     return store_sync_folder(store, folder, err);
 }
 
-typedef void segment_file_visit(struct store *store, const struct segment_name *name,
+/* Says whether it has removed the file. */
+typedef bool segment_file_visit(struct store *store, const struct segment_name *name,
                                 const char *path);
 
 /* Other files in the topic's folder are not ours. */
-static void visit_segment_files(struct store *store, struct uuid topic, segment_file_visit *visit)
+static bool visit_segment_files(struct store *store, struct uuid topic, segment_file_visit *visit)
 {
     struct name_list files = {0};
     leat_error err;
     if (folder_list(store->fs, topic_folder(topic).text, &files, &err) != LEAT_OK)
         LOG_WARNING(store->logger, "%s", err.message);
+    bool removed = false;
     for (size_t i = 0; i < files.count; i++) {
         struct segment_name name;
         enum segment_part part;
         if (segment_path_parse(topic, files.items[i], &name, &part))
-            visit(store, &name, segment_path(&name, part).text);
+            removed |= visit(store, &name, segment_path(&name, part).text);
     }
     name_list_free(&files);
+    return removed;
 }
 
-static void remove_file(struct store *store, const struct segment_name *name, const char *path)
+static bool remove_file(struct store *store, const struct segment_name *name, const char *path)
 {
     (void)name;
     store_remove_file(store, path);
+    return true;
 }
 
 void store_remove_topic_folder(struct store *store, struct uuid topic)
@@ -76,27 +80,50 @@ void store_remove_topic_folder(struct store *store, struct uuid topic)
     store_remove_file(store, topic_folder(topic).text);
 }
 
-/* A file that its log has gone past was trimmed, or compacted, or is the output of a compaction
- * that never took effect. After damage to the journal it may instead hold records that recovery
- * could not place. */
-static void clear_if_stray(struct store *store, const struct segment_name *name, const char *path)
+static bool is_part_of(const struct log *log, const struct segment_name *name)
 {
-    const struct log *log = table_get(&store->logs, log_id_key(&name->log));
-    if (log == NULL)
-        return;
     size_t at = log_find_segment(log, name->base_offset);
     const struct segment *segment = at < log->segments.count ? log->segments.items[at] : NULL;
-    if (segment != NULL && segment->name.base_offset == name->base_offset &&
-        segment->name.generation == name->generation)
-        return;
+    return segment != NULL && segment->name.base_offset == name->base_offset &&
+           segment->name.generation == name->generation;
+}
+
+/* A file that its log has gone past, or that is of another generation, was trimmed, cut off or
+ * rewritten, or is the output of a rewrite that never took effect. One beyond the end of an
+ * unsynced log lies after a hole. After damage to the journal a stray may instead hold records that
+ * recovery could not place. */
+static bool clear_if_stray(struct store *store, const struct segment_name *name, const char *path)
+{
+    const struct log *log = table_get(&store->logs, log_id_key(&name->log));
+    if (log == NULL || is_part_of(log, name))
+        return false;
     leat_error err;
     if (store->journal_damaged) {
         if (set_aside(store, topic_folder(name->log.topic).text, path, "has no place in its log",
                       &err) != LEAT_OK)
             LOG_ERROR(store->logger, "%s", err.message);
-    } else if (name->base_offset < log->end) {
-        store_remove_file(store, path);
+        return false;
     }
+    bool needless = name->base_offset < log->end || name->generation != log->generation ||
+                    past_has_unsynced(&store->past, name->log.topic);
+    return needless && remove_file(store, name, path);
+}
+
+/* Removals are synced, so that no later recovery finds a stray under a name that it looks for. */
+void store_sweep(struct store *store)
+{
+    struct name_list folders = {0};
+    leat_error err;
+    leat_status status = folder_list(store->fs, LOGS_FOLDER, &folders, &err);
+    for (size_t i = 0; i < folders.count && status == LEAT_OK; i++) {
+        struct uuid topic;
+        if (topic_folder_parse(folders.items[i], &topic) &&
+            visit_segment_files(store, topic, clear_if_stray))
+            status = store_sync_folder(store, topic_folder(topic).text, &err);
+    }
+    if (status != LEAT_OK)
+        LOG_WARNING(store->logger, "%s", err.message);
+    name_list_free(&folders);
 }
 
 typedef enum topic_fate fate_of(void *context, struct uuid topic);
@@ -107,8 +134,6 @@ static leat_status reconcile_folder(struct store *store, const char *name, fate_
     struct uuid topic;
     switch (topic_folder_parse(name, &topic) ? fate(context, topic) : TOPIC_UNKNOWN) {
     case TOPIC_LIVE:
-        if (!store->was_clean)
-            visit_segment_files(store, topic, clear_if_stray);
         break;
     case TOPIC_DELETED:
         store_delete_topic(store, topic, 0);

@@ -78,7 +78,8 @@ struct index_extent index_extended(struct index_extent extent, const struct span
     extent.blocks += (uint32_t)((count + INDEX_BLOCK_SPANS - 1) / INDEX_BLOCK_SPANS);
     extent.indexed_size = last->position + last->size;
     extent.indexed_offset = last->next_offset;
-    extent.last_append_ms = last->append_ms;
+    for (size_t i = 0; i < count; i++)
+        extent.last_append_ms = MAX(extent.last_append_ms, spans[i].append_ms);
     return extent;
 }
 

@@ -52,7 +52,7 @@ static leat_status find_edges(struct gap *gap, struct index_extent extent, leat_
 static bool follows(const struct gap *gap, const struct span *last,
                     const struct batch_header *header)
 {
-    bool gaps_allowed = gap->segment->name.generation > 0 || (last->count == 0 && last->size > 0);
+    bool gaps_allowed = gap->segment->has_gaps || (last->count == 0 && last->size > 0);
     return batch_next_offset(header) <= gap->end_offset &&
            (gaps_allowed ? header->base_offset >= last->next_offset
                          : header->base_offset == last->next_offset);
@@ -109,8 +109,11 @@ static leat_status rebuild(struct gap *gap, struct index_extent extent, leat_err
     struct segment *segment = gap->segment;
     LEAT_TRY(find_edges(gap, extent, err));
     struct scanner scanner = {.position = gap->before.end_position, .end = gap->end_position};
-    LEAT_TRY(segment_get_file(segment, SEGMENT_DATA, 0, &scanner.file, err));
-    leat_status status = scan(gap, &scanner, extent.last_append_ms, err);
+    leat_status status = segment_get_file(segment, SEGMENT_DATA, 0, &scanner.file, err);
+    if (status == LEAT_NOT_FOUND)
+        return error_set(err, LEAT_CORRUPT, "the segment is missing");
+    LEAT_TRY(status);
+    status = scan(gap, &scanner, extent.last_append_ms, err);
     scanner_free(&scanner);
     segment_put_file(segment, SEGMENT_DATA);
     LEAT_TRY(status);

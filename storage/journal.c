@@ -17,6 +17,7 @@ struct mark {
     struct log *log;
     int64_t start;
     int64_t end;
+    uint32_t generation;
     struct segment *last_synced; /* Only compared, to list a segment once. */
     bool wakes;
 };
@@ -131,6 +132,7 @@ static size_t put_entry(struct group *group, struct log_id id, const struct jour
     store_i64(at + 33, entry->append_ms);
     store_u32(at + 41, (uint32_t)entry->head.size);
     store_u16(at + 45, (uint16_t)entry->tail.size);
+    store_u32(at + 47, entry->generation);
     at += JOURNAL_ENTRY_HEADER_BYTES;
     if (entry->head.size > 0)
         memcpy(at, entry->head.data, entry->head.size);
@@ -160,6 +162,7 @@ void journal_add(struct journal *journal, struct log *log, const struct journal_
     struct mark *mark = &group->marks.items[log->mark];
     mark->start = log->start;
     mark->end = log->end;
+    mark->generation = log->generation;
     mark->wakes |= entry->kind == JOURNAL_WAKE || entry->kind == JOURNAL_WAKE_UNJOURNALLED;
     if (sync_first != NULL) {
         size_t size = sync_first->size - entry->position;
@@ -263,7 +266,10 @@ static void announce(struct journal *journal, struct group *group)
         log_lock(log);
         if (mark->wakes)
             log->wakefulness = LOG_AWAKE;
-        if (!log->deleted) {
+        /* A mark from before a cut tells of records that may be gone. The cut's own follows. */
+        if (!log->deleted && mark->generation == log->generation) {
+            woke |= log->cutting;
+            log->cutting = false;
             log->durable_end = MAX(log->durable_end, mark->end);
             log_set_durable_start(log, mark->start);
             store->options.hooks.advanced(log);

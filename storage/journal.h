@@ -9,7 +9,8 @@
  * A group:   0 CRC-32C of the rest (4)    4 format (4)    8 salt (8)    16 place (8)
  *           24 first entry's number (8)   32 size (4)    36 entries, then zeros to a whole block
  * An entry:  0 kind (1)    1 topic id (16)    17 partition (4)    21 offset (8)    29 position (4)
- *           33 append time (8)    41 head size (4)    45 tail size (2)    47 head, then tail */
+ *           33 append time (8)    41 head size (4)    45 tail size (2)    47 generation (4)
+ *           51 head, then tail */
 #pragma once
 
 #include "common/base/fs.h"
@@ -30,11 +31,19 @@ enum journal_kind {
     JOURNAL_WAKE = 3,
     /* The same, and the appends that follow are in the segments alone. */
     JOURNAL_WAKE_UNJOURNALLED = 4,
+    /* The log ends at `offset`, which is at `position` of its segment. `head` is its next
+     * generation (4). */
+    JOURNAL_TRUNCATE = 5,
+    /* The log is empty, and starts at `offset`. `head` is the same. */
+    JOURNAL_RESET = 6,
+    /* The log that this one is a copy of has lost tombstones below `offset`. */
+    JOURNAL_PURGED = 7,
 };
 
 struct journal_entry {
     enum journal_kind kind;
-    struct log_id log; /* Set on replay. */
+    struct log_id log;   /* Set on replay. */
+    uint32_t generation; /* The log's, before this entry. */
     uint32_t position;
     int64_t offset;
     int64_t append_ms;
@@ -52,7 +61,7 @@ struct journal_cut {
 
 enum {
     JOURNAL_GROUP_HEADER_BYTES = 36,
-    JOURNAL_ENTRY_HEADER_BYTES = 47,
+    JOURNAL_ENTRY_HEADER_BYTES = 51,
 };
 
 static inline size_t round_up_to_block(size_t size)

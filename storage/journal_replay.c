@@ -65,10 +65,13 @@ static struct journal_entry read_entry(struct reader *in)
     entry.append_ms = reader_i64(in, "append time");
     size_t head_size = reader_u32(in, "head size");
     size_t tail_size = reader_u16(in, "tail size");
+    entry.generation = reader_u32(in, "generation");
     entry.head = reader_bytes(in, head_size, "head");
     entry.tail = reader_bytes(in, tail_size, "tail");
-    if (entry.kind < JOURNAL_APPEND || entry.kind > JOURNAL_WAKE_UNJOURNALLED)
+    if (entry.kind < JOURNAL_APPEND || entry.kind > JOURNAL_PURGED)
         reader_fail(in, "kind");
+    if ((entry.kind == JOURNAL_TRUNCATE || entry.kind == JOURNAL_RESET) && head_size != 4)
+        reader_fail(in, "head size");
     return entry;
 }
 

@@ -27,7 +27,8 @@ enum segment_part {
 
 struct segment_name {
     struct log_id log;
-    uint32_t generation; /* 0 as appended; compaction writes the next. */
+    uint32_t
+        generation; /* 0 at first. Each cut, compaction and repair of the log takes the next. */
     int64_t base_offset;
 };
 

@@ -27,11 +27,15 @@ libstorage_la_SOURCES += \
 	storage/log.c \
 	storage/log.h \
 	storage/log_append.c \
+	storage/log_cut.c \
+	storage/log_cut.h \
 	storage/log_private.h \
 	storage/log_read.c \
 	storage/log_search.c \
 	storage/log_state.c \
 	storage/log_state.h \
+	storage/past.c \
+	storage/past.h \
 	storage/recovery.c \
 	storage/recovery.h \
 	storage/redo.c \

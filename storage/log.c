@@ -1,4 +1,6 @@
 /* A log's state in memory: its segments, its bounds and its epochs. */
+#include "common/base/error.h"
+#include "storage/log_cut.h"
 #include "storage/log_private.h"
 #include "storage/store_private.h"
 
@@ -11,7 +13,7 @@ struct log *log_new(struct store *store, struct log_id id)
     log->store = store;
     log->id = id;
     log->references = 1;
-    log->next_horizon_ms = INT64_MAX;
+    log->next_horizon_ms = log->held_tombstone = INT64_MAX;
     return log;
 }
 
@@ -30,6 +32,7 @@ void log_release(struct log *log)
         segment_release(log->segments.items[i]);
     free(log->segments.items);
     free(log->epochs.items);
+    cut_search_free(log->cut_search);
     pthread_mutex_destroy(&log->lock);
     free(log);
 }
@@ -61,15 +64,19 @@ void log_unlock(struct log *log)
 
 struct log_bounds log_bounds(const struct log *log)
 {
-    return (struct log_bounds){log->durable_start, log->durable_end, log->end, log->appended_bytes,
-                               log->deleted};
+    return (struct log_bounds){.start = log->durable_start,
+                               .durable_end = log->durable_end,
+                               .end = log->end,
+                               .appended_bytes = log->appended_bytes,
+                               .deleted = log->deleted,
+                               .cutting = log->cutting};
 }
 
 uint64_t log_size_bytes(const struct log *log)
 {
     uint64_t size = 0;
     for (size_t i = 0; i < log->segments.count; i++)
-        size += log->segments.items[i]->size - SEGMENT_HEADER_BYTES;
+        size += segment_live_bytes(log->segments.items[i]);
     return size;
 }
 
@@ -88,6 +95,49 @@ size_t log_epochs(const struct log *log, const struct epoch_start **epochs)
 {
     *epochs = log->epochs.items;
     return log->epochs.count;
+}
+
+int32_t log_last_epoch(const struct log *log)
+{
+    return log->epochs.count == 0 ? -1 : log->epochs.items[log->epochs.count - 1].epoch;
+}
+
+int64_t log_purged_end(const struct log *log)
+{
+    return log->purged_end;
+}
+
+static void add_bound_to_journal(struct log *log, enum journal_kind kind, int64_t offset)
+{
+    struct journal_entry entry = {.kind = kind, .generation = log->generation, .offset = offset};
+    log_touch(log);
+    journal_add(log->store->journal, log, &entry, NULL);
+}
+
+void log_note_purged(struct log *log, int64_t end)
+{
+    if (log->deleted || end <= log->purged_end)
+        return;
+    log->purged_end = end;
+    add_bound_to_journal(log, JOURNAL_PURGED, end);
+}
+
+leat_status log_check_writable(const struct log *log, leat_error *err)
+{
+    if (log->deleted)
+        return error_set(err, LEAT_NOT_FOUND, "the topic has been deleted");
+    return store_check_health(log->store, err);
+}
+
+void log_tell_damage(struct log *log, const struct damage *damage)
+{
+    const struct store_hooks *hooks = &log->store->options.hooks;
+    log_lock(log);
+    int64_t from = MAX(damage->from, log->durable_start);
+    int64_t to = MIN(damage->to, log->end);
+    log_unlock(log);
+    if (hooks->damaged != NULL && from < to)
+        hooks->damaged(hooks->context, log, from, to);
 }
 
 void log_touch(struct log *log)
@@ -163,10 +213,9 @@ void log_note_batch(struct log *log, const uint8_t *batch, const struct batch_he
                     int64_t append_ms, uint32_t interval_bytes)
 {
     segment_note_batch(log_active_segment(log), batch, header, append_ms, interval_bytes);
-    size_t known = log->epochs.count;
-    if (known == 0 || log->epochs.items[known - 1].epoch < header->leader_epoch)
+    if (log->epochs.count == 0 || log_last_epoch(log) < header->leader_epoch)
         *VECTOR_PUSH(&log->epochs) =
-            (struct epoch_start){header->base_offset, header->leader_epoch};
+            (struct epoch_start){MAX(header->base_offset, log->start), header->leader_epoch};
     log->end = batch_next_offset(header);
     log->appended_bytes += header->size;
     log_touch(log);
@@ -199,9 +248,7 @@ void log_trim(struct log *log, int64_t offset)
     if (log->deleted || offset <= log->start)
         return;
     log->start = offset;
-    log_touch(log);
-    journal_add(log->store->journal, log,
-                &(struct journal_entry){.kind = JOURNAL_TRIM, .offset = offset}, NULL);
+    add_bound_to_journal(log, JOURNAL_TRIM, offset);
 }
 
 void log_expire(struct log *log, int64_t retention_ms, int64_t retention_bytes, int64_t now_ms)
@@ -210,7 +257,7 @@ void log_expire(struct log *log, int64_t retention_ms, int64_t retention_bytes, 
     int64_t start = log->start;
     for (size_t i = 0; i < log->segments.count; i++) {
         const struct segment *segment = log->segments.items[i];
-        left_bytes -= segment->size - SEGMENT_HEADER_BYTES;
+        left_bytes -= segment_live_bytes(segment);
         bool too_old = retention_ms >= 0 && now_ms - segment->last_append_ms > retention_ms;
         bool too_much = retention_bytes >= 0 && left_bytes >= retention_bytes;
         if (!(too_old || too_much) || segment->next_offset > log->durable_end)

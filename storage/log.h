@@ -34,6 +34,7 @@ struct log_bounds {
     int64_t end;
     uint64_t appended_bytes; /* Grows with each append; only differences mean anything. */
     bool deleted;
+    bool cutting; /* A truncation or a reset is not yet durable. */
 };
 
 struct log_bounds log_bounds(const struct log *log);
@@ -70,22 +71,26 @@ void log_trim(struct log *log, int64_t offset);
 void log_expire(struct log *log, int64_t retention_ms, int64_t retention_bytes, int64_t now_ms);
 
 /* For a follower: appends a batch that keeps the offsets and the epoch in its header, which must
- * not lie before the log's end or last epoch. It may leave a gap. Otherwise like log_append(). */
+ * not lie before the log's end or last epoch. It may leave a gap, and an empty log also takes the
+ * batch that its end lies in. Otherwise like log_append(). */
 MUST_USE leat_status log_append_copy(struct log *log, const struct log_policy *policy,
                                      const uint8_t *batch, const struct batch_header *header,
                                      int64_t append_ms, leat_error *err);
 /* Drops every batch that reaches `end` or beyond, with its epochs, and calls the `truncated` hook.
- * The bounds show it at once, and no earlier append moves the durable end past it afterwards. It is
- * durable no later than the next append is. Follow with store_commit(). LEAT_AGAIN is as for
- * log_append(), and other appends must then wait too. */
+ * The log then ends where its last batch does; or, if it has none, at its start or at `end`,
+ * whichever is less. The bounds show it at once, and no earlier append moves the durable end past
+ * it afterwards. It is durable no later than the next append is. Follow with store_commit().
+ * LEAT_AGAIN is common: a worker looks for the batch. Try again after the `unblocked` hook. */
 MUST_USE leat_status log_truncate(struct log *log, int64_t end, leat_error *err);
-/* The same, but drops everything, and leaves an empty log that starts at `offset`. */
+/* The same, but drops everything, and leaves an empty log that starts at `offset`. Never
+ * LEAT_AGAIN. */
 MUST_USE leat_status log_reset(struct log *log, int64_t offset, leat_error *err);
 /* The epoch of the last batch that it holds or held before a trim; -1 if there is none. */
 int32_t log_last_epoch(const struct log *log);
 /* Compaction has removed no tombstone at or beyond this offset, here or in the log that this one
  * was copied from. A copy that ends before it may hold records that those tombstones deleted. */
 int64_t log_purged_end(const struct log *log);
+/* Durable no later than the next append is. Follow with store_commit(). */
 void log_note_purged(struct log *log, int64_t end);
 
 /* A leader epoch, and the first offset written in it. */

@@ -3,6 +3,8 @@
 #include "storage/log_private.h"
 #include "storage/store_private.h"
 
+#include <inttypes.h>
+
 static bool needs_new_segment(const struct log *log, const struct log_policy *policy, size_t size,
                               int64_t now_ms)
 {
@@ -17,6 +19,9 @@ static bool needs_new_segment(const struct log *log, const struct log_policy *po
 static bool is_ready(struct log *log, const struct log_policy *policy, bool rolling)
 {
     if (log->wakefulness == LOG_CALLED || log->wakefulness == LOG_WAKING)
+        return false;
+    /* Recovery looks for unjournalled batches only in the generation that the journal names. */
+    if (log->cutting && !policy->durable)
         return false;
     /* A new segment shares no block with old bytes, and the journal will name it. */
     if (policy->durable && rolling)
@@ -65,6 +70,7 @@ static void add_to_journal(struct log *log, struct segment *segment, uint32_t po
 {
     struct store *store = log->store;
     struct journal_entry entry = {.kind = JOURNAL_APPEND,
+                                  .generation = log->generation,
                                   .offset = segment->name.base_offset,
                                   .position = position,
                                   .append_ms = now_ms,
@@ -81,24 +87,19 @@ static void add_to_journal(struct log *log, struct segment *segment, uint32_t po
     store->figures.bypassed_batches++;
 }
 
-leat_status log_append(struct log *log, const struct log_policy *policy, uint8_t *batch,
-                       struct batch_header *header, int64_t now_ms, leat_error *err)
+static leat_status append(struct log *log, const struct log_policy *policy, const uint8_t *batch,
+                          const struct batch_header *header, int64_t now_ms, leat_error *err)
 {
     struct store *store = log->store;
-    if (log->deleted)
-        return error_set(err, LEAT_NOT_FOUND, "the topic has been deleted");
-    LEAT_TRY(store_check_health(store, err));
+    LEAT_TRY(log_check_writable(log, err));
     if (!policy->essential && store->space.full)
         return space_refuse(&store->space, err);
     bool rolling = needs_new_segment(log, policy, header->size, now_ms);
     if (!is_ready(log, policy, rolling) || (policy->durable && journal_is_behind(store->journal)))
         return LEAT_AGAIN;
 
-    struct segment *segment = rolling
-                                  ? segment_new(store, (struct segment_name){log->id, 0, log->end})
-                                  : log_active_segment(log);
-    header->base_offset = log->end;
-    batch_stamp(batch, header->base_offset, header->leader_epoch);
+    struct segment_name name = {log->id, log->generation, MIN(log->end, header->base_offset)};
+    struct segment *segment = rolling ? segment_new(store, name) : log_active_segment(log);
     leat_bytes bytes = bytes_of(batch, header->size);
     leat_status status = write_or_undo(log, segment, rolling, bytes, policy->essential, err);
     if (status != LEAT_OK) {
@@ -120,4 +121,25 @@ leat_status log_append(struct log *log, const struct log_policy *policy, uint8_t
         store->options.hooks.advanced(log);
     }
     return LEAT_OK;
+}
+
+leat_status log_append(struct log *log, const struct log_policy *policy, uint8_t *batch,
+                       struct batch_header *header, int64_t now_ms, leat_error *err)
+{
+    header->base_offset = log->end;
+    batch_stamp(batch, header->base_offset, header->leader_epoch);
+    return append(log, policy, batch, header, now_ms, err);
+}
+
+leat_status log_append_copy(struct log *log, const struct log_policy *policy, const uint8_t *batch,
+                            const struct batch_header *header, int64_t append_ms, leat_error *err)
+{
+    int64_t lowest = log->segments.count == 0 ? 0 : log->end;
+    if (header->base_offset < lowest || header->last_offset_delta < 0 ||
+        batch_next_offset(header) <= log->end || header->leader_epoch < log_last_epoch(log))
+        return error_set(err, LEAT_INVALID,
+                         "a batch at offset %" PRId64 " of epoch %d cannot follow a log that ends "
+                         "at offset %" PRId64 " in epoch %d",
+                         header->base_offset, header->leader_epoch, log->end, log_last_epoch(log));
+    return append(log, policy, batch, header, append_ms, err);
 }

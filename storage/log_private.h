@@ -28,7 +28,13 @@ struct log {
     int64_t durable_end;
     int64_t cleaned_end;     /* Below this, compaction has left one record to a key. */
     int64_t next_horizon_ms; /* When the first kept tombstone may go; or INT64_MAX. */
-    int64_t used_ms;         /* By the steady clock. */
+    int64_t held_tombstone;  /* The first that is kept only for another replica; or INT64_MAX. */
+    int64_t purged_end;
+    struct cut_search *cut_search;
+    uint32_t generation;      /* Of the segments that appends start. */
+    uint32_t last_generation; /* The greatest that any of its files has had. */
+    uint32_t revision;        /* Grows with each cut and repair. */
+    int64_t used_ms;          /* By the steady clock. */
     uint64_t appended_bytes;
     uint64_t last_sequence; /* Of its last journal entry. */
     uint64_t marked_group;  /* The journal's own, with the next. */
@@ -38,6 +44,7 @@ struct log {
     bool changed : 1;      /* Since a checkpoint last took it. */
     bool listed : 1;       /* It is in the store's `active` list. */
     bool deleted : 1;
+    bool cutting : 1;
     max_align_t owner[];
 };
 
@@ -45,6 +52,7 @@ struct log *log_new(struct store *store, struct log_id id);
 
 /* The rest need the lock. */
 
+MUST_USE leat_status log_check_writable(const struct log *log, leat_error *err);
 /* The segment that takes appends, or NULL if the next one needs a new segment. */
 struct segment *log_active_segment(const struct log *log);
 void log_add_segment_take(struct log *log, struct segment *segment);
@@ -67,12 +75,22 @@ void log_mark_deleted(struct log *log);
 typedef leat_status batch_visit(void *context, const uint8_t *batch,
                                 const struct batch_header *header, int64_t append_ms,
                                 leat_error *err);
+struct damage {
+    int64_t from;
+    int64_t to;
+    int64_t append_ms;
+    uint32_t position;
+};
 struct segment_walk {
     struct span_key key; /* Its offset follows the walk, and passes any damage that ends it. */
     batch_visit *visit;
     void *context;
+    uint32_t position;    /* After the batch being visited. */
+    struct damage damage; /* After LEAT_CORRUPT. */
 };
 MUST_USE leat_status log_walk_segment(struct log *log, struct segment *segment,
                                       struct segment_walk *walk, leat_error *err);
+/* Calls the `damaged` hook. Takes the lock itself. */
+void log_tell_damage(struct log *log, const struct damage *damage);
 /* The first segment that reaches the key, to release; or NULL. Takes the lock itself. */
 struct segment *log_get_segment(struct log *log, struct span_key key);

@@ -18,10 +18,23 @@ struct chunk {
     struct span_plan plan;
     const uint8_t *bytes; /* Of the first span. */
     size_t span;
-    size_t at; /* In `bytes`. */
-    int64_t segment_end;
-    int64_t damage_end;
+    size_t at;           /* In `bytes`. */
+    int64_t segment_end; /* When it was picked. The plan's limit is no greater. */
+    struct damage damage;
 };
+
+static leat_status report_damage(struct chunk *chunk, const struct span *bad, const char *cause,
+                                 leat_error *err)
+{
+    struct store *store = chunk->segment->store;
+    int64_t end = MIN(bad->next_offset, chunk->segment_end);
+    chunk->damage = (struct damage){bad->base_offset, end, bad->append_ms, bad->position};
+    return error_set(err, LEAT_CORRUPT,
+                     "%s/%s is damaged at byte %" PRIu32 " (%s): offsets %" PRId64 " to %" PRId64
+                     " cannot be read; the log goes on at offset %" PRId64,
+                     store->fs->root, segment_path(&chunk->segment->name, SEGMENT_DATA).text,
+                     bad->position, cause, bad->base_offset, end - 1, end);
+}
 
 static leat_status plan_chunk(struct log *log, struct chunk *chunk, bool cached_only,
                               leat_error *err)
@@ -32,7 +45,6 @@ static leat_status plan_chunk(struct log *log, struct chunk *chunk, bool cached_
     for (uint32_t searched_blocks = 0;;) {
         log_lock(log);
         struct index_extent extent = segment->index;
-        chunk->segment_end = segment->next_offset;
         bool in_memory =
             extent.blocks == searched_blocks || plan->key.offset >= extent.indexed_offset;
         if (in_memory)
@@ -40,23 +52,20 @@ static leat_status plan_chunk(struct log *log, struct chunk *chunk, bool cached_
         log_unlock(log);
         if (in_memory)
             return LEAT_OK;
-        LEAT_TRY(index_plan(segment, extent, cached_only, plan, err));
+        leat_error cause;
+        leat_status status = index_plan(segment, extent, cached_only, plan, &cause);
+        if (status == LEAT_CORRUPT) {
+            struct span rest = {.base_offset = MAX(plan->key.offset, segment->name.base_offset),
+                                .next_offset = chunk->segment_end,
+                                .append_ms = extent.last_append_ms};
+            return report_damage(chunk, &rest, cause.message, err);
+        }
+        if (status != LEAT_OK)
+            return status == LEAT_AGAIN ? status : error_copy(err, &cause);
         if (plan->spans.count > 0)
             return LEAT_OK;
         searched_blocks = extent.blocks;
     }
-}
-
-static leat_status report_damage(struct chunk *chunk, int64_t first, int64_t end, uint32_t position,
-                                 const char *cause, leat_error *err)
-{
-    struct store *store = chunk->segment->store;
-    chunk->damage_end = end;
-    return error_set(err, LEAT_CORRUPT,
-                     "%s/%s is damaged at byte %" PRIu32 " (%s): offsets %" PRId64 " to %" PRId64
-                     " cannot be read; the log goes on at offset %" PRId64,
-                     store->fs->root, segment_path(&chunk->segment->name, SEGMENT_DATA).text,
-                     position, cause, first, end - 1, end);
 }
 
 /* Reads the planned spans to the end of `into`, without counting them in its size. */
@@ -79,8 +88,9 @@ static leat_status load_chunk(struct chunk *chunk, bool cached_only, struct buff
         if (status != LEAT_CORRUPT)
             return error_copy(err, &cause);
         /* The file is missing or short, so all the rest is lost too, unless it was known to be. */
-        int64_t end = first->count == 0 ? first->next_offset : chunk->segment_end;
-        return report_damage(chunk, first->base_offset, end, first->position, cause.message, err);
+        struct span rest = *first;
+        rest.next_offset = first->count == 0 ? first->next_offset : chunk->segment_end;
+        return report_damage(chunk, &rest, cause.message, err);
     }
 }
 
@@ -95,7 +105,7 @@ static leat_status next_batch(struct chunk *chunk, struct batch_header *header,
         *batch = chunk->bytes + chunk->at;
         if (position == span->position && !span_headers_match(span, *batch))
             return report_damage(
-                chunk, span->base_offset, span->next_offset, position,
+                chunk, span,
                 span->count == 0 ? "its bytes were lost" : "a batch header has changed", err);
         if (position == span->position + span->size) {
             chunk->span++;
@@ -106,12 +116,17 @@ static leat_status next_batch(struct chunk *chunk, struct batch_header *header,
         int64_t end = batch_next_offset(header);
         if (end <= chunk->plan.key.offset)
             continue;
-        if (end > chunk->plan.limit)
+        /* Only a cut in damage can have left a batch across the segment's end. */
+        if (header->base_offset >= chunk->plan.limit ||
+            MIN(end, chunk->segment_end) > chunk->plan.limit)
             break;
-        if (!batch_crc_matches(*batch, header))
-            return report_damage(chunk, header->base_offset, end, position, "a batch fails its CRC",
-                                 err);
-        return LEAT_OK;
+        if (end <= chunk->segment_end && batch_crc_matches(*batch, header))
+            return LEAT_OK;
+        struct span bad = {.base_offset = header->base_offset,
+                           .next_offset = end,
+                           .append_ms = span->append_ms,
+                           .position = position};
+        return report_damage(chunk, &bad, "a batch fails its CRC", err);
     }
     return LEAT_END;
 }
@@ -123,6 +138,8 @@ struct gather {
     struct buffer out;
     size_t skipped;
     struct fs_view view; /* If there is one, `out` is not memory of its own but a part of this. */
+    struct log_batches *batches;
+    uint32_t generation; /* The log's, when the batches so far were in it. */
 };
 
 /* Only for a read's first chunk, which is then its last. */
@@ -155,6 +172,15 @@ static bool has_room(const struct gather *gather, size_t size)
     return have + size <= gather->read->max_bytes || (have == 0 && gather->read->at_least_one);
 }
 
+static void note_time(struct gather *gather, const struct batch_header *header)
+{
+    struct log_batches *batches = gather->batches;
+    int64_t append_ms = gather->chunk.plan.spans.items[gather->chunk.span].append_ms;
+    size_t count = batches->times.count;
+    if (count == 0 || batches->times.items[count - 1].append_ms != append_ms)
+        *VECTOR_PUSH(&batches->times) = (struct append_mark){header->base_offset, append_ms};
+}
+
 /* LEAT_FULL when no more will fit, and LEAT_END at the limit. */
 static leat_status gather_chunk(struct log *log, struct gather *gather, leat_error *err)
 {
@@ -182,29 +208,44 @@ static leat_status gather_chunk(struct log *log, struct gather *gather, leat_err
         if (batch != out->data + out->size)
             memmove(out->data + out->size, batch, header.size);
         out->size += header.size;
+        if (gather->read->with_times)
+            note_time(gather, &header);
         chunk->plan.key.offset = batch_next_offset(&header);
     }
-    if (status != LEAT_END || chunk->span < chunk->plan.spans.count)
+    bool at_limit = chunk->span < chunk->plan.spans.count;
+    if (status != LEAT_END || (at_limit && chunk->plan.key.offset < chunk->segment_end))
         return status;
     /* Growing a large buffer would copy it, which costs more than the reader asking again. */
     return out->size >= LARGE_READ_BYTES || gather->view.ops != NULL ? LEAT_FULL : LEAT_OK;
 }
 
+/* LEAT_END if there is none, and LEAT_FULL if it would not follow on from the batches so far. */
+static leat_status pick_segment(struct log *log, struct gather *gather, leat_error *err)
+{
+    struct chunk *chunk = &gather->chunk;
+    if (gather->out.size > 0 && gather->generation != log->generation)
+        return LEAT_FULL;
+    if (chunk->plan.key.offset < log->durable_start)
+        return error_set(err, LEAT_OUT_OF_RANGE, "the offset lies before the log's start");
+    size_t at = log_find_segment(log, chunk->plan.key.offset);
+    if (at == log->segments.count)
+        return LEAT_END;
+    gather->generation = log->generation;
+    chunk->segment = segment_retain(log->segments.items[at]);
+    chunk->segment_end = chunk->segment->next_offset;
+    chunk->plan.limit = MIN(gather->read->limit, chunk->segment_end);
+    return LEAT_OK;
+}
+
 static leat_status gather_all(struct log *log, struct gather *gather, leat_error *err)
 {
     struct chunk *chunk = &gather->chunk;
-    while (chunk->plan.key.offset < chunk->plan.limit) {
+    while (chunk->plan.key.offset < gather->read->limit) {
         log_lock(log);
-        bool trimmed = chunk->plan.key.offset < log->durable_start;
-        size_t at = log_find_segment(log, chunk->plan.key.offset);
-        chunk->segment =
-            trimmed || at == log->segments.count ? NULL : segment_retain(log->segments.items[at]);
+        leat_status status = pick_segment(log, gather, err);
         log_unlock(log);
-        if (trimmed)
-            return error_set(err, LEAT_OUT_OF_RANGE, "the offset lies before the log's start");
-        if (chunk->segment == NULL)
-            break;
-        leat_status status = gather_chunk(log, gather, err);
+        LEAT_TRY(status);
+        status = gather_chunk(log, gather, err);
         bool replaced = chunk->segment->removed;
         segment_release(chunk->segment);
         if (status != LEAT_OK && !(status == LEAT_CORRUPT && replaced && gather->view.ops == NULL))
@@ -216,14 +257,13 @@ static leat_status gather_all(struct log *log, struct gather *gather, leat_error
 leat_status log_read(struct log *log, const struct log_read *read, struct log_batches *batches,
                      leat_error *err)
 {
-    struct gather gather = {.read = read,
-                            .chunk.plan = {.key = {read->offset, INT64_MIN}, .limit = read->limit}};
+    *batches = (struct log_batches){.bytes = bytes_of("", 0)};
+    struct gather gather = {
+        .read = read, .chunk.plan.key = {read->offset, INT64_MIN}, .batches = batches};
     leat_status status = gather_all(log, &gather, err);
     free(gather.chunk.plan.spans.items);
     size_t size = gather.out.size - gather.skipped;
-    *batches = (struct log_batches){.bytes = bytes_of("", 0),
-                                    .more = status != LEAT_END &&
-                                            gather.chunk.plan.key.offset < read->limit};
+    batches->more = status != LEAT_END && gather.chunk.plan.key.offset < read->limit;
     if (size > 0) {
         batches->bytes = bytes_of(gather.out.data + gather.skipped, size);
         /* Whole spans were read, and the caller's limits count only the bytes that it gets. */
@@ -239,14 +279,17 @@ leat_status log_read(struct log *log, const struct log_read *read, struct log_ba
         return LEAT_OK;
     }
     drop_bytes(&gather);
-    if (status == LEAT_CORRUPT)
+    if (status == LEAT_CORRUPT) {
         store_report_damage(log->store, err);
+        log_tell_damage(log, &gather.chunk.damage);
+    }
     return status == LEAT_END || status == LEAT_FULL ? LEAT_OK : status;
 }
 
 void log_batches_free(struct log_batches *batches)
 {
     free(batches->memory);
+    free(batches->times.items);
     fs_end_view(&batches->view);
     *batches = (struct log_batches){.bytes = bytes_of("", 0), .more = batches->more};
 }
@@ -270,6 +313,7 @@ static leat_status walk_chunks(struct log *log, struct chunk *chunk, struct segm
         leat_status status;
         while ((status = next_batch(chunk, &header, &batch, err)) == LEAT_OK) {
             walk->key.offset = batch_next_offset(&header);
+            walk->position = chunk->plan.spans.items[0].position + (uint32_t)chunk->at;
             LEAT_TRY(walk->visit(walk->context, batch, &header,
                                  chunk->plan.spans.items[chunk->span].append_ms, err));
         }
@@ -284,11 +328,15 @@ leat_status log_walk_segment(struct log *log, struct segment *segment, struct se
     log_lock(log);
     int64_t end = segment->next_offset;
     log_unlock(log);
-    struct chunk chunk = {.segment = segment, .plan.limit = end, .damage_end = end};
+    struct chunk chunk = {.segment = segment,
+                          .plan.limit = end,
+                          .segment_end = end,
+                          .damage = {.from = walk->key.offset, .to = end}};
     struct buffer bytes = {0};
     leat_status status = walk_chunks(log, &chunk, walk, &bytes, err);
     if (status == LEAT_OK || status == LEAT_CORRUPT)
-        walk->key.offset = MAX(walk->key.offset, status == LEAT_OK ? end : chunk.damage_end);
+        walk->key.offset = MAX(walk->key.offset, status == LEAT_OK ? end : chunk.damage.to);
+    walk->damage = chunk.damage;
     buffer_free(&bytes);
     free(chunk.plan.spans.items);
     return status;

@@ -17,8 +17,10 @@ static leat_status walk_log(struct log *log, struct segment_walk *walk, leat_err
             walk->key.offset = from;
             continue;
         }
-        if (status == LEAT_CORRUPT)
+        if (status == LEAT_CORRUPT) {
             store_report_damage(log->store, err);
+            log_tell_damage(log, &walk->damage);
+        }
         LEAT_TRY(status);
     }
     return LEAT_OK;
@@ -61,7 +63,8 @@ static leat_status match_time(void *context, const uint8_t *batch,
 
 static leat_status run_search(struct log *log, struct time_search *search, leat_error *err)
 {
-    struct segment_walk walk = {{search->start, search->time_ms}, match_time, search};
+    struct segment_walk walk = {
+        .key = {search->start, search->time_ms}, .visit = match_time, .context = search};
     leat_status status = walk_log(log, &walk, err);
     compressor_free(&search->compressor);
     buffer_free(&search->scratch);
@@ -102,7 +105,8 @@ static leat_status take_append_time(void *context, const uint8_t *batch,
 int64_t log_append_time_ms(struct log *log, int64_t offset)
 {
     int64_t append_ms = -1;
-    struct segment_walk walk = {{offset, INT64_MIN}, take_append_time, &append_ms};
+    struct segment_walk walk = {
+        .key = {offset, INT64_MIN}, .visit = take_append_time, .context = &append_ms};
     leat_error err;
     return walk_log(log, &walk, &err) == LEAT_STOPPED ? append_ms : -1;
 }
@@ -119,7 +123,8 @@ static leat_status spend_budget(void *context, const uint8_t *batch,
 
 leat_status log_scrub(struct log *log, int64_t *offset, int64_t *budget_bytes, leat_error *err)
 {
-    struct segment_walk walk = {{*offset, INT64_MIN}, spend_budget, budget_bytes};
+    struct segment_walk walk = {
+        .key = {*offset, INT64_MIN}, .visit = spend_budget, .context = budget_bytes};
     leat_status status = walk_log(log, &walk, err);
     *offset = walk.key.offset;
     if (status == LEAT_OK)

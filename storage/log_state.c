@@ -11,6 +11,10 @@ enum {
     FLAG_AWAKE = 1,
     FLAG_UNJOURNALLED = 2
 };
+enum {
+    FLAG_SEALED = 1,
+    FLAG_HAS_GAPS = 2
+};
 
 size_t log_state_spans_to_move(const struct log *log, const struct segment *segment)
 {
@@ -31,6 +35,7 @@ static void save_segment(const struct log *log, const struct segment *segment, s
     buffer_i64(out, segment->name.base_offset);
     buffer_u32(out, segment->name.generation);
     buffer_u32(out, segment->size);
+    buffer_u32(out, segment->dropped_bytes);
     buffer_i64(out, segment->next_offset);
     buffer_i64(out, segment->max_time_ms);
     buffer_i64(out, segment->first_append_ms);
@@ -39,7 +44,7 @@ static void save_segment(const struct log *log, const struct segment *segment, s
     buffer_u32(out, index.indexed_size);
     buffer_i64(out, index.indexed_offset);
     buffer_i64(out, index.last_append_ms);
-    buffer_u8(out, segment->sealed);
+    buffer_u8(out, (segment->sealed ? FLAG_SEALED : 0) | (segment->has_gaps ? FLAG_HAS_GAPS : 0));
     buffer_u32(out, (uint32_t)(segment->recent.count - moved));
     for (size_t i = moved; i < segment->recent.count; i++)
         span_write(&segment->recent.items[i], out);
@@ -51,6 +56,10 @@ void log_state_save(struct log *log, struct buffer *out)
     buffer_i64(out, log->end);
     buffer_i64(out, log->cleaned_end);
     buffer_i64(out, log->next_horizon_ms);
+    buffer_i64(out, log->held_tombstone);
+    buffer_i64(out, log->purged_end);
+    buffer_u32(out, log->generation);
+    buffer_u32(out, log->last_generation);
     buffer_u64(out, log->last_sequence);
     buffer_u8(out, (log->wakefulness != LOG_ASLEEP ? FLAG_AWAKE : 0) |
                        (log->unjournalled ? FLAG_UNJOURNALLED : 0));
@@ -87,6 +96,7 @@ static struct segment *restore_segment(struct log *log, struct reader *in)
     struct segment *segment = segment_new(log->store, name);
     segment->named = true;
     segment->size = reader_u32(in, "segment size");
+    segment->dropped_bytes = reader_u32(in, "dropped size");
     segment->next_offset = reader_i64(in, "next offset");
     segment->max_time_ms = reader_i64(in, "max time");
     segment->first_append_ms = reader_i64(in, "first append time");
@@ -95,7 +105,9 @@ static struct segment *restore_segment(struct log *log, struct reader *in)
     segment->index.indexed_size = reader_u32(in, "indexed size");
     segment->index.indexed_offset = reader_i64(in, "indexed offset");
     segment->index.last_append_ms = reader_i64(in, "indexed time");
-    segment->sealed = reader_u8(in, "sealed") != 0;
+    uint8_t flags = reader_u8(in, "segment flags");
+    segment->sealed = (flags & FLAG_SEALED) != 0;
+    segment->has_gaps = (flags & FLAG_HAS_GAPS) != 0;
     struct span_list *recent = &segment->recent;
     recent->items =
         read_array(in, SPAN_BYTES, sizeof(struct span), &recent->capacity, "span count");
@@ -112,6 +124,10 @@ leat_status log_state_restore(struct log *log, leat_bytes state, leat_bytes *las
     log->end = reader_i64(&in, "end");
     log->cleaned_end = reader_i64(&in, "cleaned end");
     log->next_horizon_ms = reader_i64(&in, "next horizon");
+    log->held_tombstone = reader_i64(&in, "held tombstone");
+    log->purged_end = reader_i64(&in, "purged end");
+    log->generation = reader_u32(&in, "generation");
+    log->last_generation = reader_u32(&in, "last generation");
     log->last_sequence = reader_u64(&in, "last journal entry");
     uint8_t flags = reader_u8(&in, "flags");
     log->wakefulness = (flags & FLAG_AWAKE) != 0 ? LOG_AWAKE : LOG_ASLEEP;
@@ -124,7 +140,7 @@ leat_status log_state_restore(struct log *log, leat_bytes state, leat_bytes *las
         log->epochs.items[log->epochs.count].offset = reader_i64(&in, "epoch's offset");
     }
     log->segments.items =
-        read_array(&in, 77, sizeof(struct segment *), &log->segments.capacity, "segment count");
+        read_array(&in, 81, sizeof(struct segment *), &log->segments.capacity, "segment count");
     for (; log->segments.count < log->segments.capacity; log->segments.count++)
         log->segments.items[log->segments.count] = restore_segment(log, &in);
 

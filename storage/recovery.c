@@ -27,6 +27,11 @@ static struct redo *redo_of(struct recovery *recovery, struct log_id id)
     return redo;
 }
 
+static void note_unsynced(struct recovery *recovery, struct log_id id)
+{
+    *VECTOR_PUSH(&recovery->store->past.unsynced_topics) = id.topic;
+}
+
 static leat_status restore_logs(struct recovery *recovery, leat_error *err)
 {
     struct log_id id;
@@ -35,6 +40,8 @@ static leat_status restore_logs(struct recovery *recovery, leat_error *err)
         struct log *log = store_log(recovery->store, id);
         leat_bytes last_block = {0};
         leat_status status = log_state_restore(log, state, &last_block, err);
+        if (log->unjournalled)
+            note_unsynced(recovery, id);
         if (status == LEAT_OK && log->wakefulness != LOG_ASLEEP)
             status = redo_last_block(redo_of(recovery, id), last_block, err);
         log_release(log);
@@ -52,6 +59,8 @@ static leat_status replay_entry(void *context, uint64_t sequence, const struct j
     /* A checkpoint copies each log some time after its cut. */
     if (sequence <= redo->log->last_sequence)
         return LEAT_OK;
+    if (entry->kind == JOURNAL_WAKE_UNJOURNALLED)
+        note_unsynced(recovery, entry->log);
     return redo_entry(redo, entry, recovery->store->journal_damaged, err);
 }
 
@@ -110,6 +119,8 @@ static leat_status recover(struct recovery *recovery, leat_error *err)
         return accept_no_checkpoint(store, &cause, err);
     if (status != LEAT_OK)
         return error_copy(err, &cause);
+    store->past = recovery->checkpoint.past;
+    recovery->checkpoint.past = (struct past){0};
     LEAT_TRY(restore_logs(recovery, err));
     store->was_clean = recovery->checkpoint.header.clean;
     struct journal_reader reader = {recovery, replay_entry, note_damage};
@@ -119,6 +130,9 @@ static leat_status recover(struct recovery *recovery, leat_error *err)
         LEAT_TRY(redo_every_log(recovery, err));
     TABLE_EACH (struct redo, redo, &recovery->redos)
         LEAT_TRY(redo_finish(redo, recovery->store->journal_damaged, err));
+    store->past.crashed |= !store->was_clean;
+    store->past.damaged |= store->journal_damaged;
+    past_tidy(&store->past);
 
     TABLE_EACH (struct log, log, &store->logs) {
         log->last_sequence = 0; /* The next journal numbers its entries afresh. */

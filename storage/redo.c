@@ -1,6 +1,7 @@
 #include "storage/redo.h"
 
 #include "common/base/error.h"
+#include "storage/log_cut.h"
 #include "storage/scanner.h"
 #include "storage/store_private.h"
 
@@ -59,9 +60,7 @@ static void account(struct log *log, const uint8_t *batch, const struct batch_he
  * An older epoch marks the remains of an earlier run. */
 static bool continues(const struct log *log, const struct batch_header *header)
 {
-    size_t epochs = log->epochs.count;
-    return header->base_offset == log->end &&
-           (epochs == 0 || header->leader_epoch >= log->epochs.items[epochs - 1].epoch);
+    return header->base_offset == log->end && header->leader_epoch >= log_last_epoch(log);
 }
 
 static leat_status adopt_batches(struct redo *redo, struct segment *segment,
@@ -113,7 +112,8 @@ static leat_status adopt_tail(struct redo *redo, int64_t limit, leat_error *err)
         LEAT_TRY(adopt_segment(redo, log_active_segment(log), limit, err));
     for (int64_t before = -1; before != log->end && log->end < limit;) {
         before = log->end;
-        struct segment *next = segment_new(log->store, (struct segment_name){log->id, 0, log->end});
+        struct segment *next =
+            segment_new(log->store, (struct segment_name){log->id, log->generation, log->end});
         leat_status status = adopt_segment(redo, next, limit, err);
         segment_release(next);
         LEAT_TRY(status);
@@ -135,7 +135,7 @@ static void note_loss(struct log *log, uint32_t size, int64_t end, int64_t appen
 static leat_status add_segment(struct log *log, int64_t base_offset, leat_error *err)
 {
     struct segment *segment =
-        segment_new(log->store, (struct segment_name){log->id, 0, base_offset});
+        segment_new(log->store, (struct segment_name){log->id, log->generation, base_offset});
     log_add_segment_take(log, segment);
     return segment_create(segment, 0, err);
 }
@@ -158,9 +158,10 @@ static leat_status reach(struct redo *redo, const struct journal_entry *entry, i
         segment = log_active_segment(log);
         log->end = MAX(log->end, entry->offset);
     }
-    if (lost && log->end < offset)
+    /* Offsets that are missing with no bytes to match are a gap in a log that was copied. */
+    if (lost && log->end < offset && segment->size < entry->position)
         note_loss(log, entry->position, offset, entry->append_ms);
-    if (log->end != offset || segment->size != entry->position)
+    if (segment->next_offset > offset || segment->size != entry->position)
         return error_set(err, LEAT_CORRUPT,
                          "the journal puts offset %" PRId64 " at byte %" PRIu32
                          " of %s, but the log ends at offset %" PRId64 " and byte %" PRIu32,
@@ -186,11 +187,29 @@ static leat_status redo_append(struct redo *redo, const struct journal_entry *en
     return LEAT_OK;
 }
 
+static leat_status redo_cut(struct redo *redo, const struct journal_entry *entry, bool after_damage,
+                            leat_error *err)
+{
+    struct log *log = redo->log;
+    LEAT_TRY(flush(redo, err));
+    if (entry->kind == JOURNAL_TRUNCATE && log->end < entry->offset &&
+        (log->unjournalled || after_damage || log->store->read_only))
+        LEAT_TRY(adopt_tail(redo, entry->offset, err));
+    log_apply_cut(log, entry);
+    return LEAT_OK;
+}
+
 leat_status redo_entry(struct redo *redo, const struct journal_entry *entry, bool after_damage,
                        leat_error *err)
 {
     struct log *log = redo->log;
     struct segment *segment = log_active_segment(log);
+    /* The entry for a cut has been lost. The log stays as it was before, and so loses its end. */
+    if (entry->generation != log->generation && entry->kind != JOURNAL_RESET)
+        return after_damage
+                   ? LEAT_OK
+                   : error_set(err, LEAT_CORRUPT, "the journal lacks a cut of %s, partition %d",
+                               topic_folder(log->id.topic).text, log->id.partition);
     switch (entry->kind) {
     case JOURNAL_APPEND:
         return log->store->read_only ? LEAT_OK : redo_append(redo, entry, after_damage, err);
@@ -202,6 +221,12 @@ leat_status redo_entry(struct redo *redo, const struct journal_entry *entry, boo
         log->unjournalled = entry->kind == JOURNAL_WAKE_UNJOURNALLED;
         if (segment != NULL && segment->name.base_offset == entry->offset)
             return put(redo, segment, entry->position, entry->head, err);
+        return LEAT_OK;
+    case JOURNAL_TRUNCATE:
+    case JOURNAL_RESET:
+        return redo_cut(redo, entry, after_damage, err);
+    case JOURNAL_PURGED:
+        log->purged_end = MAX(log->purged_end, entry->offset);
         return LEAT_OK;
     }
     return LEAT_OK;

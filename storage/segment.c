@@ -217,8 +217,10 @@ void segment_note_batch(struct segment *segment, const uint8_t *batch,
     struct span *span = recent->count == 0 ? NULL : &recent->items[recent->count - 1];
     if (span == NULL || span->count == 0 ||
         span->size + header->size > MIN(interval_bytes, SPAN_MAX_SHARED_BYTES) ||
-        append_ms - span->append_ms >= SPAN_MAX_AGE_MS)
+        append_ms < span->append_ms || append_ms - span->append_ms >= SPAN_MAX_AGE_MS)
         span = start_span(segment, append_ms);
+    if (header->base_offset != segment->next_offset)
+        segment->has_gaps = true;
     span_add(span, batch, header);
     end_with(segment, span, append_ms);
 }
@@ -230,4 +232,13 @@ void segment_note_loss(struct segment *segment, uint32_t size, int64_t next_offs
     span->size = size - span->position;
     span->next_offset = next_offset;
     end_with(segment, span, append_ms);
+}
+
+void segment_end_early(struct segment *segment, int64_t end, uint32_t position)
+{
+    /* A replay may meet the segment as it was before a rewrite, when its positions differed. */
+    segment->dropped_bytes =
+        segment->size - MIN(MAX(position, SEGMENT_HEADER_BYTES), segment->size);
+    segment->next_offset = end;
+    segment->sealed = true;
 }

@@ -6,6 +6,7 @@
  *   S1  Bytes below `size` never change, so they are read without a lock.
  *   S2  Its spans cover those bytes: the older ones in the index file, the rest in `recent`.
  *   S3  A segment in a log is never empty.
+ *   S4  After a cut, its spans reach beyond `next_offset`. What lies there is not in the log.
  * The log's lock guards the fields that change. */
 #pragma once
 
@@ -25,7 +26,7 @@ struct index_extent {
     uint32_t blocks;
     uint32_t indexed_size;
     int64_t indexed_offset;
-    int64_t last_append_ms; /* Of the last span in it. */
+    int64_t last_append_ms; /* The latest of its spans. */
 };
 
 struct segment {
@@ -36,14 +37,16 @@ struct segment {
     int64_t first_append_ms;
     int64_t last_append_ms;
     uint32_t size;
+    uint32_t dropped_bytes; /* About how many of those lie beyond `next_offset`. */
     atomic_uint references;
     struct index_extent index;
     struct span_list recent;
     struct cached_file files[2];
-    bool sealed;         /* It takes no more appends. */
-    bool unsynced;       /* Written since a checkpoint last took it. */
-    atomic_bool named;   /* Its name is durable. */
-    atomic_bool removed; /* It has left its log, and its files may be gone. */
+    bool sealed;          /* It takes no more appends. */
+    bool unsynced;        /* Written since a checkpoint last took it. */
+    atomic_bool has_gaps; /* Not every batch starts where the one before it ends. */
+    atomic_bool named;    /* Its name is durable. */
+    atomic_bool removed;  /* It has left its log, and its files may be gone. */
 };
 
 /* Touches no file. */
@@ -85,6 +88,13 @@ void segment_note_batch(struct segment *segment, const uint8_t *batch,
 /* Accounts for bytes and offsets, up to those given, that are known to be lost. */
 void segment_note_loss(struct segment *segment, uint32_t size, int64_t next_offset,
                        int64_t append_ms);
+/* Seals it, and drops the offsets from `end` on, which start at `position`. */
+void segment_end_early(struct segment *segment, int64_t end, uint32_t position);
+
+static inline uint32_t segment_live_bytes(const struct segment *segment)
+{
+    return segment->size - segment->dropped_bytes - SEGMENT_HEADER_BYTES;
+}
 
 /* LEAT_UNSUPPORTED for a newer format, and LEAT_CORRUPT if it is no segment's header. */
 MUST_USE leat_status segment_read_header(leat_bytes bytes, struct segment_name *name,

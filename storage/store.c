@@ -42,8 +42,10 @@ static leat_status start(struct store *store, leat_error *err)
     LEAT_TRY(journal_open(store, &store->journal, err));
     LEAT_TRY(checkpointer_begin_run(store->checkpointer, last_checkpoint, err));
     LEAT_TRY(journal_shrink_file(store->journal, err));
+    if (!store->was_clean)
+        store_sweep(store);
     space_check(&store->space);
-    return LEAT_OK;
+    return store_check_health(store, err);
 }
 
 leat_status store_open(const struct store_options *options, struct store **opened, leat_error *err)
@@ -70,7 +72,7 @@ leat_status store_open_read_only(const struct store_options *options, struct sto
 {
     struct store *store = store_new(options);
     store->read_only = true;
-    leat_status status = identity_read(store->fs, &store->cluster_id, &store->options.node_id, err);
+    leat_status status = identity_read(store->fs, &store->identity, err);
     uint64_t last_checkpoint = 0;
     if (status == LEAT_OK)
         status = recovery_run(store, &last_checkpoint, err);
@@ -104,6 +106,7 @@ void store_free(struct store *store)
         log_release(log);
     table_free(&store->logs);
     free(store->syncing.items);
+    free(store->past.unsynced_topics.items);
     file_cache_destroy(&store->files);
     space_destroy(&store->space);
     fs_close(store->folder_lock);
@@ -111,11 +114,6 @@ void store_free(struct store *store)
     pthread_mutex_destroy(&store->repair_lock);
     pthread_mutex_destroy(&store->lock);
     free(store);
-}
-
-struct uuid store_cluster_id(const struct store *store)
-{
-    return store->cluster_id;
 }
 
 struct store_statistics store_statistics(struct store *store)

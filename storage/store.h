@@ -41,7 +41,7 @@ struct store_hooks {
     void (*truncated)(struct log *log, int64_t end, bool wholly);
     /* A read or the scrub has found [from, to) damaged. May be NULL. Called without the lock. */
     void (*damaged)(void *context, struct log *log, int64_t from, int64_t to);
-    /* Appends that got LEAT_AGAIN may now succeed. Called on a worker. */
+    /* Appends and cuts that got LEAT_AGAIN may now succeed. Called on a worker. */
     void (*unblocked)(void *context);
     /* The disk can no longer be trusted, and the process should end. Called on a worker. */
     void (*failed)(void *context, const leat_error *cause);
@@ -93,7 +93,8 @@ MUST_USE leat_status store_flush(struct store *store, leat_error *err);
 void store_free(struct store *store);
 /* Makes the store's jobs end at their next step, so that the workers can be drained. */
 void store_halt(struct store *store);
-struct uuid store_cluster_id(const struct store *store);
+/* Zero while the folder awaits one. */
+struct uuid store_cluster_id(struct store *store);
 /* Makes the folder this cluster's, durably, whether it was no one's or another's. Blocks. */
 MUST_USE leat_status store_adopt_cluster(struct store *store, struct uuid id, leat_error *err);
 /* Drawn when the folder was made, so a wiped node has another. */
@@ -142,8 +143,7 @@ enum topic_fate {
 };
 
 /* Once, after opening: asks about each topic in the folder. A deleted one is removed. An unknown
- * one, like anything else that does not belong in logs/, is moved to aside/. Files that a
- * crash left behind are removed. Blocks. */
+ * one, like anything else that does not belong in logs/, is moved to aside/. Blocks. */
 MUST_USE leat_status store_reconcile(struct store *store,
                                      enum topic_fate (*fate)(void *context, struct uuid topic),
                                      void *context, leat_error *err);

@@ -4,7 +4,9 @@
 #include "common/base/table.h"
 #include "storage/checkpointer.h"
 #include "storage/file_cache.h"
+#include "storage/identity.h"
 #include "storage/journal.h"
+#include "storage/past.h"
 #include "storage/space.h"
 #include "storage/store.h"
 #include "storage/waker.h"
@@ -21,7 +23,7 @@ struct store {
     struct fs *fs;
     const struct clock *clock;
     const struct logger *logger;
-    struct uuid cluster_id;
+    struct identity identity; /* `lock` guards its cluster id. */
     struct fs_file *folder_lock;
     bool read_only;
     bool was_clean;       /* The run before this one ended with store_flush(). */
@@ -38,6 +40,7 @@ struct store {
 
     pthread_mutex_t lock; /* Guards the fields from here to the figures. */
     struct table logs;
+    struct past past;
     struct checkpoint_work work;
     VECTOR(struct fs_file *) syncing;
     pthread_cond_t sync_ended;
@@ -74,6 +77,8 @@ void store_align_buffer(struct buffer *buffer, size_t size);
 /* Logs a failure, unless the file is gone already. */
 void store_remove_file(struct store *store, const char *path);
 void store_remove_topic_folder(struct store *store, struct uuid topic);
+/* Removes the files that a crash left behind. For after the run's first checkpoint. */
+void store_sweep(struct store *store);
 
 void store_list_active(struct store *store, struct log *log);
 void store_discard_segment_take(struct store *store, struct segment *segment);

@@ -3,16 +3,28 @@
 #include "common/base/error.h"
 #include "common/wire/record.h"
 
-static bool survives(const struct thinner *thinner, const struct batch_header *header,
+static bool is_past_horizon(const struct thinner *thinner, const struct batch_header *header)
+{
+    return (header->attributes & BATCH_DELETE_HORIZON) != 0 &&
+           thinner->now_ms >= header->base_time_ms;
+}
+
+static bool survives(struct thinner *thinner, const struct batch_header *header,
                      const struct record *record)
 {
+    int64_t offset = header->base_offset + record->offset_delta;
     if (record->key.data == NULL)
         return true;
-    if (key_map_get(thinner->latest, record->key) > header->base_offset + record->offset_delta)
+    if (key_map_get(thinner->latest, record->key) > offset)
         return false;
-    bool expired =
-        (header->attributes & BATCH_DELETE_HORIZON) != 0 && thinner->now_ms >= header->base_time_ms;
-    return record->value.data != NULL || !expired;
+    if (record->value.data != NULL || !is_past_horizon(thinner, header))
+        return true;
+    if (offset >= thinner->passed_by_all) {
+        thinner->held_tombstone = MIN(thinner->held_tombstone, offset);
+        return true;
+    }
+    thinner->purged_end = MAX(thinner->purged_end, offset + 1);
+    return false;
 }
 
 /* Moves the base time, and every record's delta against it. */
@@ -60,7 +72,7 @@ leat_status thinner_thin(struct thinner *thinner, const uint8_t **batch,
     bool needs_horizon = has_tombstone && (header->attributes & BATCH_DELETE_HORIZON) == 0;
     if (needs_horizon)
         set_horizon(thinner, header);
-    if (has_tombstone)
+    if (needs_horizon || (has_tombstone && !is_past_horizon(thinner, header)))
         thinner->next_horizon_ms = MIN(thinner->next_horizon_ms, header->base_time_ms);
     if (count == header->count && !needs_horizon)
         return LEAT_OK;

@@ -11,7 +11,10 @@ struct thinner {
     const struct key_map *latest;
     int64_t now_ms;
     int64_t new_horizon_ms;
+    int64_t passed_by_all;
     int64_t next_horizon_ms; /* Lowered to the horizon of each tombstone that is kept. */
+    int64_t held_tombstone;  /* Or else to its offset, if only `passed_by_all` keeps it. */
+    int64_t purged_end;      /* Raised beyond each tombstone that is removed. */
     struct compressor compressor;
     struct buffer plain;
     struct buffer kept;

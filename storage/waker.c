@@ -1,19 +1,30 @@
 #include "storage/waker.h"
 
+#include "storage/log_cut.h"
 #include "storage/log_private.h"
 #include "storage/store_private.h"
 
 #include <stdlib.h>
 
+/* The `unblocked` hook has everyone who waits try again, so a run of searches shares one call. */
+#define SEARCHES_PER_HOOK 256
+
+enum errand {
+    WAKE,
+    WAKE_UNJOURNALLED,
+    SEARCH,
+};
+
 struct call {
     struct list link;
     struct log *log;
-    bool unjournalled;
+    enum errand errand;
 };
 
 struct waker {
     struct store *store;
     struct job job;
+    size_t untold_searches;
     pthread_mutex_t lock;
     struct list calls;
     bool running;
@@ -37,7 +48,8 @@ static void wake(struct store *store, struct log *log, bool unjournalled)
     log_lock(log);
     if (!log->deleted) {
         struct journal_entry entry = {.kind =
-                                          unjournalled ? JOURNAL_WAKE_UNJOURNALLED : JOURNAL_WAKE};
+                                          unjournalled ? JOURNAL_WAKE_UNJOURNALLED : JOURNAL_WAKE,
+                                      .generation = log->generation};
         if (!readable)
             segment->sealed = true;
         if (segment != NULL && segment == log_active_segment(log)) {
@@ -67,6 +79,17 @@ static void free_call(struct list *link)
     free(call);
 }
 
+static void tell_of_searches(struct waker *waker)
+{
+    pthread_mutex_lock(&waker->lock);
+    bool last = list_is_empty(&waker->calls);
+    pthread_mutex_unlock(&waker->lock);
+    if (waker->untold_searches < (last ? 1 : SEARCHES_PER_HOOK))
+        return;
+    waker->untold_searches = 0;
+    waker->store->options.hooks.unblocked(waker->store->options.hooks.context);
+}
+
 static bool step(struct job *job)
 {
     struct waker *waker = CONTAINER_OF(job, struct waker, job);
@@ -77,8 +100,14 @@ static bool step(struct job *job)
     if (link == NULL)
         return false;
     struct call *call = CONTAINER_OF(link, struct call, link);
-    wake(waker->store, call->log, call->unjournalled);
+    if (call->errand == SEARCH) {
+        log_run_cut_search(call->log);
+        waker->untold_searches++;
+    } else {
+        wake(waker->store, call->log, call->errand == WAKE_UNJOURNALLED);
+    }
     free_call(link);
+    tell_of_searches(waker);
     return true;
 }
 
@@ -102,12 +131,11 @@ void waker_free(struct waker *waker)
     free(waker);
 }
 
-void waker_call(struct waker *waker, struct log *log, bool unjournalled)
+static void add_call(struct waker *waker, struct log *log, enum errand errand)
 {
     struct call *call = NEW(struct call);
     call->log = log_retain(log);
-    call->unjournalled = unjournalled;
-    log->wakefulness = LOG_CALLED;
+    call->errand = errand;
     pthread_mutex_lock(&waker->lock);
     list_push(&waker->calls, &call->link);
     bool start = !waker->running;
@@ -115,4 +143,15 @@ void waker_call(struct waker *waker, struct log *log, bool unjournalled)
     pthread_mutex_unlock(&waker->lock);
     if (start)
         workers_submit(waker->store->options.workers, &waker->job);
+}
+
+void waker_call(struct waker *waker, struct log *log, bool unjournalled)
+{
+    log->wakefulness = LOG_CALLED;
+    add_call(waker, log, unjournalled ? WAKE_UNJOURNALLED : WAKE);
+}
+
+void waker_search(struct waker *waker, struct log *log)
+{
+    add_call(waker, log, SEARCH);
 }

@@ -281,6 +281,7 @@ struct cleaner *partition_start_cleaning(struct partition *partition,
 {
     struct cleaner_policy policy = {.now_ms = now_ms,
                                     .bound = partition_view(partition).bounds.durable_end,
+                                    .passed_by_all = INT64_MAX,
                                     .delete_retention_ms = config->delete_retention_ms,
                                     .min_lag_ms = config->min_compaction_lag_ms,
                                     .max_lag_ms = config->max_compaction_lag_ms,
@@ -317,6 +318,11 @@ static void on_replay(struct log *log, const struct batch_header *header, int64_
     producers_note_append(producers_of(log), header, append_ms);
 }
 
+static void on_truncated(struct log *log, int64_t end, bool wholly)
+{
+    producers_truncate(producers_of(log), end, wholly);
+}
+
 static void on_release(struct log *log)
 {
     producers_free(producers_of(log));
@@ -329,5 +335,6 @@ struct store_hooks partition_store_hooks(void)
                                 .restore = on_restore,
                                 .replay = on_replay,
                                 .advanced = on_advanced,
-                                .release = on_release};
+                                .release = on_release,
+                                .truncated = on_truncated};
 }

@@ -1,6 +1,8 @@
-/* Saved as: version (1), then for each producer: id (8), epoch (2), next sequence (4), time last
- * heard from (8), batch count (1), and for each batch, oldest first: base offset (8), max time (8),
- * base sequence (4), last offset delta (4). With no producers, nothing is saved. */
+/* Saved as: version (1), flags (1), end offset (8), producer count (4), the producers, and then for
+ * each undo record its batch's offset (8) and the producer as it was before.
+ * A producer: id (8), epoch (2), next sequence (4), time last heard from (8), batch count (1), and
+ * for each batch, oldest first: base offset (8), max time (8), base sequence (4), last offset delta
+ * (4). */
 #include "broker/replica/producers.h"
 
 #include "common/base/error.h"
@@ -12,6 +14,11 @@
 #define REMEMBERED_BATCHES 5
 #define SAVED_VERSION 1
 
+enum {
+    FLAG_ALONE = 1,
+    FLAG_FORGETFUL = 2
+};
+
 struct producer {
     int64_t id;
     int64_t heard_ms;
@@ -19,6 +26,16 @@ struct producer {
     int16_t epoch;
     uint8_t count;
     struct stored_batch batches[REMEMBERED_BATCHES];
+};
+
+struct undo {
+    int64_t base_offset;
+    struct producer before; /* With no batches if it had none in the log. */
+};
+
+struct undo_log {
+    VECTOR(struct undo) records;
+    size_t first; /* Those before it are spent. */
 };
 
 static leat_bytes key_of(const int64_t *id)
@@ -48,6 +65,7 @@ static void make_room(struct producers *producers)
     size_t doomed = count / 10;
     int64_t cutoff_ms = times[doomed];
     free(times);
+    producers->forgetful = true;
     producers_expire(producers, cutoff_ms);
     TABLE_EACH (struct producer, producer, &producers->by_id)
         if (producers->by_id.count > count - doomed && producer->heard_ms == cutoff_ms)
@@ -65,8 +83,37 @@ static struct producer *add(struct producers *producers, int64_t id, int16_t epo
     return producer;
 }
 
+static void drop_undo_log(struct producers *producers)
+{
+    if (producers->undo != NULL)
+        free(producers->undo->records.items);
+    free(producers->undo);
+    producers->undo = NULL;
+}
+
+static size_t count_undo(const struct producers *producers)
+{
+    return producers->undo == NULL ? 0 : producers->undo->records.count - producers->undo->first;
+}
+
+static struct undo *add_undo(struct producers *producers)
+{
+    if (producers->undo == NULL)
+        producers->undo = NEW(struct undo_log);
+    struct undo_log *undo = producers->undo;
+    undo->first += count_undo(producers) == MAX_UNDO_RECORDS;
+    size_t live = count_undo(producers);
+    if (undo->first > 0 && undo->first >= live) {
+        memcpy(undo->records.items, undo->records.items + undo->first, live * sizeof(struct undo));
+        undo->records.count = live;
+        undo->first = 0;
+    }
+    return VECTOR_PUSH(&undo->records);
+}
+
 void producers_free(struct producers *producers)
 {
+    drop_undo_log(producers);
     TABLE_EACH (struct producer, producer, &producers->by_id)
         free(producer);
     table_free(&producers->by_id);
@@ -102,14 +149,23 @@ int16_t producers_check(const struct producers *producers, const struct batch_he
     return KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER;
 }
 
+static int32_t sequence_after(const struct stored_batch *batch)
+{
+    return (int32_t)(((int64_t)batch->base_sequence + batch->last_offset_delta + 1) & INT32_MAX);
+}
+
 void producers_note_append(struct producers *producers, const struct batch_header *header,
                            int64_t append_ms)
 {
+    producers->forgetful |= header->base_offset > producers->end;
+    producers->end = batch_next_offset(header);
     if (header->producer_id < 0)
         return;
     struct producer *producer = find(producers, header->producer_id);
     if (producer == NULL)
         producer = add(producers, header->producer_id, header->producer_epoch);
+    if (!producers->alone)
+        *add_undo(producers) = (struct undo){header->base_offset, *producer};
     if (producer->epoch != header->producer_epoch)
         producer->count = 0;
     if (producer->count == REMEMBERED_BATCHES)
@@ -119,8 +175,64 @@ void producers_note_append(struct producers *producers, const struct batch_heade
         header->base_offset, header->max_time_ms, header->base_sequence, header->last_offset_delta};
     producer->epoch = header->producer_epoch;
     producer->heard_ms = append_ms;
-    producer->next_sequence =
-        (int32_t)(((int64_t)header->base_sequence + header->last_offset_delta + 1) & INT32_MAX);
+    producer->next_sequence = sequence_after(&producer->batches[producer->count - 1]);
+}
+
+void producers_set_alone(struct producers *producers, bool alone)
+{
+    producers->alone = alone;
+    if (alone)
+        drop_undo_log(producers);
+}
+
+void producers_settle(struct producers *producers, int64_t high_watermark)
+{
+    struct undo_log *undo = producers->undo;
+    /* A watermark lies between batches. */
+    while (count_undo(producers) > 0 &&
+           undo->records.items[undo->first].base_offset < high_watermark)
+        undo->first++;
+}
+
+static void roll_back(struct producers *producers, const struct producer *before)
+{
+    struct producer *producer = find(producers, before->id);
+    if (before->count == 0)
+        free(table_remove(&producers->by_id, key_of(&before->id)));
+    else
+        *(producer != NULL ? producer : add(producers, before->id, before->epoch)) = *before;
+}
+
+/* Says whether what is left tells where the producer stands. */
+static bool drop_batches(struct producer *producer, int64_t end)
+{
+    for (; producer->count > 0; producer->count--) {
+        const struct stored_batch *last = &producer->batches[producer->count - 1];
+        producer->next_sequence = sequence_after(last);
+        if (last->base_offset + last->last_offset_delta < end)
+            break;
+    }
+    return producer->count > 0;
+}
+
+void producers_truncate(struct producers *producers, int64_t end, bool wholly)
+{
+    if (wholly || end == 0) {
+        producers_free(producers);
+        *producers =
+            (struct producers){.end = end, .alone = producers->alone, .forgetful = end > 0};
+        return;
+    }
+    struct undo_log *undo = producers->undo;
+    while (count_undo(producers) > 0 &&
+           undo->records.items[undo->records.count - 1].base_offset >= end)
+        roll_back(producers, &undo->records.items[--undo->records.count].before);
+    TABLE_EACH (struct producer, producer, &producers->by_id)
+        if (producer->count > 0 && !drop_batches(producer, end)) {
+            free(table_remove(&producers->by_id, key_of(&producer->id)));
+            producers->forgetful = true;
+        }
+    producers->end = MIN(producers->end, end);
 }
 
 void producers_note_refusal(struct producers *producers, const struct batch_header *header,
@@ -141,6 +253,9 @@ bool producers_expire(struct producers *producers, int64_t before_ms)
             free(table_remove(&producers->by_id, key_of(&producer->id)));
     if (producers->by_id.count == 0)
         table_free(&producers->by_id);
+    if (count_undo(producers) == 0)
+        drop_undo_log(producers);
+    producers->forgetful |= producers->by_id.count < count;
     return producers->by_id.count < count;
 }
 
@@ -151,43 +266,72 @@ bool producers_is_last_batch(const struct producers *producers, const struct bat
            producer->batches[producer->count - 1].base_offset == header->base_offset;
 }
 
+static void save_producer(const struct producer *producer, struct buffer *out)
+{
+    buffer_i64(out, producer->id);
+    buffer_i16(out, producer->epoch);
+    buffer_i32(out, producer->next_sequence);
+    buffer_i64(out, producer->heard_ms);
+    buffer_u8(out, producer->count);
+    for (size_t i = 0; i < producer->count; i++) {
+        buffer_i64(out, producer->batches[i].base_offset);
+        buffer_i64(out, producer->batches[i].max_time_ms);
+        buffer_i32(out, producer->batches[i].base_sequence);
+        buffer_i32(out, producer->batches[i].last_offset_delta);
+    }
+}
+
 void producers_save(const struct producers *producers, struct buffer *out)
 {
-    if (producers->by_id.count > 0)
-        buffer_u8(out, SAVED_VERSION);
-    TABLE_EACH (const struct producer, producer, &producers->by_id) {
-        buffer_i64(out, producer->id);
-        buffer_i16(out, producer->epoch);
-        buffer_i32(out, producer->next_sequence);
-        buffer_i64(out, producer->heard_ms);
-        buffer_u8(out, producer->count);
-        for (size_t i = 0; i < producer->count; i++) {
-            buffer_i64(out, producer->batches[i].base_offset);
-            buffer_i64(out, producer->batches[i].max_time_ms);
-            buffer_i32(out, producer->batches[i].base_sequence);
-            buffer_i32(out, producer->batches[i].last_offset_delta);
-        }
+    buffer_u8(out, SAVED_VERSION);
+    buffer_u8(out,
+              (producers->alone ? FLAG_ALONE : 0) | (producers->forgetful ? FLAG_FORGETFUL : 0));
+    buffer_i64(out, producers->end);
+    buffer_u32(out, (uint32_t)producers->by_id.count);
+    TABLE_EACH (const struct producer, producer, &producers->by_id)
+        save_producer(producer, out);
+    for (size_t i = 0; i < count_undo(producers); i++) {
+        const struct undo *undo = &producers->undo->records.items[producers->undo->first + i];
+        buffer_i64(out, undo->base_offset);
+        save_producer(&undo->before, out);
     }
+}
+
+static struct producer read_producer(struct reader *in)
+{
+    struct producer producer = {.id = reader_i64(in, "producer id")};
+    producer.epoch = reader_i16(in, "producer epoch");
+    producer.next_sequence = reader_i32(in, "next sequence");
+    producer.heard_ms = reader_i64(in, "producer time");
+    uint8_t count = reader_u8(in, "batch count");
+    if (count > REMEMBERED_BATCHES)
+        reader_fail(in, "batch count");
+    for (; producer.count < count && in->failed_field == NULL; producer.count++) {
+        struct stored_batch *batch = &producer.batches[producer.count];
+        batch->base_offset = reader_i64(in, "batch offset");
+        batch->max_time_ms = reader_i64(in, "batch time");
+        batch->base_sequence = reader_i32(in, "batch sequence");
+        batch->last_offset_delta = reader_i32(in, "batch length");
+    }
+    return producer;
 }
 
 void producers_restore(struct producers *producers, struct reader *in)
 {
-    if (in->left > 0 && reader_u8(in, "producer state") != SAVED_VERSION)
+    if (reader_u8(in, "producer state") != SAVED_VERSION)
         reader_fail(in, "version of producer state");
-    while (in->left > 0) {
-        int64_t id = reader_i64(in, "producer id");
-        struct producer *producer = add(producers, id, reader_i16(in, "producer epoch"));
-        producer->next_sequence = reader_i32(in, "next sequence");
-        producer->heard_ms = reader_i64(in, "producer time");
-        uint8_t count = reader_u8(in, "batch count");
-        if (count > REMEMBERED_BATCHES)
-            reader_fail(in, "batch count");
-        for (; producer->count < count && in->failed_field == NULL; producer->count++) {
-            struct stored_batch *batch = &producer->batches[producer->count];
-            batch->base_offset = reader_i64(in, "batch offset");
-            batch->max_time_ms = reader_i64(in, "batch time");
-            batch->base_sequence = reader_i32(in, "batch sequence");
-            batch->last_offset_delta = reader_i32(in, "batch length");
-        }
+    uint8_t flags = reader_u8(in, "producer flags");
+    producers->alone = (flags & FLAG_ALONE) != 0;
+    producers->forgetful = (flags & FLAG_FORGETFUL) != 0;
+    producers->end = reader_i64(in, "end of producer state");
+    for (uint32_t left = reader_u32(in, "producer count"); left > 0 && in->failed_field == NULL;
+         left--) {
+        struct producer producer = read_producer(in);
+        *add(producers, producer.id, producer.epoch) = producer;
+    }
+    while (in->left > 0 && in->failed_field == NULL) {
+        struct undo *undo = add_undo(producers);
+        undo->base_offset = reader_i64(in, "undo offset");
+        undo->before = read_producer(in);
     }
 }

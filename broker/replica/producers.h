@@ -1,6 +1,10 @@
 /* A partition's memory of its idempotent producers: the last five batches of each, so that a retry
  * is stored once and nothing overtakes. It is a function of the log, saved with each checkpoint and
- * brought up to date by replay. Zero is empty. The partition's lock guards it. */
+ * brought up to date by replay. Zero is empty. The partition's lock guards it.
+ *   P1  A cut at or above the watermark leaves the state that the shorter log gives: each batch
+ *       there has an undo record. A deeper cut forgets what it cannot restore.
+ *   P2  Until a producer may have been forgotten, one that is unknown must start at sequence 0. So
+ *       no batch overtakes a first one that another node refused. */
 #pragma once
 
 #include "common/base/reader.h"
@@ -9,9 +13,15 @@
 
 /* Beyond this many in one partition, those that have been silent longest are forgotten. */
 #define MAX_PRODUCERS 100000
+/* Beyond this many batches above the watermark, the oldest lose their undo records. */
+#define MAX_UNDO_RECORDS 16384
 
 struct producers {
     struct table by_id;
+    struct undo_log *undo; /* NULL while it is not needed. */
+    int64_t end;           /* Of the last batch. */
+    bool alone;
+    bool forgetful; /* The log may have held producers that are not here. */
 };
 
 struct stored_batch {
@@ -25,14 +35,22 @@ void producers_free(struct producers *producers);
 /* A Kafka error, or none. For a retry, `*original` is the batch as it was stored; else NULL. */
 int16_t producers_check(const struct producers *producers, const struct batch_header *header,
                         const struct stored_batch **original, leat_error *err);
+/* For every batch of the log, in order, with a producer or without. */
 void producers_note_append(struct producers *producers, const struct batch_header *header,
                            int64_t append_ms);
 /* A batch that passed the check could not be stored. Later ones must wait for its retry. */
 void producers_note_refusal(struct producers *producers, const struct batch_header *header,
                             int64_t now_ms);
+/* A sole replica is never cut, so it keeps no undo records. */
+void producers_set_alone(struct producers *producers, bool alone);
+/* Drops the undo records of the batches below the watermark. */
+void producers_settle(struct producers *producers, int64_t high_watermark);
+/* The log now ends at `end`. With `wholly`, it is empty and starts there. */
+void producers_truncate(struct producers *producers, int64_t end, bool wholly);
 /* Forgets those last heard from before the time given, and says whether there were any. */
 bool producers_expire(struct producers *producers, int64_t before_ms);
 bool producers_is_last_batch(const struct producers *producers, const struct batch_header *header);
 
 void producers_save(const struct producers *producers, struct buffer *out);
+/* Reads to the end of `in`. */
 void producers_restore(struct producers *producers, struct reader *in);

@@ -21,6 +21,7 @@ static bool first_batch_is_a_producers_last(struct log *log, const struct batch_
 static struct cleaner_policy policy_of(struct rig *rig)
 {
     return (struct cleaner_policy){.now_ms = rig_now_ms(rig),
+                                   .passed_by_all = INT64_MAX,
                                    .bound = INT64_MAX,
                                    .delete_retention_ms = DELETE_RETENTION_MS,
                                    .max_lag_ms = INT64_MAX,

@@ -20,7 +20,7 @@ START_TEST(a_walk_ends_although_its_last_span_grows_meanwhile)
 {
     struct rig *rig = rig_new(test_seed());
     append_small(rig);
-    struct segment_walk walk = {{0, INT64_MIN}, append_meanwhile, rig};
+    struct segment_walk walk = {.key = {0, INT64_MIN}, .visit = append_meanwhile, .context = rig};
     struct segment *segment = log_get_segment(rig->log, walk.key);
     ck_assert_ok(log_walk_segment(rig->log, segment, &walk, &rig->err), &rig->err);
     ck_assert_int_eq(walk.key.offset, 1);
