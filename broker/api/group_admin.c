@@ -30,14 +30,15 @@ static void describe_membership(const struct membership *membership, struct aren
     if (stable)
         answer->protocol = arena_copy(arena, membership->protocol);
     answer->members.items = ARENA_NEW(arena, struct described_member, membership->members.count);
-    TABLE_EACH (struct member, member, &membership->members) {
+    TABLE_EACH (struct group_member, member, &membership->members) {
         struct described_member *described = &answer->members.items[answer->members.count++];
         described->member_id = arena_copy(arena, member->id);
         described->instance_id = arena_copy(arena, member->instance_id);
         described->client_id = arena_copy(arena, member->client_id);
         described->client_host = arena_copy(arena, member->client_host);
         if (stable)
-            described->metadata = arena_copy(arena, member_metadata(member, membership->protocol));
+            described->metadata =
+                arena_copy(arena, group_member_metadata(member, membership->protocol));
         if (membership->awaited_store == 0)
             described->assignment = arena_copy(arena, member->assignment);
     }

@@ -24,17 +24,17 @@ static struct joined_member_array list_members(const struct membership *group, s
 {
     struct joined_member_array members = {
         .items = ARENA_NEW(arena, struct joined_member, group->members.count)};
-    TABLE_EACH (struct member, member, &group->members)
+    TABLE_EACH (struct group_member, member, &group->members)
         members.items[members.count++] = (struct joined_member){
             .member_id = arena_copy(arena, member->id),
             .instance_id = arena_copy(arena, member->instance_id),
-            .metadata = arena_copy(arena, member_metadata(member, group->protocol)),
+            .metadata = arena_copy(arena, group_member_metadata(member, group->protocol)),
         };
     return members;
 }
 
 void join_accept(const struct membership *group, struct group_step *step, struct request *request,
-                 const struct member *member)
+                 const struct group_member *member)
 {
     struct arena *arena = &request->arena;
     struct join_group_response *response = request->response;
@@ -48,7 +48,7 @@ void join_accept(const struct membership *group, struct group_step *step, struct
     step_reply(step, request);
 }
 
-struct request *join_take(struct membership *group, struct member *member)
+struct request *join_take(struct membership *group, struct group_member *member)
 {
     struct request *request = member->join;
     if (request != NULL)
@@ -59,7 +59,7 @@ struct request *join_take(struct membership *group, struct member *member)
 }
 
 /* Takes the member's new wishes from the request, and keeps that for a later answer. */
-static void park(struct membership *group, struct group_step *step, struct member *member,
+static void park(struct membership *group, struct group_step *step, struct group_member *member,
                  struct request *request)
 {
     const struct join_group_request *join = request->body;
@@ -100,7 +100,7 @@ static void admit(struct membership *group, struct group_step *step, struct requ
         text_replace(&group->protocol_type, join->protocol_type);
     /* Kafka shows hosts as Java prints them, and tools expect the slash. */
     leat_bytes host = arena_format(&request->arena, "/%s", request->client_host);
-    struct member *member =
+    struct group_member *member =
         roster_add(group, id, join->instance_id, request->header.client_id, host);
     member->is_new = true;
     deadline_set(group, &member->deadline_ms, step->now_ms + NEWCOMER_TIMEOUT_MS);
@@ -110,8 +110,8 @@ static void admit(struct membership *group, struct group_step *step, struct requ
 }
 
 /* A new process has the instance id of `member`. It inherits the assignment. */
-static void take_over(struct membership *group, struct group_step *step, struct member *member,
-                      struct request *request)
+static void take_over(struct membership *group, struct group_step *step,
+                      struct group_member *member, struct request *request)
 {
     if (member->join != NULL)
         join_refuse(step, join_take(group, member), KAFKA_FENCED_INSTANCE_ID, member->id);
@@ -130,8 +130,8 @@ static void take_over(struct membership *group, struct group_step *step, struct 
         rebalance(group, step, member->id, "took over its instance id");
 }
 
-void join_takeover_stored(struct membership *group, struct group_step *step, struct member *member,
-                          int16_t error)
+void join_takeover_stored(struct membership *group, struct group_step *step,
+                          struct group_member *member, int16_t error)
 {
     struct request *request = join_take(group, member);
     session_renew(group, step, member);
@@ -156,7 +156,8 @@ static void join_without_id(struct membership *group, struct group_step *step,
 {
     const struct join_group_request *join = request->body;
     bool is_static = join->instance_id.data != NULL;
-    struct member *holder = is_static ? table_get(&group->instances, join->instance_id) : NULL;
+    struct group_member *holder =
+        is_static ? table_get(&group->instances, join->instance_id) : NULL;
     if (holder != NULL) {
         take_over(group, step, holder, request);
     } else if (is_static || request->header.version < FIRST_VERSION_WITH_PENDING_IDS) {
@@ -192,7 +193,7 @@ static void join_with_id(struct membership *group, struct group_step *step, stru
         admit(group, step, request, join->member_id);
         return;
     }
-    struct member *member;
+    struct group_member *member;
     int16_t error = roster_identify(group, join->member_id, join->instance_id, &member);
     if (error != KAFKA_NONE) {
         join_refuse(step, request, error, join->member_id);
@@ -210,7 +211,7 @@ static void join_with_id(struct membership *group, struct group_step *step, stru
 }
 
 static bool has_place(const struct membership *group, const struct group_step *step,
-                      const struct member *member)
+                      const struct group_member *member)
 {
     size_t limit = (size_t)MIN(step->settings->group_max_size, GROUP_MAX_MEMBERS);
     /* During a rebalance places go to whoever comes first, so that a group can shrink. */
@@ -220,7 +221,7 @@ static bool has_place(const struct membership *group, const struct group_step *s
 }
 
 static bool has_memory(const struct membership *group, const struct group_step *step,
-                       const struct request *request, const struct member *member)
+                       const struct request *request, const struct group_member *member)
 {
     const struct join_group_request *join = request->body;
     if (member == NULL && join->instance_id.data != NULL)
@@ -257,7 +258,7 @@ static bool can_be_stored(const struct join_group_request *join)
 void membership_join(struct membership *group, struct group_step *step, struct request *request)
 {
     const struct join_group_request *join = request->body;
-    struct member *member = table_get(&group->members, join->member_id);
+    struct group_member *member = table_get(&group->members, join->member_id);
     if (!can_be_stored(join)) {
         join_refuse(step, request, KAFKA_INVALID_REQUEST, join->member_id);
     } else if (!has_place(group, step, member) || !has_memory(group, step, request, member)) {

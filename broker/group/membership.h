@@ -35,7 +35,7 @@ enum group_state {
     GROUP_STATE_COUNT,
 };
 
-struct member {
+struct group_member {
     leat_bytes id;
     leat_bytes instance_id; /* Null unless the member is static. */
     leat_bytes client_id;
@@ -65,7 +65,7 @@ struct membership {
     int32_t generation;
     leat_bytes protocol_type; /* Null if no one has ever joined. */
     leat_bytes protocol;
-    struct member *leader;
+    struct group_member *leader;
     struct table members;   /* By id, oldest first. */
     struct table instances; /* The static members, by instance id. */
     struct table pending;
@@ -133,7 +133,7 @@ void membership_resume(struct membership *group, struct group_step *step);
 const char *group_state_name(enum group_state state);
 bool membership_is_of_consumers(const struct membership *group);
 /* Null if the member does not offer that protocol. */
-leat_bytes member_metadata(const struct member *member, leat_bytes protocol);
+leat_bytes group_member_metadata(const struct group_member *member, leat_bytes protocol);
 
 /* The topics that a group of consumers reads. Zero is none. */
 struct subscriptions {

@@ -43,7 +43,7 @@ static void start_generation(struct membership *group, struct group_step *step)
     rebalance_set_state(group, step, GROUP_COMPLETING);
     deadline_set(group, &group->phase_deadline_ms,
                  step->now_ms + roster_rebalance_timeout_ms(group));
-    TABLE_EACH (struct member, member, &group->members) {
+    TABLE_EACH (struct group_member, member, &group->members) {
         if (member->join != NULL)
             join_accept(group, step, join_take(group, member), member);
         member->is_new = false;
@@ -56,8 +56,8 @@ static void start_generation(struct membership *group, struct group_step *step)
 static void close_joining(struct membership *group, struct group_step *step)
 {
     group->gathering = false;
-    struct member *first_joined = NULL;
-    TABLE_EACH (struct member, member, &group->members) {
+    struct group_member *first_joined = NULL;
+    TABLE_EACH (struct group_member, member, &group->members) {
         if (member->join == NULL && member->instance_id.data == NULL) {
             LOG_INFO(step->logger, "group %.*s: removed %.*s, which did not rejoin in time",
                      BYTES_ARG(group->name), BYTES_ARG(member->id));
@@ -79,7 +79,7 @@ static void close_joining(struct membership *group, struct group_step *step)
 
 static void prepare(struct membership *group, struct group_step *step)
 {
-    TABLE_EACH (struct member, member, &group->members) {
+    TABLE_EACH (struct group_member, member, &group->members) {
         if (group->state == GROUP_COMPLETING) {
             roster_set_assignment(group, member, leat_str(NULL));
             sync_answer(group, step, member, KAFKA_REBALANCE_IN_PROGRESS);
@@ -117,7 +117,7 @@ static int16_t remove_leaver(struct membership *group, struct group_step *step,
 {
     if (roster_remove_pending(group, leaver->member_id))
         return KAFKA_NONE;
-    struct member *member;
+    struct group_member *member;
     int16_t error = roster_identify(group, leaver->member_id, leaver->instance_id, &member);
     /* An operator removes a static member by its instance id alone. */
     if (error == KAFKA_FENCED_INSTANCE_ID && leaver->member_id.size == 0)
@@ -151,7 +151,7 @@ static void end_phase(struct membership *group, struct group_step *step)
     } else if (group->state == GROUP_PREPARING) {
         close_joining(group, step);
     } else if (group->owed_sync_count > 0) {
-        TABLE_EACH (struct member, member, &group->members) {
+        TABLE_EACH (struct group_member, member, &group->members) {
             if (!member->owes_sync)
                 continue;
             LOG_INFO(step->logger, "group %.*s: removed %.*s, which did not sync in time",
@@ -170,7 +170,7 @@ static void end_sessions(struct membership *group, struct group_step *step)
     TABLE_EACH (struct pending_member, pending, &group->pending)
         if (pending->deadline_ms <= step->now_ms)
             roster_remove_pending(group, pending->id);
-    TABLE_EACH (struct member, member, &group->members) {
+    TABLE_EACH (struct group_member, member, &group->members) {
         if (member->deadline_ms > step->now_ms)
             continue;
         /* It is waiting for us, and our answer will start its session again. */
@@ -195,13 +195,13 @@ void membership_wake(struct membership *group, struct group_step *step)
     group->wake_ms = group->phase_deadline_ms;
     TABLE_EACH (struct pending_member, pending, &group->pending)
         group->wake_ms = MIN(group->wake_ms, pending->deadline_ms);
-    TABLE_EACH (struct member, member, &group->members)
+    TABLE_EACH (struct group_member, member, &group->members)
         group->wake_ms = MIN(group->wake_ms, member->deadline_ms);
 }
 
 void membership_resume(struct membership *group, struct group_step *step)
 {
-    TABLE_EACH (struct member, member, &group->members)
+    TABLE_EACH (struct group_member, member, &group->members)
         session_renew(group, step, member);
     if (group->members.count > (size_t)step->settings->group_max_size)
         rebalance(group, step, leat_str("group.max.size"), "is now smaller than the group");

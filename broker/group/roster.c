@@ -19,13 +19,13 @@ void membership_init(struct membership *group, leat_bytes name)
     };
 }
 
-static size_t identity_size(const struct member *member)
+static size_t identity_size(const struct group_member *member)
 {
     return sizeof *member + member->id.size + member->instance_id.size + member->client_id.size +
            member->client_host.size;
 }
 
-static void member_free(struct membership *group, struct member *member)
+static void member_free(struct membership *group, struct group_member *member)
 {
     roster_set_protocols(group, member, (struct join_protocol_array){0});
     roster_set_assignment(group, member, leat_str(NULL));
@@ -39,7 +39,7 @@ static void member_free(struct membership *group, struct member *member)
 
 void membership_free(struct membership *group)
 {
-    TABLE_EACH (struct member, member, &group->members)
+    TABLE_EACH (struct group_member, member, &group->members)
         member_free(group, member);
     TABLE_EACH (struct pending_member, pending, &group->pending)
         roster_remove_pending(group, pending->id);
@@ -51,10 +51,10 @@ void membership_free(struct membership *group)
     bytes_free(group->protocol);
 }
 
-struct member *roster_add(struct membership *group, leat_bytes id, leat_bytes instance_id,
-                          leat_bytes client_id, leat_bytes client_host)
+struct group_member *roster_add(struct membership *group, leat_bytes id, leat_bytes instance_id,
+                                leat_bytes client_id, leat_bytes client_host)
 {
-    struct member *member = NEW(struct member);
+    struct group_member *member = NEW(struct group_member);
     member->id = bytes_copy(id);
     member->instance_id = bytes_copy(instance_id);
     member->client_id = bytes_copy(client_id);
@@ -69,7 +69,7 @@ struct member *roster_add(struct membership *group, leat_bytes id, leat_bytes in
     return member;
 }
 
-void roster_remove(struct membership *group, struct group_step *step, struct member *member)
+void roster_remove(struct membership *group, struct group_step *step, struct group_member *member)
 {
     if (member->join != NULL)
         join_refuse(step, join_take(group, member), KAFKA_UNKNOWN_MEMBER_ID, leat_str(""));
@@ -83,7 +83,7 @@ void roster_remove(struct membership *group, struct group_step *step, struct mem
     member_free(group, member);
 }
 
-void roster_rename(struct membership *group, struct member *member, leat_bytes id)
+void roster_rename(struct membership *group, struct group_member *member, leat_bytes id)
 {
     table_remove(&group->members, member->id);
     group->member_bytes = group->member_bytes - member->id.size + id.size;
@@ -129,7 +129,7 @@ static void support_drop(struct membership *group, leat_bytes name)
     free(support);
 }
 
-void roster_set_protocols(struct membership *group, struct member *member,
+void roster_set_protocols(struct membership *group, struct group_member *member,
                           struct join_protocol_array protocols)
 {
     struct join_protocol_array old = member->protocols;
@@ -152,13 +152,14 @@ void roster_set_protocols(struct membership *group, struct member *member,
     free(old.items);
 }
 
-void roster_set_assignment(struct membership *group, struct member *member, leat_bytes assignment)
+void roster_set_assignment(struct membership *group, struct group_member *member,
+                           leat_bytes assignment)
 {
     group->assignment_bytes = group->assignment_bytes - member->assignment.size + assignment.size;
     text_replace(&member->assignment, assignment);
 }
 
-void roster_set_owes_sync(struct membership *group, struct member *member, bool owes)
+void roster_set_owes_sync(struct membership *group, struct group_member *member, bool owes)
 {
     group->owed_sync_count = group->owed_sync_count - member->owes_sync + owes;
     member->owes_sync = owes;
@@ -190,7 +191,7 @@ bool roster_remove_pending(struct membership *group, leat_bytes id)
 }
 
 int16_t roster_identify(const struct membership *group, leat_bytes id, leat_bytes instance_id,
-                        struct member **member)
+                        struct group_member **member)
 {
     *member = instance_id.data == NULL ? table_get(&group->members, id)
                                        : table_get(&group->instances, instance_id);
@@ -207,7 +208,7 @@ bool roster_all_offer(const struct membership *group, leat_bytes protocol)
 
 leat_bytes roster_vote(const struct membership *group)
 {
-    TABLE_EACH (struct member, member, &group->members) {
+    TABLE_EACH (struct group_member, member, &group->members) {
         for (size_t i = 0; i < member->protocols.count; i++) {
             struct protocol_support *support =
                 table_get(&group->support, member->protocols.items[i].name);
@@ -235,12 +236,12 @@ leat_bytes roster_vote(const struct membership *group)
 int32_t roster_rebalance_timeout_ms(const struct membership *group)
 {
     int32_t longest_ms = 0;
-    TABLE_EACH (struct member, member, &group->members)
+    TABLE_EACH (struct group_member, member, &group->members)
         longest_ms = MAX(longest_ms, member->rebalance_timeout_ms);
     return longest_ms;
 }
 
-leat_bytes member_metadata(const struct member *member, leat_bytes protocol)
+leat_bytes group_member_metadata(const struct group_member *member, leat_bytes protocol)
 {
     for (size_t i = 0; i < member->protocols.count; i++)
         if (bytes_equal(member->protocols.items[i].name, protocol))

@@ -12,7 +12,7 @@ struct group_value membership_save(const struct membership *group, struct arena 
         .state_since_ms = group->state_since_ms,
         .members.items = ARENA_NEW(arena, struct saved_member, group->members.count),
     };
-    TABLE_EACH (struct member, member, &group->members)
+    TABLE_EACH (struct group_member, member, &group->members)
         value.members.items[value.members.count++] = (struct saved_member){
             .id = member->id,
             .instance_id = member->instance_id,
@@ -20,7 +20,7 @@ struct group_value membership_save(const struct membership *group, struct arena 
             .client_host = member->client_host,
             .rebalance_timeout_ms = member->rebalance_timeout_ms,
             .session_timeout_ms = member->session_timeout_ms,
-            .metadata = member_metadata(member, group->protocol),
+            .metadata = group_member_metadata(member, group->protocol),
             .assignment = member->assignment,
         };
     return value;
@@ -32,7 +32,7 @@ static bool restore_member(struct membership *group, const struct saved_member *
         (saved->instance_id.data != NULL &&
          table_get(&group->instances, saved->instance_id) != NULL))
         return false;
-    struct member *member =
+    struct group_member *member =
         roster_add(group, saved->id, saved->instance_id, saved->client_id, saved->client_host);
     member->rebalance_timeout_ms = saved->rebalance_timeout_ms;
     member->session_timeout_ms = saved->session_timeout_ms;

@@ -7,10 +7,10 @@ bool membership_is_of_consumers(const struct membership *group)
     return bytes_is(group->protocol_type, "consumer");
 }
 
-static bool add_topics(struct table *topics, struct member *member, leat_bytes protocol,
+static bool add_topics(struct table *topics, struct group_member *member, leat_bytes protocol,
                        struct arena *scratch)
 {
-    struct reader in = reader_of(member_metadata(member, protocol));
+    struct reader in = reader_of(group_member_metadata(member, protocol));
     /* Later versions only add fields, so all can be read as the first. */
     struct consumer_subscription subscription;
     if (reader_i16(&in, "version") < 0 ||
@@ -28,7 +28,7 @@ struct subscriptions membership_subscriptions(const struct membership *group)
     if (!membership_is_of_consumers(group))
         return subscriptions;
     struct arena scratch = {0};
-    TABLE_EACH (struct member, member, &group->members) {
+    TABLE_EACH (struct group_member, member, &group->members) {
         if (!add_topics(&subscriptions.topics, member, group->protocol, &scratch))
             subscriptions.unreadable = true;
         arena_reset(&scratch);

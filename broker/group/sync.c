@@ -2,7 +2,7 @@
 #include "broker/group/roster.h"
 
 static void reply(const struct membership *group, struct group_step *step, struct request *request,
-                  const struct member *member, int16_t error)
+                  const struct group_member *member, int16_t error)
 {
     struct sync_group_response *response = request->response;
     response->error = error;
@@ -14,7 +14,7 @@ static void reply(const struct membership *group, struct group_step *step, struc
     step_reply(step, request);
 }
 
-void sync_answer(struct membership *group, struct group_step *step, struct member *member,
+void sync_answer(struct membership *group, struct group_step *step, struct group_member *member,
                  int16_t error)
 {
     if (member->sync == NULL)
@@ -25,7 +25,7 @@ void sync_answer(struct membership *group, struct group_step *step, struct membe
 }
 
 static int16_t check_claim(const struct membership *group, struct member_claim claim,
-                           struct member **member)
+                           struct group_member **member)
 {
     int16_t error = roster_identify(group, claim.id, claim.instance_id, member);
     if (error == KAFKA_NONE && claim.generation != group->generation)
@@ -36,7 +36,7 @@ static int16_t check_claim(const struct membership *group, struct member_claim c
 static void finish_assignment(struct membership *group, struct group_step *step, int16_t error)
 {
     group->awaited_store = 0;
-    TABLE_EACH (struct member, member, &group->members)
+    TABLE_EACH (struct group_member, member, &group->members)
         sync_answer(group, step, member, error);
     if (error != KAFKA_NONE) {
         rebalance(group, step, leat_str("its assignment"), "could not be stored");
@@ -59,10 +59,10 @@ static void assign(struct membership *group, struct group_step *step,
         finish_assignment(group, step, KAFKA_MESSAGE_TOO_LARGE);
         return;
     }
-    TABLE_EACH (struct member, member, &group->members)
+    TABLE_EACH (struct group_member, member, &group->members)
         roster_set_assignment(group, member, leat_str(NULL));
     for (size_t i = 0; i < assignments.count; i++) {
-        struct member *member = table_get(&group->members, assignments.items[i].member_id);
+        struct group_member *member = table_get(&group->members, assignments.items[i].member_id);
         if (member != NULL)
             roster_set_assignment(group, member, assignments.items[i].assignment);
     }
@@ -77,7 +77,7 @@ static bool contradicts(leat_bytes claimed, leat_bytes actual)
 void membership_sync(struct membership *group, struct group_step *step, struct request *request)
 {
     const struct sync_group_request *sync = request->body;
-    struct member *member;
+    struct group_member *member;
     int16_t error = check_claim(
         group, (struct member_claim){sync->member_id, sync->instance_id, sync->generation},
         &member);
@@ -109,7 +109,7 @@ void membership_stored(struct membership *group, struct group_step *step, uint64
         finish_assignment(group, step, error);
         return;
     }
-    TABLE_EACH (struct member, member, &group->instances)
+    TABLE_EACH (struct group_member, member, &group->instances)
         if (store == member->awaited_store)
             join_takeover_stored(group, step, member, error);
 }
@@ -117,7 +117,7 @@ void membership_stored(struct membership *group, struct group_step *step, uint64
 int16_t membership_heartbeat(struct membership *group, struct group_step *step,
                              struct member_claim claim)
 {
-    struct member *member;
+    struct group_member *member;
     int16_t error = check_claim(group, claim, &member);
     if (error != KAFKA_NONE)
         return error;
@@ -131,7 +131,7 @@ int16_t membership_allow_commit(struct membership *group, struct group_step *ste
     /* A tool, or a consumer that chooses its own partitions. */
     if (claim.generation < 0 && group->state == GROUP_EMPTY)
         return KAFKA_NONE;
-    struct member *member;
+    struct group_member *member;
     int16_t error = check_claim(group, claim, &member);
     if (error != KAFKA_NONE)
         return error;
