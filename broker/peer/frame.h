@@ -21,7 +21,8 @@ enum peer_type {
     PEER_HEARTBEAT = 2,
 
     /* broker/quorum: 16 to 31. */
-    PEER_RAFT = 16,
+    PEER_RAFT = 16, /* Plus the message's kind. */
+    PEER_INTRODUCTION = 31,
 
     /* broker/cluster: 32 to 47. */
     PEER_REGISTER = 32,

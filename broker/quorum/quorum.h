@@ -4,13 +4,16 @@
  *   U1  Every node applies the same commands in the same order, each only once it is committed
  *       and durable on that node.
  *   U2  A member is one metadata log, not one node id. A node whose log is wiped or damaged comes
- *       back as a new member, which learns first and then takes the old one's place.
+ *       back as a new member, which takes the old one's place and votes once it has caught up.
  *   U3  Every node with a session becomes a member. Up to five vote, once they have caught up.
  *
  * No callback runs inside the call that arranged it, or after broker_halt(). */
 #pragma once
 
 #include "broker/node.h"
+
+/* The metadata log is partition 0 of this topic id, which no drawn id can equal. */
+#define METADATA_TOPIC_ID ((struct uuid){{[15] = 1}})
 
 #define QUORUM_MAX_VOTERS 5
 #define QUORUM_MAX_COMMAND_BYTES ((size_t)16 << 20)
@@ -59,7 +62,8 @@ enum quorum_outcome {
     QUORUM_UNKNOWN, /* This node stopped leading. The next leader may yet commit it. */
 };
 
-/* While `deciding`, and one at a time. Copies the command. `done` follows its `apply`. */
+/* One at a time. Copies the command. `done` follows its `apply`. It is refused unless this node is
+ * `deciding`, and if it is too large or the disk is full. */
 void quorum_propose(struct quorum *quorum, leat_bytes command,
                     void (*done)(void *context, enum quorum_outcome outcome), void *context);
 
@@ -85,6 +89,9 @@ void quorum_await_index(struct quorum *quorum, struct quorum_wait *wait, int64_t
 void quorum_expel(struct quorum *quorum, int32_t node);
 /* For a node that is stopping: it stands for election no more, and passes the lead on if it can. */
 void quorum_retire(struct quorum *quorum);
+
+/* What was just applied would be slow to replay. May be called from `apply`. */
+void quorum_snapshot_soon(struct quorum *quorum);
 
 struct quorum_statistics {
     uint64_t elections_started;

@@ -133,6 +133,7 @@ struct watch_goal {
     int64_t durable_end;
     int32_t leader_epoch;
     bool needs_minimum; /* Waiting is in vain once too few replicas are in sync. */
+    bool unassigned;    /* For the metadata log, which has no role: only `durable_end` counts. */
 };
 
 enum goal_state {

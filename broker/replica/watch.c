@@ -17,6 +17,8 @@ enum goal_state partition_goal_state(const struct partition_view *view,
 {
     if (view->bounds.deleted)
         return GOAL_DELETED;
+    if (goal->unassigned)
+        return view->bounds.durable_end >= goal->durable_end ? GOAL_REACHED : GOAL_AHEAD;
     if (view->leader_epoch != goal->leader_epoch || view->role == ROLE_NONE)
         return GOAL_DEPOSED;
     if (view->committed_start >= goal->committed_start &&
