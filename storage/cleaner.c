@@ -3,13 +3,13 @@
 #include "common/base/error.h"
 #include "common/wire/record.h"
 #include "storage/log_private.h"
+#include "storage/rewrite.h"
 #include "storage/store_private.h"
 #include "storage/thinner.h"
 
 #include <stdlib.h>
 
 #define STEP_BYTES ((size_t)8 << 20)
-#define WRITE_BYTES ((size_t)1 << 20)
 
 struct cleaner {
     struct log *log;
@@ -26,9 +26,8 @@ struct cleaner {
     struct segment_walk walk;
     size_t source; /* The one being walked. */
     size_t step_bytes;
-    size_t group; /* The first source that `output` will replace. */
-    struct segment *output;
-    struct buffer unwritten; /* The end of `output`. */
+    size_t group; /* The first source that `rewrite` will replace. */
+    struct rewrite rewrite;
 };
 
 /* How many segments may be compacted, or 0 if it is not worth doing yet. */
@@ -105,6 +104,7 @@ struct cleaner *cleaner_new(struct log *log, const struct cleaner_policy *policy
     cleaner->log = log_retain(log);
     cleaner->policy = *policy;
     cleaner->mapping = true;
+    cleaner->rewrite.index_interval_bytes = policy->index_interval_bytes;
     cleaner->latest.seed = clock_random(log->store->clock);
     /* A horizon of INT64_MAX would read as none, and its deltas would not fit. */
     int64_t retention_ms = MIN(policy->delete_retention_ms, INT64_MAX / 2);
@@ -119,17 +119,6 @@ struct cleaner *cleaner_new(struct log *log, const struct cleaner_policy *policy
     return cleaner;
 }
 
-static leat_status write_out(struct cleaner *cleaner, leat_error *err)
-{
-    struct segment *output = cleaner->output;
-    size_t position = output->size - cleaner->unwritten.size;
-    if (position == SEGMENT_HEADER_BYTES)
-        LEAT_TRY(segment_create(output, FS_EMPTY, err));
-    LEAT_TRY(segment_write(output, SEGMENT_DATA, position, buffer_bytes(&cleaner->unwritten), err));
-    cleaner->unwritten.size = 0;
-    return LEAT_OK;
-}
-
 static leat_status copy_batch(void *context, const uint8_t *batch,
                               const struct batch_header *original, int64_t append_ms,
                               leat_error *err)
@@ -141,47 +130,29 @@ static leat_status copy_batch(void *context, const uint8_t *batch,
         LEAT_TRY(thinner_thin(&cleaner->thinner, &batch, &header, err));
     /* The round's last batch stays even if empty, so that a consumer gets to the end of the gap. */
     if (header.count > 0 || end >= cleaner->mapped_end ||
-        cleaner->policy.is_producers_last(cleaner->log, &header)) {
-        if (cleaner->output->size + header.size > SEGMENT_MAX_BYTES)
-            return error_set(err, LEAT_FULL, "a segment would grow beyond 2 GiB");
-        buffer_put(&cleaner->unwritten, batch, header.size);
-        segment_note_batch(cleaner->output, batch, &header, append_ms,
-                           cleaner->policy.index_interval_bytes);
-        if (cleaner->unwritten.size >= WRITE_BYTES)
-            LEAT_TRY(write_out(cleaner, err));
-    }
+        cleaner->policy.is_producers_last(cleaner->log, &header))
+        LEAT_TRY(rewrite_add_batch(&cleaner->rewrite, batch, &header, append_ms, err));
     return step_is_over(cleaner, original) ? LEAT_STOPPED : LEAT_OK;
-}
-
-static void discard_output(struct cleaner *cleaner)
-{
-    if (cleaner->output != NULL)
-        segment_remove_files(cleaner->output);
-    segment_release(cleaner->output);
-    cleaner->output = NULL;
 }
 
 /* LEAT_END if the sources have been trimmed, cut, repaired or deleted meanwhile. */
 static leat_status replace_group(struct cleaner *cleaner, leat_error *err)
 {
     struct log *log = cleaner->log;
-    struct segment *output = cleaner->output;
-    if (output->size == SEGMENT_HEADER_BYTES) {
-        discard_output(cleaner);
-    } else {
-        LEAT_TRY(write_out(cleaner, err));
-        LEAT_TRY(segment_sync(output, SEGMENT_DATA, err));
-        output->sealed = true;
-        output->last_append_ms = cleaner->sources.items[cleaner->source - 1]->last_append_ms;
-    }
+    struct rewrite *rewrite = &cleaner->rewrite;
+    if (rewrite->output->size == SEGMENT_HEADER_BYTES)
+        rewrite_discard(rewrite);
+    else
+        LEAT_TRY(rewrite_finish(rewrite,
+                                cleaner->sources.items[cleaner->source - 1]->last_append_ms, err));
     struct segment *first = cleaner->sources.items[cleaner->group];
     log_lock(log);
     bool present = !first->removed && log->revision == cleaner->revision;
     if (present) {
         size_t at = log_find_segment(log, first->next_offset - 1);
-        log_replace_segments_take(log, at, cleaner->source - cleaner->group, cleaner->output);
+        log_replace_segments_take(log, at, cleaner->source - cleaner->group, rewrite->output);
         log->purged_end = MAX(log->purged_end, cleaner->thinner.purged_end);
-        cleaner->output = NULL;
+        rewrite->output = NULL;
     }
     log_unlock(log);
     return present ? LEAT_OK : LEAT_END;
@@ -216,17 +187,17 @@ static leat_status rewrite_step(struct cleaner *cleaner, leat_error *err)
     struct segment *source = next_source(cleaner);
     if (source == NULL)
         return finish_round(cleaner);
-    if (cleaner->output == NULL) {
+    if (cleaner->rewrite.output == NULL) {
         struct segment_name name = source->name;
         name.generation = cleaner->generation;
-        cleaner->output = segment_new(source->store, name);
+        cleaner->rewrite.output = segment_new(source->store, name);
         cleaner->group = cleaner->source;
     }
     LEAT_TRY(log_walk_segment(cleaner->log, source, &cleaner->walk, err));
     cleaner->source++;
     source = next_source(cleaner);
     bool merges =
-        source != NULL && (uint64_t)cleaner->output->size + source->size <=
+        source != NULL && (uint64_t)cleaner->rewrite.output->size + source->size <=
                               cleaner->policy.segment_bytes + (uint64_t)2 * SEGMENT_HEADER_BYTES;
     return merges ? LEAT_OK : replace_group(cleaner, err);
 }
@@ -265,13 +236,12 @@ void cleaner_free(struct cleaner *cleaner)
 {
     if (cleaner == NULL)
         return;
-    discard_output(cleaner);
+    rewrite_discard(&cleaner->rewrite);
     for (size_t i = 0; i < cleaner->sources.count; i++)
         segment_release(cleaner->sources.items[i]);
     free(cleaner->sources.items);
     key_map_free(&cleaner->latest);
     thinner_free(&cleaner->thinner);
-    buffer_free(&cleaner->unwritten);
     log_release(cleaner->log);
     free(cleaner);
 }

@@ -31,6 +31,7 @@ libstorage_la_SOURCES += \
 	storage/log_cut.h \
 	storage/log_private.h \
 	storage/log_read.c \
+	storage/log_repair.c \
 	storage/log_search.c \
 	storage/log_state.c \
 	storage/log_state.h \
@@ -40,6 +41,10 @@ libstorage_la_SOURCES += \
 	storage/recovery.h \
 	storage/redo.c \
 	storage/redo.h \
+	storage/rewrite.c \
+	storage/rewrite.h \
+	storage/salvage.c \
+	storage/salvage.h \
 	storage/scanner.c \
 	storage/scanner.h \
 	storage/segment.c \

@@ -102,6 +102,14 @@ int32_t log_last_epoch(const struct log *log)
     return log->epochs.count == 0 ? -1 : log->epochs.items[log->epochs.count - 1].epoch;
 }
 
+int32_t log_epoch_at(const struct log *log, int64_t offset)
+{
+    size_t count = log->epochs.count;
+    while (count > 0 && log->epochs.items[count - 1].offset > offset)
+        count--;
+    return count == 0 ? -1 : log->epochs.items[count - 1].epoch;
+}
+
 int64_t log_purged_end(const struct log *log)
 {
     return log->purged_end;
@@ -196,17 +204,19 @@ void log_replace_segments_take(struct log *log, size_t first, size_t count,
 {
     /* Listed first, so that the checkpoint that removes the files is one that saves this log. */
     log_touch(log);
+    size_t after = log->segments.count - first - count;
+    if (count == 0)
+        (void)VECTOR_PUSH(&log->segments);
     struct segment **at = log->segments.items + first;
     for (size_t i = 0; i < count; i++) {
         at[i]->removed = true;
         store_discard_segment_take(log->store, at[i]);
     }
     size_t kept = replacement != NULL;
-    memmove(at + kept, at + count,
-            (log->segments.count - first - count) * sizeof(struct segment *));
+    memmove(at + kept, at + count, after * sizeof(struct segment *));
     if (replacement != NULL)
         *at = replacement;
-    log->segments.count -= count - kept;
+    log->segments.count = first + kept + after;
 }
 
 void log_note_batch(struct log *log, const uint8_t *batch, const struct batch_header *header,

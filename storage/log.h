@@ -155,7 +155,9 @@ MUST_USE leat_status log_find_time(struct log *log, int64_t time_ms, int64_t lim
 int64_t log_append_time_ms(struct log *log, int64_t offset);
 
 /* Replaces the damaged offsets in [from, to) with another replica's checked batches for them, which
- * are fewer if it has compacted them. What is sound stays, and a crash harms nothing. Blocks. */
+ * are fewer if it has compacted them. What is sound stays, and so does damage outside the range.
+ * A crash before the checkpoint that follows only brings the damage back. LEAT_INVALID if the
+ * batches do not fit this log, and LEAT_AGAIN if it is cut meanwhile. Blocks. */
 MUST_USE leat_status log_repair(struct log *log, int64_t from, int64_t to, leat_bytes batches,
                                 leat_error *err);
 

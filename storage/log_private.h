@@ -58,6 +58,8 @@ struct segment *log_active_segment(const struct log *log);
 void log_add_segment_take(struct log *log, struct segment *segment);
 /* The index of the first segment that ends after `offset`. */
 size_t log_find_segment(const struct log *log, int64_t offset);
+/* By the epoch table; -1 if that starts later. */
+int32_t log_epoch_at(const struct log *log, int64_t offset);
 /* Replaces `count` segments with one or none. Their files go after the next checkpoint. */
 void log_replace_segments_take(struct log *log, size_t first, size_t count,
                                struct segment *replacement);

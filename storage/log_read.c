@@ -3,6 +3,7 @@
 #include "common/base/error.h"
 #include "storage/index.h"
 #include "storage/log_private.h"
+#include "storage/salvage.h"
 #include "storage/store_private.h"
 
 #include <inttypes.h>
@@ -14,12 +15,14 @@
 
 /* A run of spans from one segment, and a place among their batches. */
 struct chunk {
+    struct log *log;
     struct segment *segment;
     struct span_plan plan;
     const uint8_t *bytes; /* Of the first span. */
     size_t span;
-    size_t at;           /* In `bytes`. */
-    int64_t segment_end; /* When it was picked. The plan's limit is no greater. */
+    size_t at;              /* In `bytes`. */
+    int64_t segment_end;    /* When it was picked. The plan's limit is no greater. */
+    uint32_t bad_header_at; /* Where the damage starts in the span that was last salvaged. */
     struct damage damage;
 };
 
@@ -36,12 +39,13 @@ static leat_status report_damage(struct chunk *chunk, const struct span *bad, co
                      bad->position, cause, bad->base_offset, end - 1, end);
 }
 
-static leat_status plan_chunk(struct log *log, struct chunk *chunk, bool cached_only,
-                              leat_error *err)
+static leat_status plan_chunk(struct chunk *chunk, bool cached_only, leat_error *err)
 {
+    struct log *log = chunk->log;
     struct segment *segment = chunk->segment;
     struct span_plan *plan = &chunk->plan;
     plan->spans.count = plan->certain_bytes = chunk->span = chunk->at = 0;
+    chunk->bad_header_at = 0;
     for (uint32_t searched_blocks = 0;;) {
         log_lock(log);
         struct index_extent extent = segment->index;
@@ -55,7 +59,7 @@ static leat_status plan_chunk(struct log *log, struct chunk *chunk, bool cached_
         leat_error cause;
         leat_status status = index_plan(segment, extent, cached_only, plan, &cause);
         if (status == LEAT_CORRUPT) {
-            struct span rest = {.base_offset = MAX(plan->key.offset, segment->name.base_offset),
+            struct span rest = {.base_offset = segment->name.base_offset,
                                 .next_offset = chunk->segment_end,
                                 .append_ms = extent.last_append_ms};
             return report_damage(chunk, &rest, cause.message, err);
@@ -94,23 +98,62 @@ static leat_status load_chunk(struct chunk *chunk, bool cached_only, struct buff
     }
 }
 
+/* Puts what can be trusted of the current span, and what cannot, in its place in the plan. */
+static void salvage_current(struct chunk *chunk)
+{
+    struct span_list *spans = &chunk->plan.spans;
+    struct salvage salvage = salvage_span(chunk->log, chunk->segment, &spans->items[chunk->span],
+                                          chunk->bytes + chunk->at);
+    const struct span parts[] = {salvage.head, salvage.lost, salvage.tail};
+    spans->count = chunk->span; /* The next chunk has the later ones again. */
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (parts[i].size > 0)
+            *VECTOR_PUSH(spans) = parts[i];
+    chunk->bad_header_at = salvage.lost.position;
+}
+
+/* Checks the span that starts at the chunk's place, and passes damage that is not wanted. */
+static leat_status enter_span(struct chunk *chunk, leat_error *err)
+{
+    const struct span *span = &chunk->plan.spans.items[chunk->span];
+    if (span->count > 0 && span_headers_match(span, chunk->bytes + chunk->at))
+        return LEAT_OK;
+    if (span->count > 0)
+        salvage_current(chunk);
+    span = &chunk->plan.spans.items[chunk->span];
+    if (span->count > 0)
+        return LEAT_OK;
+    if (span->base_offset >= chunk->plan.limit)
+        return LEAT_END;
+    if (span->next_offset <= chunk->plan.key.offset) {
+        chunk->at += span->size;
+        return LEAT_OK;
+    }
+    bool salvaged = span->position == chunk->bad_header_at;
+    return report_damage(chunk, span,
+                         salvaged ? "a batch header has changed" : "its bytes were lost", err);
+}
+
+static uint32_t position_of(const struct chunk *chunk)
+{
+    return chunk->plan.spans.items[0].position + (uint32_t)chunk->at;
+}
+
 /* Gives the next batch that ends after the plan's offset, checked; or LEAT_END. */
 static leat_status next_batch(struct chunk *chunk, struct batch_header *header,
                               const uint8_t **batch, leat_error *err)
 {
     const struct span_list *spans = &chunk->plan.spans;
     while (chunk->span < spans->count) {
+        if (position_of(chunk) == spans->items[chunk->span].position)
+            LEAT_TRY(enter_span(chunk, err));
         const struct span *span = &spans->items[chunk->span];
-        uint32_t position = spans->items[0].position + (uint32_t)chunk->at;
-        *batch = chunk->bytes + chunk->at;
-        if (position == span->position && !span_headers_match(span, *batch))
-            return report_damage(
-                chunk, span,
-                span->count == 0 ? "its bytes were lost" : "a batch header has changed", err);
+        uint32_t position = position_of(chunk);
         if (position == span->position + span->size) {
             chunk->span++;
             continue;
         }
+        *batch = chunk->bytes + chunk->at;
         LEAT_TRY(batch_read_header(bytes_of(*batch, BATCH_HEADER_BYTES), header, err));
         chunk->at += header->size;
         int64_t end = batch_next_offset(header);
@@ -182,13 +225,13 @@ static void note_time(struct gather *gather, const struct batch_header *header)
 }
 
 /* LEAT_FULL when no more will fit, and LEAT_END at the limit. */
-static leat_status gather_chunk(struct log *log, struct gather *gather, leat_error *err)
+static leat_status gather_chunk(struct gather *gather, leat_error *err)
 {
     struct chunk *chunk = &gather->chunk;
     struct buffer *out = &gather->out;
     size_t have = out->size - gather->skipped;
     chunk->plan.max_bytes = gather->read->max_bytes - MIN(have, gather->read->max_bytes);
-    LEAT_TRY(plan_chunk(log, chunk, gather->read->cached_only, err));
+    LEAT_TRY(plan_chunk(chunk, gather->read->cached_only, err));
     if (chunk->plan.spans.count == 0)
         return LEAT_END;
     const struct span *first = chunk->plan.spans.items;
@@ -245,7 +288,7 @@ static leat_status gather_all(struct log *log, struct gather *gather, leat_error
         leat_status status = pick_segment(log, gather, err);
         log_unlock(log);
         LEAT_TRY(status);
-        status = gather_chunk(log, gather, err);
+        status = gather_chunk(gather, err);
         bool replaced = chunk->segment->removed;
         segment_release(chunk->segment);
         if (status != LEAT_OK && !(status == LEAT_CORRUPT && replaced && gather->view.ops == NULL))
@@ -258,8 +301,9 @@ leat_status log_read(struct log *log, const struct log_read *read, struct log_ba
                      leat_error *err)
 {
     *batches = (struct log_batches){.bytes = bytes_of("", 0)};
-    struct gather gather = {
-        .read = read, .chunk.plan.key = {read->offset, INT64_MIN}, .batches = batches};
+    struct gather gather = {.read = read,
+                            .chunk = {.log = log, .plan.key = {read->offset, INT64_MIN}},
+                            .batches = batches};
     leat_status status = gather_all(log, &gather, err);
     free(gather.chunk.plan.spans.items);
     size_t size = gather.out.size - gather.skipped;
@@ -294,8 +338,8 @@ void log_batches_free(struct log_batches *batches)
     *batches = (struct log_batches){.bytes = bytes_of("", 0), .more = batches->more};
 }
 
-static leat_status walk_chunks(struct log *log, struct chunk *chunk, struct segment_walk *walk,
-                               struct buffer *bytes, leat_error *err)
+static leat_status walk_chunks(struct chunk *chunk, struct segment_walk *walk, struct buffer *bytes,
+                               leat_error *err)
 {
     /* A search usually ends in its first span, so the chunks start small. */
     for (size_t size = FS_BLOCK_BYTES;; size = MIN(size * 4, WALK_CHUNK_BYTES)) {
@@ -304,7 +348,7 @@ static leat_status walk_chunks(struct log *log, struct chunk *chunk, struct segm
             return LEAT_OK;
         chunk->plan.key = walk->key;
         chunk->plan.max_bytes = size;
-        LEAT_TRY(plan_chunk(log, chunk, false, err));
+        LEAT_TRY(plan_chunk(chunk, false, err));
         if (chunk->plan.spans.count == 0)
             return LEAT_OK;
         LEAT_TRY(load_chunk(chunk, false, bytes, err));
@@ -313,7 +357,7 @@ static leat_status walk_chunks(struct log *log, struct chunk *chunk, struct segm
         leat_status status;
         while ((status = next_batch(chunk, &header, &batch, err)) == LEAT_OK) {
             walk->key.offset = batch_next_offset(&header);
-            walk->position = chunk->plan.spans.items[0].position + (uint32_t)chunk->at;
+            walk->position = position_of(chunk);
             LEAT_TRY(walk->visit(walk->context, batch, &header,
                                  chunk->plan.spans.items[chunk->span].append_ms, err));
         }
@@ -328,12 +372,13 @@ leat_status log_walk_segment(struct log *log, struct segment *segment, struct se
     log_lock(log);
     int64_t end = segment->next_offset;
     log_unlock(log);
-    struct chunk chunk = {.segment = segment,
+    struct chunk chunk = {.log = log,
+                          .segment = segment,
                           .plan.limit = end,
                           .segment_end = end,
                           .damage = {.from = walk->key.offset, .to = end}};
     struct buffer bytes = {0};
-    leat_status status = walk_chunks(log, &chunk, walk, &bytes, err);
+    leat_status status = walk_chunks(&chunk, walk, &bytes, err);
     if (status == LEAT_OK || status == LEAT_CORRUPT)
         walk->key.offset = MAX(walk->key.offset, status == LEAT_OK ? end : chunk.damage.to);
     walk->damage = chunk.damage;

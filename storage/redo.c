@@ -7,7 +7,6 @@
 
 #include <inttypes.h>
 
-#define INDEX_INTERVAL_BYTES 4096
 #define MAX_PENDING_BYTES ((size_t)1 << 20)
 
 static leat_status flush(struct redo *redo, leat_error *err)
@@ -52,7 +51,7 @@ leat_status redo_last_block(struct redo *redo, leat_bytes block, leat_error *err
 static void account(struct log *log, const uint8_t *batch, const struct batch_header *header,
                     int64_t append_ms)
 {
-    log_note_batch(log, batch, header, append_ms, INDEX_INTERVAL_BYTES);
+    log_note_batch(log, batch, header, append_ms, USUAL_INDEX_INTERVAL_BYTES);
     log->store->options.hooks.replay(log, header, append_ms);
 }
 

@@ -11,6 +11,8 @@
 #define SPAN_MAX_AGE_MS 1000
 /* Whatever the index interval: reading any batch of a span costs reading all of it. */
 #define SPAN_MAX_SHARED_BYTES ((uint32_t)64 << 10)
+/* For recovery and repair, which do not know the topic's setting. */
+#define USUAL_INDEX_INTERVAL_BYTES 4096
 
 struct span {
     int64_t base_offset;
