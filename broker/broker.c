@@ -1,10 +1,14 @@
 /* Puts a node together, and takes it apart. */
 #include "broker/broker.h"
 
+#include "broker/cluster/catalog.h"
 #include "broker/cluster/controller.h"
+#include "broker/cluster/member.h"
 #include "broker/group/coordinator.h"
 #include "broker/janitor.h"
+#include "broker/peer/peers.h"
 #include "broker/replica/ledger.h"
+#include "broker/replica/replication.h"
 #include "broker/server.h"
 #include "broker/session.h"
 #include "broker/shard.h"
@@ -38,6 +42,7 @@ static leat_status open_store(struct broker *broker, leat_error *err)
         .hooks = partition_store_hooks(),
         .node_id = settings->node_id,
         .cluster_id = settings->cluster_id,
+        .awaits_cluster = settings->founder_count > 1 || settings->join.host[0] != '\0',
         .journal_bytes = (size_t)settings->journal_bytes,
         .bypass_bytes = (size_t)settings->journal_bypass_bytes,
         .unsynced_bytes = (uint64_t)settings->checkpoint_unsynced_bytes,
@@ -52,14 +57,8 @@ static leat_status open_store(struct broker *broker, leat_error *err)
     return store_open(&options, &broker->store, err);
 }
 
-static void on_started(struct broker *broker, const leat_error *failure)
+static void on_ready(struct broker *broker)
 {
-    if (failure != NULL) {
-        on_failed(broker, failure);
-        return;
-    }
-    broker->coordinator = coordinator_new(broker);
-    broker->lease_until_us = INT64_MAX;
     broker->ready = true;
     server_start(broker->server);
     broker->options.ready(broker->options.context);
@@ -69,10 +68,20 @@ static leat_status assemble(struct broker *broker, leat_error *err)
 {
     LEAT_TRY(server_open(broker, &broker->server, err));
     LEAT_TRY(open_store(broker, err));
+    broker->catalog = catalog_new(broker->store, broker->settings);
     broker->ledger = ledger_new(broker);
-    LEAT_TRY(controller_open(broker, &broker->controller, err));
+    LEAT_TRY(peers_open(broker, &broker->peers, err));
+    broker->replication = replication_new(broker);
+    broker->member = member_new(broker);
+    struct quorum_machine machine = member_machine(broker->member);
+    LEAT_TRY(quorum_open(broker, &machine, &broker->quorum, err));
+    broker->controller = controller_new(broker, member_metadata(broker->member));
+    broker->coordinator = coordinator_new(broker);
     broker->janitor = janitor_new(broker);
-    controller_start(broker->controller, on_started);
+
+    member_start(broker->member, on_ready);
+    peers_start(broker->peers);
+    quorum_start(broker->quorum);
     return LEAT_OK;
 }
 
@@ -101,6 +110,11 @@ leat_status broker_open(const struct broker_options *options, struct broker **op
 struct address broker_address(const struct broker *broker)
 {
     return server_address(broker->server);
+}
+
+void broker_hand_over(struct broker *broker, void (*done)(void *context))
+{
+    member_hand_over(broker->member, done);
 }
 
 void broker_halt(struct broker *broker)
@@ -132,8 +146,12 @@ void broker_free(struct broker *broker)
     ledger_free(broker->ledger);
     for (size_t i = 0; i < broker->options.loop_count; i++)
         sessions_free(&broker->shards[i]);
-    if (broker->controller != NULL)
-        controller_free(broker->controller);
+    controller_free(broker->controller);
+    quorum_free(broker->quorum);
+    member_free(broker->member);
+    replication_free(broker->replication);
+    peers_free(broker->peers);
+    catalog_free(broker->catalog);
     store_free(broker->store);
     for (size_t i = 0; i < broker->options.loop_count; i++)
         shard_destroy(&broker->shards[i]);

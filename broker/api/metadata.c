@@ -124,7 +124,7 @@ static void plan_creation(struct change *change, struct proposal *proposal)
     struct request *request = change->context;
     struct metadata_topic_array rows = ((struct metadata_response *)request->response)->topics;
     bool warned = false;
-    for (size_t i = 0; i < rows.count && proposal->entries.count < MAX_AUTO_CREATED; i++) {
+    for (size_t i = 0; i < rows.count && proposal->entry_count < MAX_AUTO_CREATED; i++) {
         struct metadata_topic *row = &rows.items[i];
         struct new_topic wanted = {.name = row->name, .partition_count = -1, .replica_count = -1};
         struct planned_topic planned;

@@ -121,23 +121,30 @@ static struct topic *topic_new(const struct settings *settings, const struct top
     return topic;
 }
 
-void catalog_publish(struct catalog *catalog, const struct metadata *metadata,
-                     const struct topic_state *state)
+static leat_bytes id_key(const struct topic *topic)
+{
+    return bytes_of(topic->id.bytes, sizeof topic->id.bytes);
+}
+
+struct topic *catalog_prepare(struct catalog *catalog, const struct topic_state *state)
 {
     struct topic *topic = topic_new(catalog->settings, state);
-    leat_bytes id = bytes_of(topic->id.bytes, sizeof topic->id.bytes);
     /* Only this thread writes, so it may read without the lock. */
-    struct topic *old = table_get(&catalog->by_id, id);
+    const struct topic *old = table_get(&catalog->by_id, id_key(topic));
     for (int32_t i = 0; i < topic->partition_count; i++) {
         struct partition *kept = topic_partition(old, i);
         topic->partitions[i] = kept != NULL
                                    ? partition_retain(kept)
                                    : partition_open(catalog->store, (struct log_id){topic->id, i});
-        partition_lead(topic->partitions[i], metadata_leader_epoch(metadata, state, i));
     }
+    return topic;
+}
+
+void catalog_publish_take(struct catalog *catalog, struct topic *topic)
+{
     pthread_rwlock_wrlock(&catalog->lock);
     table_put(&catalog->by_name, topic->name, topic);
-    table_put(&catalog->by_id, id, topic);
+    struct topic *old = table_put(&catalog->by_id, id_key(topic), topic);
     pthread_rwlock_unlock(&catalog->lock);
     topic_release(old);
 }

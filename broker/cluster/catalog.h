@@ -1,4 +1,5 @@
-/* The topics that exist. The controller writes; any thread reads.
+/* The topics and nodes that exist. The member writes; any thread reads. There are no topics until
+ * this run is registered.
  * A topic is immutable: a change publishes a new one, which shares the partitions of the old. */
 #pragma once
 
@@ -61,17 +62,16 @@ void node_list_release(struct node_list *nodes);
 /* NULL if there is none. */
 const struct listed_node *node_list_find(const struct node_list *nodes, int32_t id);
 
-/* For the controller. */
-struct metadata;
+/* For the member. */
 struct store;
 struct topic_state;
 
 /* `store` and `settings` are borrowed. */
 struct catalog *catalog_new(struct store *store, const struct settings *settings);
 void catalog_free(struct catalog *catalog);
-/* Adds or replaces a topic, with this node as the leader of its partitions. */
-void catalog_publish(struct catalog *catalog, const struct metadata *metadata,
-                     const struct topic_state *state);
+/* Builds a topic, with the partitions of the one that it is to replace. */
+struct topic *catalog_prepare(struct catalog *catalog, const struct topic_state *state);
+void catalog_publish_take(struct catalog *catalog, struct topic *topic);
 /* Copies `nodes`, which are in the order of their ids. */
 void catalog_publish_nodes(struct catalog *catalog, const struct listed_node *nodes, size_t count,
                            int32_t controller);

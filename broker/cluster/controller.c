@@ -1,254 +1,325 @@
-#include "broker/cluster/controller.h"
+/* The controller's turns. Each writes one command: that of the first duty with something to do, or
+ * else that of the next change. An idle controller has no timer running. */
+#include "broker/cluster/duties.h"
 
-#include "broker/cluster/catalog.h"
-#include "broker/cluster/proposal.h"
-#include "broker/cluster/recovery.h"
-#include "broker/cluster/vote.h"
-#include "broker/group/coordinator.h"
-#include "broker/replica/ledger.h"
+#include "broker/cluster/topic_name.h"
+#include "broker/quorum/quorum.h"
 #include "common/base/error.h"
 #include "common/wire/kafka_error.h"
 
 #include <stdlib.h>
 
-struct controller {
-    struct broker *broker;
-    struct metadata metadata; /* What is committed, and no more. */
-    struct partition *log;
-    struct topic_config log_config;
-    int32_t term;
+#define PLANNER_HEARTBEATS 2
 
-    struct list waiting;      /* Of struct change. */
-    struct change *current;   /* Being planned, written or answered. */
-    struct proposal proposal; /* The current change's. */
-
-    int64_t next_producer_id;
-    int64_t end_producer_id;
-
-    struct change start;
-    void (*started)(struct broker *broker, const leat_error *failure);
-    struct job save_vote;
-};
-
-leat_status controller_open(struct broker *broker, struct controller **controller, leat_error *err)
+void controller_wake(struct controller *controller)
 {
-    struct controller *opened = NEW(struct controller);
-    opened->broker = broker;
-    opened->log = partition_open(broker->store, (struct log_id){METADATA_TOPIC_ID, 0});
-    opened->log_config = broker->settings->topic_defaults;
-    opened->log_config.segment_bytes = broker->settings->metadata_segment_bytes;
-    opened->log_config.segment_ms = INT64_MAX;
-    list_init(&opened->waiting);
-    leat_status status = metadata_recover(broker, opened->log, &opened->metadata, err);
-    if (status != LEAT_OK) {
-        controller_free(opened);
-        return status;
+    if (controller->turn_queued || controller->term == 0)
+        return;
+    controller->turn_queued = true;
+    loop_defer(controller->broker->control, &controller->turn);
+}
+
+void controller_wake_at(struct controller *controller, int64_t when_us)
+{
+    controller->alarm_us = MIN(controller->alarm_us, when_us);
+}
+
+bool controller_has_reached(struct controller *controller, int64_t when_us)
+{
+    if (controller->now_us < when_us)
+        controller_wake_at(controller, when_us);
+    return controller->now_us >= when_us;
+}
+
+static void count_commit(struct controller *controller)
+{
+    const struct command_effects *effects = &controller->metadata->last;
+    const struct controller_statistics *proposed = &controller->proposed;
+    struct controller_statistics *sum = &controller->statistics;
+    sum->registrations += proposed->registrations;
+    sum->returns += proposed->returns;
+    sum->fences += proposed->fences;
+    sum->stops += proposed->stops;
+    sum->in_sync_granted += proposed->in_sync_granted;
+    sum->in_sync_refused += proposed->in_sync_refused;
+    sum->in_sync_elections += (uint64_t)effects->elections[ELECTION_IN_SYNC];
+    sum->eligible_elections += (uint64_t)effects->elections[ELECTION_ELIGIBLE];
+    sum->sole_elections += (uint64_t)effects->elections[ELECTION_SOLE];
+    sum->surveyed_elections += (uint64_t)effects->elections[ELECTION_SURVEYED];
+    sum->crashed_elections += (uint64_t)effects->elections[ELECTION_CRASHED];
+    sum->unclean_elections += (uint64_t)effects->elections[ELECTION_UNCLEAN];
+    sum->preferred_elections += (uint64_t)effects->elections[ELECTION_PREFERRED];
+    sum->moves_completed += (uint64_t)effects->moves_completed;
+}
+
+struct controller_statistics controller_statistics(struct controller *controller)
+{
+    pthread_mutex_lock(&controller->statistics_lock);
+    struct controller_statistics statistics = controller->statistics;
+    pthread_mutex_unlock(&controller->statistics_lock);
+    return statistics;
+}
+
+static void finish(struct controller *controller, int16_t error)
+{
+    struct change *change = controller->current;
+    controller->current = NULL;
+    proposal_free(&controller->proposal);
+    if (change != NULL)
+        change->done(change, error);
+}
+
+/* A node that has yet to start would otherwise wait in silence, with no one to take over. */
+static void note_unwritten_duty(struct controller *controller)
+{
+    struct broker *broker = controller->broker;
+    leat_error failure;
+    kafka_error_set(&failure, KAFKA_STORAGE_ERROR,
+                    "cannot write to the metadata log in %s; is its disk full?",
+                    broker->options.fs->root);
+    if (!broker->ready)
+        broker->options.failed(broker->options.context, &failure);
+    else
+        LOG_WARNING(broker->logger, "%s", failure.message);
+    controller->duties_resume_us =
+        clock_now_us(broker->clock) + (int64_t)broker->settings->session_ms * 1000;
+}
+
+static void on_written(void *context, enum quorum_outcome outcome)
+{
+    struct controller *controller = context;
+    controller->writing = false;
+    pthread_mutex_lock(&controller->statistics_lock);
+    if (outcome == QUORUM_APPLIED)
+        count_commit(controller);
+    controller->statistics.unknown_outcomes += outcome == QUORUM_UNKNOWN;
+    pthread_mutex_unlock(&controller->statistics_lock);
+
+    int16_t error = outcome == QUORUM_APPLIED ? KAFKA_NONE : KAFKA_REQUEST_TIMED_OUT;
+    if (outcome == QUORUM_REFUSED) {
+        struct quorum_status status = quorum_status(controller->broker->quorum);
+        error = status.deciding && status.term == controller->term ? KAFKA_STORAGE_ERROR
+                                                                   : KAFKA_NOT_CONTROLLER;
     }
-    /* It is filled when the start commits, since only then do the partitions have their epochs. */
-    broker->catalog = catalog_new(broker->store, broker->settings);
-    struct listed_node self = {.id = broker->settings->node_id,
-                               .address = broker->advertised,
-                               .rack = leat_str(broker->settings->rack),
-                               .live = true};
-    catalog_publish_nodes(broker->catalog, &self, 1, self.id);
-    *controller = opened;
-    return LEAT_OK;
+    if (error == KAFKA_STORAGE_ERROR && controller->current == NULL)
+        note_unwritten_duty(controller);
+    finish(controller, error);
+    controller_wake(controller);
+}
+
+static struct proposal *begin(struct controller *controller)
+{
+    proposal_free(&controller->proposal);
+    controller->proposed = (struct controller_statistics){0};
+    controller->proposal = (struct proposal){.metadata = controller->metadata,
+                                             .settings = controller->broker->settings,
+                                             .clock = controller->broker->clock,
+                                             .survey = &controller->survey};
+    roster_describe(controller, &controller->proposal);
+    return &controller->proposal;
+}
+
+/* False if the proposal has nothing to write. */
+static bool write_proposal(struct controller *controller)
+{
+    const struct proposal *proposal = &controller->proposal;
+    if (proposal->entry_count == 0 || proposal->dry_run)
+        return false;
+    controller->writing = true;
+    controller->duty_went_last = controller->current == NULL;
+    quorum_propose(controller->broker->quorum, buffer_bytes(&proposal->command), on_written,
+                   controller);
+    return true;
+}
+
+static bool is_founded(const struct controller *controller)
+{
+    return metadata_topic(controller->metadata, leat_str(OFFSETS_TOPIC)) != NULL;
+}
+
+/* Applying reads no node's settings, so the controller's default goes into the log. */
+static void plan_defaults(struct controller *controller, struct proposal *proposal)
+{
+    int32_t wanted = proposal->settings->topic_defaults.min_in_sync_replicas;
+    if (wanted != controller->metadata->min_in_sync)
+        proposal_add(proposal, &(struct entry){ENTRY_DEFAULTS, .defaults = {wanted}});
+}
+
+static void plan_founding(struct controller *controller, struct proposal *proposal)
+{
+    leat_error err;
+    if (!is_founded(controller) && proposal->up.count > 0 && !roster_awaits_newcomer(controller) &&
+        propose_offsets_topic(proposal, &err) != LEAT_OK)
+        LOG_WARNING(controller->broker->logger, "cannot create " OFFSETS_TOPIC " yet: %s",
+                    err.message);
+}
+
+static void plan_moves(struct controller *controller, struct proposal *proposal)
+{
+    if (controller->planner == NULL || !controller->planner_has_news ||
+        controller->metadata->nodes.count < 2 || roster_awaits_newcomer(controller) ||
+        !controller_has_reached(controller, controller->planner_due_us))
+        return;
+    controller->planner_has_news = false;
+    controller->planner_due_us =
+        controller->now_us + (int64_t)PLANNER_HEARTBEATS * proposal->settings->heartbeat_ms * 1000;
+    controller->planner(proposal);
+}
+
+typedef void duty(struct controller *controller, struct proposal *proposal);
+
+/* Each is decided against the committed state, so the first with entries has the command to itself.
+ */
+static bool do_first_of(struct controller *controller, duty *const *duties, size_t count)
+{
+    if (!controller_has_reached(controller, controller->duties_resume_us))
+        return false;
+    struct proposal *proposal = begin(controller);
+    for (size_t i = 0; i < count && proposal->entry_count == 0; i++)
+        duties[i](controller, proposal);
+    return write_proposal(controller);
+}
+
+static bool do_urgent_duty(struct controller *controller)
+{
+    static duty *const duties[] = {plan_roll_call, plan_elections, plan_defaults, plan_founding};
+    return do_first_of(controller, duties, COUNT_OF(duties));
+}
+
+static bool do_routine_duty(struct controller *controller)
+{
+    static duty *const duties[] = {plan_producer_ids, plan_preferred_leaders, plan_moves,
+                                   plan_in_sync_sets};
+    return do_first_of(controller, duties, COUNT_OF(duties));
+}
+
+static bool do_change(struct controller *controller)
+{
+    if (list_is_empty(&controller->waiting) || roster_awaits_newcomer(controller))
+        return false;
+    while (!list_is_empty(&controller->waiting)) {
+        controller->current = CONTAINER_OF(list_pop(&controller->waiting), struct change, link);
+        controller->current->plan(controller->current, begin(controller));
+        if (write_proposal(controller))
+            return true;
+        finish(controller, KAFKA_NONE);
+    }
+    return false;
+}
+
+static void take_turn(struct task *task)
+{
+    struct controller *controller = CONTAINER_OF(task, struct controller, turn);
+    struct broker *broker = controller->broker;
+    controller->turn_queued = false;
+    if (broker->halted || controller->writing || controller->term == 0 ||
+        !quorum_status(broker->quorum).deciding)
+        return;
+    controller->now_us = clock_now_us(broker->clock);
+    controller->alarm_us = INT64_MAX;
+    timer_stop(controller->alarm);
+    roster_expel_removed(controller);
+    /* Changes and routine duties alternate, so that a stream of either cannot starve the other. */
+    if (do_urgent_duty(controller) || (controller->duty_went_last && do_change(controller)) ||
+        do_routine_duty(controller) || do_change(controller))
+        return;
+    proposal_free(&controller->proposal);
+    if (controller->alarm_us != INT64_MAX)
+        timer_start(controller->alarm, (controller->alarm_us - controller->now_us + 999) / 1000);
+}
+
+static void on_alarm(void *context)
+{
+    controller_wake(context);
+}
+
+static void step_down(struct controller *controller)
+{
+    controller->term = 0;
+    timer_stop(controller->alarm);
+    roster_clear(controller);
+    elections_clear(controller);
+    wishes_clear(controller);
+    while (!list_is_empty(&controller->waiting)) {
+        struct change *change = CONTAINER_OF(list_pop(&controller->waiting), struct change, link);
+        change->done(change, KAFKA_NOT_CONTROLLER);
+    }
+}
+
+static void follow_quorum(struct controller *controller)
+{
+    struct quorum_status status = quorum_status(controller->broker->quorum);
+    int32_t term = status.deciding ? status.term : 0;
+    if (term == controller->term)
+        return;
+    if (controller->term != 0)
+        step_down(controller);
+    controller->term = term;
+    controller->deciding_since_us = clock_now_us(controller->broker->clock);
+}
+
+void controller_review(struct controller *controller)
+{
+    follow_quorum(controller);
+    controller->planner_has_news = true;
+    controller_wake(controller);
+}
+
+void controller_submit(struct controller *controller, struct change *change)
+{
+    follow_quorum(controller);
+    if (controller->term == 0) {
+        change->done(change, KAFKA_NOT_CONTROLLER);
+        return;
+    }
+    list_push(&controller->waiting, &change->link);
+    controller_wake(controller);
+}
+
+void controller_set_planner(struct controller *controller, void (*plan)(struct proposal *proposal))
+{
+    controller->planner = plan;
+}
+
+static void on_peer_changed(void *context, int32_t node)
+{
+    (void)node;
+    controller_review(context);
+}
+
+/* A node may start again so quickly that it is never down. */
+static void on_session_opened(void *context, const struct peer_session *session)
+{
+    on_peer_changed(context, session->identity.node);
+}
+
+struct controller *controller_new(struct broker *broker, const struct metadata *metadata)
+{
+    struct controller *controller = NEW(struct controller);
+    controller->broker = broker;
+    controller->metadata = metadata;
+    controller->turn.run = take_turn;
+    controller->alarm = timer_new(broker->control, on_alarm, controller);
+    list_init(&controller->waiting);
+    pthread_mutex_init(&controller->statistics_lock, NULL);
+    peers_observe(broker->peers, &(struct peer_observer){.context = controller,
+                                                         .opened = on_session_opened,
+                                                         .state_changed = on_peer_changed});
+    roster_listen(controller);
+    elections_listen(controller);
+    wishes_listen(controller);
+    return controller;
 }
 
 void controller_free(struct controller *controller)
 {
     if (controller == NULL)
         return;
-    catalog_free(controller->broker->catalog);
-    controller->broker->catalog = NULL;
+    roster_clear(controller);
+    elections_clear(controller);
+    wishes_clear(controller);
     proposal_free(&controller->proposal);
-    metadata_free(&controller->metadata);
-    partition_release(controller->log);
+    timer_free(controller->alarm);
+    pthread_mutex_destroy(&controller->statistics_lock);
     free(controller);
-}
-
-static void publish(struct controller *controller, struct uuid id)
-{
-    const struct metadata *metadata = &controller->metadata;
-    catalog_publish(controller->broker->catalog, metadata, metadata_topic_by_id(metadata, id));
-}
-
-static void drop_topic(struct broker *broker, struct uuid id)
-{
-    struct topic *topic = catalog_remove(broker->catalog, id);
-    store_delete_topic(broker->store, id, topic->partition_count);
-    coordinator_topic_deleted(broker->coordinator, topic->name, id);
-    LOG_INFO(broker->logger, "deleted topic %.*s, id %s", BYTES_ARG(topic->name),
-             uuid_format(id).text);
-    topic_release(topic);
-}
-
-/* Makes the rest of the node agree with an entry that the metadata has just taken. */
-static void carry_out(struct controller *controller, const struct entry *entry)
-{
-    struct broker *broker = controller->broker;
-    switch (entry->type) {
-    case ENTRY_VOTERS:
-    case ENTRY_NEW_TERM:
-        break;
-    case ENTRY_NODE_START:
-        TABLE_EACH (const struct topic_state, topic, &controller->metadata.topics_by_id)
-            catalog_publish(broker->catalog, &controller->metadata, topic);
-        break;
-    case ENTRY_CREATE_TOPIC:
-        publish(controller, entry->create_topic.id);
-        if (!topic_name_is_internal(entry->create_topic.name))
-            LOG_INFO(broker->logger, "created topic %.*s, id %s",
-                     BYTES_ARG(entry->create_topic.name), uuid_format(entry->create_topic.id).text);
-        break;
-    case ENTRY_ADD_PARTITIONS:
-        publish(controller, entry->add_partitions.id);
-        break;
-    case ENTRY_TOPIC_SETTINGS:
-        publish(controller, entry->topic_settings.id);
-        break;
-    case ENTRY_DELETE_TOPIC:
-        drop_topic(broker, entry->delete_topic.id);
-        break;
-    case ENTRY_PRODUCER_IDS:
-        controller->next_producer_id = entry->producer_ids.first;
-        controller->end_producer_id = entry->producer_ids.first + entry->producer_ids.count;
-        break;
-    }
-}
-
-/* What is applied is decoded from the bytes written, so it is what a restart will find. */
-static void apply_proposal(struct controller *controller, int64_t first_index)
-{
-    struct proposal *proposal = &controller->proposal;
-    for (size_t i = 0; i < proposal->entries.count; i++) {
-        const struct proposed_entry *written = &proposal->entries.items[i];
-        struct entry entry;
-        leat_error err;
-        leat_status status =
-            entry_decode(written->key, written->value, &proposal->arena, &entry, &err);
-        if (status == LEAT_OK)
-            status = metadata_apply(&controller->metadata, first_index + (int64_t)i,
-                                    controller->term, &entry, &err);
-        if (status != LEAT_OK)
-            LOG_ERROR(controller->broker->logger, "cannot apply a new entry: %s", err.message);
-        ASSERT(status == LEAT_OK);
-        carry_out(controller, &entry);
-    }
-}
-
-static void finish_change(struct controller *controller, int16_t error)
-{
-    proposal_free(&controller->proposal);
-    controller->current->done(controller->current, error);
-    controller->current = NULL;
-}
-
-static void run_changes(struct controller *controller);
-
-static void on_written(void *context, int16_t error, int64_t offset)
-{
-    struct controller *controller = context;
-    if (error == KAFKA_NONE)
-        apply_proposal(controller, offset);
-    finish_change(controller, error);
-    run_changes(controller);
-}
-
-static void write_proposal(struct controller *controller)
-{
-    struct proposal *proposal = &controller->proposal;
-    size_t count = proposal->entries.count;
-    struct ledger_record *records = ARENA_NEW(&proposal->arena, struct ledger_record, count);
-    for (size_t i = 0; i < count; i++)
-        records[i] = (struct ledger_record){proposal->entries.items[i].key,
-                                            proposal->entries.items[i].value};
-    ledger_append(controller->broker->ledger, controller->log, &controller->log_config, records,
-                  count, on_written, controller);
-}
-
-static void run_changes(struct controller *controller)
-{
-    while (controller->current == NULL && !list_is_empty(&controller->waiting)) {
-        controller->current = CONTAINER_OF(list_pop(&controller->waiting), struct change, link);
-        controller->proposal = (struct proposal){
-            .metadata = &controller->metadata,
-            .settings = controller->broker->settings,
-            .clock = controller->broker->clock,
-        };
-        controller->current->plan(controller->current, &controller->proposal);
-        if (controller->proposal.entries.count == 0 || controller->proposal.dry_run)
-            finish_change(controller, KAFKA_NONE);
-        else
-            write_proposal(controller);
-    }
-}
-
-void controller_submit(struct controller *controller, struct change *change)
-{
-    list_push(&controller->waiting, &change->link);
-    run_changes(controller);
-}
-
-bool controller_has_producer_id(const struct controller *controller)
-{
-    return controller->next_producer_id < controller->end_producer_id;
-}
-
-int64_t controller_take_producer_id(struct controller *controller)
-{
-    ASSERT(controller_has_producer_id(controller));
-    return controller->next_producer_id++;
-}
-
-/* A lone voter tells no one of its term but through the log, which has by now recorded both the
- * term and its leader. So the file may follow, and a start waits for one sync rather than three. */
-static bool save_vote(struct job *job)
-{
-    struct controller *controller = CONTAINER_OF(job, struct controller, save_vote);
-    struct broker *broker = controller->broker;
-    if (atomic_load(&broker->halted))
-        return false;
-    leat_error err;
-    struct vote vote = {controller->term, broker->settings->node_id};
-    leat_status status = vote_write(broker->options.fs, vote, &err);
-    if (status == LEAT_NO_SPACE)
-        LOG_WARNING(broker->logger, "%s; the next start will try again", err.message);
-    else if (status != LEAT_OK)
-        broker->options.failed(broker->options.context, &err);
-    return false;
-}
-
-static void plan_start(struct change *change, struct proposal *proposal)
-{
-    struct controller *controller = change->context;
-    propose_start(proposal, store_cluster_id(controller->broker->store));
-}
-
-static void finish_start(struct change *change, int16_t error)
-{
-    struct controller *controller = change->context;
-    struct broker *broker = controller->broker;
-    if (error != KAFKA_NONE) {
-        leat_error failure;
-        kafka_error_set(&failure, error,
-                        "cannot write to the metadata log in %s; is its disk full?",
-                        broker->options.fs->root);
-        controller->started(broker, &failure);
-        return;
-    }
-    controller->save_vote.step = save_vote;
-    workers_submit(broker->options.disk_workers, &controller->save_vote);
-    controller->started(broker, NULL);
-}
-
-void controller_start(struct controller *controller,
-                      void (*started)(struct broker *broker, const leat_error *failure))
-{
-    controller->term = controller->metadata.term + 1;
-    partition_lead(controller->log, controller->term);
-    controller->started = started;
-    controller->start =
-        (struct change){.plan = plan_start, .done = finish_start, .context = controller};
-    controller_submit(controller, &controller->start);
 }

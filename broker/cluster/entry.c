@@ -7,10 +7,7 @@
 #include "broker/cluster/entries.def"
 #undef STRUCT
 
-enum {
-    KEY_BYTES = 4,
-    MAX_DECODED_BYTES = 64 << 20,
-};
+#define MAX_DECODED_BYTES ((size_t)64 << 20)
 
 struct entry_kind {
     const char *name;
@@ -25,29 +22,28 @@ static const struct entry_kind kinds[] = {
 #undef ENTRY
 };
 
-void entry_encode(const struct entry *entry, struct arena *arena, leat_bytes *key,
-                  leat_bytes *value)
+void entry_encode(const struct entry *entry, struct buffer *out)
 {
     const struct entry_kind *kind = &kinds[entry->type];
-    struct buffer out = {0};
-    buffer_i16(&out, (int16_t)entry->type);
-    buffer_i16(&out, kind->version);
+    buffer_i16(out, (int16_t)entry->type);
+    buffer_i16(out, kind->version);
+    size_t size_at = out->size;
+    buffer_u32(out, 0);
     /* Every body starts where the first does. */
-    wire_encode(kind->schema, (struct wire_format){kind->version, true}, &entry->voters, &out,
-                NULL);
-    leat_bytes both = arena_copy(arena, buffer_bytes(&out));
-    *key = bytes_of(both.data, KEY_BYTES);
-    *value = bytes_of(both.data + KEY_BYTES, both.size - KEY_BYTES);
-    buffer_free(&out);
+    size_t size = wire_encode(kind->schema, (struct wire_format){kind->version, true},
+                              &entry->roll_call, out, NULL);
+    store_u32(out->data + size_at, (uint32_t)size);
 }
 
-leat_status entry_decode(leat_bytes key, leat_bytes value, struct arena *arena, struct entry *entry,
+leat_status entry_decode(struct reader *command, struct arena *arena, struct entry *entry,
                          leat_error *err)
 {
-    if (key.size != KEY_BYTES)
-        return error_set(err, LEAT_CORRUPT, "its key has %zu bytes, not %d", key.size, KEY_BYTES);
-    uint16_t type = load_u16(key.data);
-    uint16_t version = load_u16(key.data + 2);
+    uint16_t type = reader_u16(command, "type");
+    uint16_t version = reader_u16(command, "version");
+    leat_bytes body = reader_bytes(command, reader_u32(command, "size"), "body");
+    if (command->failed_field != NULL)
+        return error_set(err, LEAT_CORRUPT, "a command ends in the %s of an entry",
+                         command->failed_field);
     if (type >= COUNT_OF(kinds) || kinds[type].schema == NULL)
         return error_set(err, LEAT_UNSUPPORTED,
                          "entry type %u is unknown to this build: run the newer Leat that wrote it",
@@ -58,8 +54,8 @@ leat_status entry_decode(leat_bytes key, leat_bytes value, struct arena *arena, 
                          "a %s entry has version %u, and this build reads up to %d: run the newer "
                          "Leat that wrote it",
                          kind->name, version, kind->version);
-    struct reader in = reader_of(value);
+    struct reader in = reader_of(body);
     entry->type = (enum entry_type)type;
     return wire_decode(kind->schema, (struct wire_format){(int16_t)version, true}, &in, arena,
-                       MAX_DECODED_BYTES, &entry->voters, err);
+                       MAX_DECODED_BYTES, &entry->roll_call, err);
 }

@@ -1,17 +1,13 @@
-/* An entry of the metadata log, and its form as a record:
+/* An entry of the metadata log. A command is entries end to end, each of them:
  *
- *     key    type (2)  version (2)
- *     value  the body, in the protocol's flexible encoding
- *
- * The record's offset is the entry's Raft index, and its batch's leader epoch is the term. */
+ *     0 type (2)    2 version (2)    4 size of the body (4)    8 body, in the flexible encoding
+ */
 #pragma once
 
 #include "common/base/arena.h"
 #include "common/base/buffer.h"
+#include "common/base/reader.h"
 #include "common/wire/messages.h"
-
-/* The metadata log is partition 0 of this topic id, which no drawn id can equal. */
-#define METADATA_TOPIC_ID ((struct uuid){{[15] = 1}})
 
 #define STRUCT WIRE_DECLARE
 #include "broker/cluster/entries.def"
@@ -32,10 +28,8 @@ struct entry {
     };
 };
 
-/* Both results are in `arena`. */
-void entry_encode(const struct entry *entry, struct arena *arena, leat_bytes *key,
-                  leat_bytes *value);
-/* The entry points into `value` and `arena`. An unknown type or a newer version is
- * LEAT_UNSUPPORTED, and a malformed record LEAT_CORRUPT. */
-MUST_USE leat_status entry_decode(leat_bytes key, leat_bytes value, struct arena *arena,
-                                  struct entry *entry, leat_error *err);
+void entry_encode(const struct entry *entry, struct buffer *out);
+/* Takes the next entry off a command. It points into the command and `arena`. An unknown type or a
+ * newer version is LEAT_UNSUPPORTED, and a malformed entry LEAT_CORRUPT. */
+MUST_USE leat_status entry_decode(struct reader *command, struct arena *arena, struct entry *entry,
+                                  leat_error *err);

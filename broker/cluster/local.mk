@@ -1,23 +1,45 @@
 libbroker_la_SOURCES += \
+	broker/cluster/apply.c \
+	broker/cluster/apply.h \
+	broker/cluster/apply_nodes.c \
 	broker/cluster/assignment.h \
 	broker/cluster/catalog.c \
 	broker/cluster/catalog.h \
 	broker/cluster/controller.c \
 	broker/cluster/controller.h \
+	broker/cluster/duties.h \
+	broker/cluster/elections.c \
 	broker/cluster/entries.def \
 	broker/cluster/entry.c \
 	broker/cluster/entry.h \
 	broker/cluster/entry_types.def \
+	broker/cluster/errands.c \
+	broker/cluster/hand_over.c \
+	broker/cluster/in_sync.c \
+	broker/cluster/lease.c \
+	broker/cluster/member.c \
 	broker/cluster/member.h \
+	broker/cluster/member_private.h \
+	broker/cluster/messages.c \
+	broker/cluster/messages.def \
+	broker/cluster/messages.h \
 	broker/cluster/metadata.c \
 	broker/cluster/metadata.h \
+	broker/cluster/metadata_edit.h \
+	broker/cluster/mirror.c \
+	broker/cluster/narrator.c \
+	broker/cluster/narrator.h \
 	broker/cluster/placement.c \
 	broker/cluster/placement.h \
 	broker/cluster/proposal.c \
 	broker/cluster/proposal.h \
-	broker/cluster/recovery.c \
-	broker/cluster/recovery.h \
+	broker/cluster/proposal_cluster.c \
+	broker/cluster/roster.c \
+	broker/cluster/snapshot.c \
+	broker/cluster/snapshot.def \
+	broker/cluster/survey.c \
+	broker/cluster/survey.h \
 	broker/cluster/topic_name.c \
 	broker/cluster/topic_name.h \
-	broker/cluster/vote.c \
-	broker/cluster/vote.h
+	broker/cluster/transition.c \
+	broker/cluster/transition.h

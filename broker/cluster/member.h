@@ -3,8 +3,23 @@
  * serves. Lives on the control loop. */
 #pragma once
 
-#include "broker/cluster/assignment.h"
-#include "broker/node.h"
+#include "broker/cluster/metadata.h"
+#include "broker/quorum/quorum.h"
+
+/* broker->peers is open, and not yet started. */
+struct member *member_new(struct broker *broker);
+void member_free(struct member *member);
+struct quorum_machine member_machine(struct member *member);
+/* Once the node is put together. Calls `ready` when it should accept clients: for a lone voter,
+ * once it can serve them. */
+void member_start(struct member *member, void (*ready)(struct broker *broker));
+/* As broker_hand_over(). Only the first call counts. */
+void member_hand_over(struct member *member, void (*done)(void *context));
+
+/* What this node has applied. */
+const struct metadata *member_metadata(const struct member *member);
+/* Over the whole cluster. From any thread. */
+struct partition_tally member_tally(struct member *member);
 
 /* A leader's request for another in-sync set. It takes effect only if the partition is still at
  * `version`, and each member still in the run that the leader heard from. */

@@ -1,11 +1,17 @@
-#include "broker/cluster/metadata.h"
+/* Looking things up in the metadata, and the edits that keep its tables and tally right. */
+#include "broker/cluster/metadata_edit.h"
 
 #include "broker/cluster/topic_name.h"
+#include "broker/quorum/quorum.h"
 #include "broker/settings/topic.h"
 #include "common/base/error.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
+
+/* What a recovery skips. The lost part of a log would need a million elections of one partition,
+ * or a thousand million blocks of producer ids, to have gone further. */
+#define RECOVERY_EPOCHS (1 << 20)
+#define RECOVERY_PRODUCER_IDS ((int64_t)1 << 40)
 
 static leat_bytes id_key(const struct uuid *id)
 {
@@ -19,7 +25,7 @@ static leat_bytes folded_name(const struct topic_state *topic)
 
 static void topic_state_free(struct topic_state *topic)
 {
-    free(topic->placements);
+    free(topic->partitions);
     free(topic->overrides.items);
     free(topic);
 }
@@ -28,10 +34,14 @@ void metadata_free(struct metadata *metadata)
 {
     TABLE_EACH (struct topic_state, topic, &metadata->topics_by_id)
         topic_state_free(topic);
+    for (size_t i = 0; i < metadata->nodes.count; i++)
+        bytes_free(metadata->nodes.items[i].rack);
     table_free(&metadata->topics_by_id);
     table_free(&metadata->topics_by_folded_name);
-    free(metadata->voters.items);
     free(metadata->nodes.items);
+    free(metadata->deleted_topics.items);
+    free(metadata->removed_nodes.items);
+    free(metadata->former_clusters.items);
     *metadata = (struct metadata){0};
 }
 
@@ -49,12 +59,26 @@ const struct topic_state *metadata_topic(const struct metadata *metadata, leat_b
     return topic != NULL && bytes_equal(topic->name, name) ? topic : NULL;
 }
 
-const struct topic_state *metadata_topic_by_id(const struct metadata *metadata, struct uuid id)
+struct topic_state *metadata_edit_topic(const struct metadata *metadata, struct uuid id)
 {
     return table_get(&metadata->topics_by_id, id_key(&id));
 }
 
-static struct node_state *find_node(const struct metadata *metadata, int32_t id)
+const struct topic_state *metadata_topic_by_id(const struct metadata *metadata, struct uuid id)
+{
+    return metadata_edit_topic(metadata, id);
+}
+
+const struct assignment *metadata_assignment(const struct metadata *metadata, struct uuid topic,
+                                             int32_t index)
+{
+    const struct topic_state *state = metadata_edit_topic(metadata, topic);
+    if (state == NULL || index < 0 || index >= state->partition_count)
+        return NULL;
+    return &state->partitions[index];
+}
+
+struct node_state *metadata_edit_node(const struct metadata *metadata, int32_t id)
 {
     for (size_t i = 0; i < metadata->nodes.count; i++) {
         if (metadata->nodes.items[i].id == id)
@@ -65,216 +89,232 @@ static struct node_state *find_node(const struct metadata *metadata, int32_t id)
 
 const struct node_state *metadata_node(const struct metadata *metadata, int32_t id)
 {
-    return find_node(metadata, id);
+    return metadata_edit_node(metadata, id);
 }
 
-static int32_t *placement_of(const struct topic_state *topic, size_t partition)
+bool metadata_node_is_live(const struct metadata *metadata, int32_t id)
 {
-    return topic->placements + partition * ((size_t)topic->replica_count + 1);
+    const struct node_state *node = metadata_edit_node(metadata, id);
+    return node != NULL && node->live;
 }
 
-int32_t metadata_leader_epoch(const struct metadata *metadata, const struct topic_state *topic,
-                              int32_t partition)
+replica_set metadata_live_replicas(const struct metadata *metadata,
+                                   const struct assignment *assignment)
 {
-    const int32_t *placement = placement_of(topic, (size_t)partition);
-    return find_node(metadata, placement[1])->starts - placement[0];
+    replica_set live = 0;
+    for (size_t i = 0; i < assignment->replica_count; i++)
+        live |= metadata_node_is_live(metadata, assignment->replicas[i]) ? replica_bit(i) : 0;
+    return live;
 }
 
-static leat_status apply_voters(struct metadata *metadata, const struct voters_entry *entry,
-                                leat_error *err)
+int64_t metadata_replicas_on(const struct metadata *metadata, int32_t node)
 {
-    if (entry->voters.count == 0)
-        return error_set(err, LEAT_CORRUPT, "it names no voter");
-    if (metadata->next_index > 0 && !uuid_equal(entry->cluster_id, metadata->cluster_id))
-        return error_set(err, LEAT_CORRUPT, "it is from another cluster");
-    metadata->cluster_id = entry->cluster_id;
-    metadata->voters.count = 0;
-    for (size_t i = 0; i < entry->voters.count; i++)
-        *VECTOR_PUSH(&metadata->voters) = entry->voters.items[i].id;
+    int64_t count = 0;
+    TABLE_EACH (const struct topic_state, topic, &metadata->topics_by_id) {
+        for (int32_t i = 0; i < topic->partition_count; i++)
+            count += assignment_bit_of(&topic->partitions[i], node) != 0;
+    }
+    return count;
+}
+
+static bool has_id(const struct uuid *ids, size_t count, struct uuid id)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (uuid_equal(ids[i], id))
+            return true;
+    }
+    return false;
+}
+
+bool metadata_topic_was_deleted(const struct metadata *metadata, struct uuid id)
+{
+    return has_id(metadata->deleted_topics.items, metadata->deleted_topics.count, id);
+}
+
+bool metadata_was_cluster(const struct metadata *metadata, struct uuid cluster_id)
+{
+    return has_id(metadata->former_clusters.items, metadata->former_clusters.count, cluster_id);
+}
+
+bool metadata_folder_was_removed(const struct metadata *metadata, struct uuid folder_id)
+{
+    for (size_t i = 0; i < metadata->removed_nodes.count; i++) {
+        if (uuid_equal(metadata->removed_nodes.items[i].folder_id, folder_id))
+            return !uuid_is_zero(folder_id);
+    }
+    return false;
+}
+
+bool metadata_node_was_removed(const struct metadata *metadata, int32_t id)
+{
+    for (size_t i = 0; i < metadata->removed_nodes.count; i++) {
+        if (metadata->removed_nodes.items[i].id == id)
+            return metadata_edit_node(metadata, id) == NULL;
+    }
+    return false;
+}
+
+int32_t topic_min_in_sync(const struct metadata *metadata, const struct topic_state *topic)
+{
+    return topic->min_in_sync > 0 ? topic->min_in_sync : metadata->min_in_sync;
+}
+
+int16_t topic_replica_count(const struct topic_state *topic)
+{
+    const struct assignment *first = &topic->partitions[0];
+    return (int16_t)(first->replica_count - replica_set_size(first->removing));
+}
+
+/* Makes room in a list that is at its limit, by forgetting the oldest quarter. */
+static void forget_oldest(void *items, size_t *count, size_t item_size, size_t limit)
+{
+    if (*count < limit)
+        return;
+    *count -= limit / 4;
+    memmove(items, (char *)items + limit / 4 * item_size, *count * item_size);
+}
+
+#define REMEMBER(list, limit, item)                                                \
+    (forget_oldest((list)->items, &(list)->count, sizeof *(list)->items, (limit)), \
+     *VECTOR_PUSH(list) = (item))
+
+void metadata_count(struct metadata *metadata, const struct assignment *assignment, int sign)
+{
+    struct partition_tally *tally = &metadata->tally;
+    replica_set expected = assignment_all(assignment) & (replica_set)~assignment->adding;
+    tally->offline += assignment->leader == NO_NODE ? sign : 0;
+    tally->under_replicated += (expected & ~assignment->in_sync) != 0 ? sign : 0;
+    tally->under_minimum += !assignment_has_minimum(assignment) ? sign : 0;
+    tally->moving += assignment_is_moving(assignment) ? sign : 0;
+    tally->displaced += assignment_is_displaced(assignment) ? sign : 0;
+}
+
+struct node_state *metadata_add_node(struct metadata *metadata, int32_t id)
+{
+    struct node_state *node = VECTOR_PUSH(&metadata->nodes);
+    for (; node > metadata->nodes.items && node[-1].id > id; node--)
+        node[0] = node[-1];
+    *node = (struct node_state){.id = id};
+    return node;
+}
+
+leat_status node_address_of(leat_bytes host, int32_t port, struct address *address, leat_error *err)
+{
+    if (host.size >= sizeof address->host || port < 0 || port > UINT16_MAX)
+        return error_set(err, LEAT_CORRUPT, "a host of %zu bytes and port %d make no address",
+                         host.size, port);
+    *address = (struct address){.port = (uint16_t)port};
+    if (host.size > 0)
+        memcpy(address->host, host.data, host.size);
     return LEAT_OK;
 }
 
-static void apply_node_start(struct metadata *metadata, int32_t id)
+void metadata_remove_node(struct metadata *metadata, int32_t id)
 {
-    struct node_state *node = find_node(metadata, id);
-    if (node == NULL)
-        *VECTOR_PUSH(&metadata->nodes) = (struct node_state){id, 1};
-    else
-        node->starts++;
-}
-
-static leat_status check_replicas(const struct metadata *metadata, struct wire_int32s replicas,
-                                  int16_t replica_count, int32_t partitions_before, leat_error *err)
-{
-    if (replica_count < 1 || replicas.count == 0 || replicas.count % (size_t)replica_count != 0 ||
-        replicas.count > (size_t)(INT32_MAX - partitions_before))
-        return error_set(err, LEAT_CORRUPT, "%zu replicas do not make partitions of %d each",
-                         replicas.count, replica_count);
-    for (size_t i = 0; i < replicas.count; i++) {
-        if (find_node(metadata, replicas.items[i]) == NULL)
-            return error_set(err, LEAT_CORRUPT, "node %d has never started", replicas.items[i]);
+    struct removed_node removed = {.id = id};
+    struct node_state *node = metadata_edit_node(metadata, id);
+    if (node != NULL) {
+        removed.folder_id = node->folder_id;
+        bytes_free(node->rack);
+        const struct node_state *end = metadata->nodes.items + --metadata->nodes.count;
+        memmove(node, node + 1, (size_t)(end - node) * sizeof *node);
     }
-    return LEAT_OK;
-}
-
-static void add_partitions(struct metadata *metadata, struct topic_state *topic,
-                           struct wire_int32s replicas)
-{
-    size_t each = (size_t)topic->replica_count;
-    size_t before = (size_t)topic->partition_count;
-    size_t added = replicas.count / each;
-    topic->placements =
-        mem_resize(topic->placements, (before + added) * (each + 1), sizeof(int32_t));
-    for (size_t i = 0; i < added; i++) {
-        int32_t *placement = placement_of(topic, before + i);
-        memcpy(placement + 1, replicas.items + i * each, each * sizeof(int32_t));
-        placement[0] = find_node(metadata, placement[1])->starts;
-    }
-    topic->partition_count += (int32_t)added;
-    if (!topic_name_is_internal(topic->name))
-        metadata->partition_count += (int64_t)added;
+    REMEMBER(&metadata->removed_nodes, MAX_REMOVED_NODES, removed);
 }
 
 /* A setting that this build cannot read might be the one that keeps the topic's records. */
-static leat_status copy_settings(struct config_pair_array settings, struct config_pair_array *copy,
-                                 leat_error *err)
+leat_status topic_state_configure(struct topic_state *topic, struct config_pair_array settings,
+                                  leat_error *err)
 {
     struct arena arena = {0};
     struct topic_draft draft = {0};
     leat_error cause;
-    leat_status status = LEAT_OK;
-    for (size_t i = 0; i < settings.count && status == LEAT_OK; i++)
-        status = topic_draft_set(&draft, settings.items[i].name, settings.items[i].value, &arena,
-                                 &cause);
-    if (status != LEAT_OK)
-        status =
-            error_set(err, LEAT_UNSUPPORTED, "run the newer Leat that wrote it: %s", cause.message);
-    else if (settings.count > 0)
-        *copy = overrides_copy(topic_draft_pairs(&draft, &arena));
-    arena_free(&arena);
-    return status;
-}
-
-static leat_status apply_create_topic(struct metadata *metadata,
-                                      const struct create_topic_entry *entry, leat_error *err)
-{
-    if (topic_name_fault(entry->name) != NULL)
-        return error_set(err, LEAT_CORRUPT, "%s", topic_name_fault(entry->name));
-    if (metadata_topic_like(metadata, entry->name) != NULL ||
-        metadata_topic_by_id(metadata, entry->id) != NULL || uuid_is_zero(entry->id) ||
-        uuid_equal(entry->id, METADATA_TOPIC_ID))
-        return error_set(err, LEAT_CORRUPT, "the name or the id of topic %.*s is taken",
-                         BYTES_ARG(entry->name));
-    LEAT_TRY(check_replicas(metadata, entry->replicas, entry->replica_count, 0, err));
-    struct config_pair_array overrides = {0};
-    LEAT_TRY(copy_settings(entry->settings, &overrides, err));
-
-    struct topic_state *topic = mem_zalloc(1, sizeof *topic + 2 * entry->name.size);
-    memcpy(topic->names, entry->name.data, entry->name.size);
-    topic->id = entry->id;
-    topic->name = bytes_of(topic->names, entry->name.size);
-    topic->replica_count = entry->replica_count;
-    topic->overrides = overrides;
-    add_partitions(metadata, topic, entry->replicas);
-    table_put(&metadata->topics_by_id, id_key(&topic->id), topic);
-    table_put(&metadata->topics_by_folded_name,
-              topic_name_fold(topic->name, topic->names + topic->name.size), topic);
-    return LEAT_OK;
-}
-
-static struct topic_state *find_topic(struct metadata *metadata, struct uuid id, leat_error *err)
-{
-    struct topic_state *topic = table_get(&metadata->topics_by_id, id_key(&id));
-    if (topic == NULL)
-        error_set(err, LEAT_CORRUPT, "no topic has the id %s", uuid_format(id).text);
-    return topic;
-}
-
-static leat_status apply_add_partitions(struct metadata *metadata,
-                                        const struct add_partitions_entry *entry, leat_error *err)
-{
-    struct topic_state *topic = find_topic(metadata, entry->id, err);
-    if (topic == NULL)
-        return LEAT_CORRUPT;
-    LEAT_TRY(check_replicas(metadata, entry->replicas, topic->replica_count, topic->partition_count,
-                            err));
-    add_partitions(metadata, topic, entry->replicas);
-    return LEAT_OK;
-}
-
-static leat_status apply_topic_settings(struct metadata *metadata,
-                                        const struct topic_settings_entry *entry, leat_error *err)
-{
-    struct topic_state *topic = find_topic(metadata, entry->id, err);
-    if (topic == NULL)
-        return LEAT_CORRUPT;
-    struct config_pair_array overrides = {0};
-    LEAT_TRY(copy_settings(entry->settings, &overrides, err));
+    for (size_t i = 0; i < settings.count; i++) {
+        const struct config_pair *pair = &settings.items[i];
+        if (topic_draft_set(&draft, pair->name, pair->value, &arena, &cause) != LEAT_OK) {
+            arena_free(&arena);
+            return error_set(err, LEAT_UNSUPPORTED, "run the newer Leat that wrote it: %s",
+                             cause.message);
+        }
+    }
     free(topic->overrides.items);
-    topic->overrides = overrides;
-    return LEAT_OK;
-}
-
-static leat_status apply_delete_topic(struct metadata *metadata, struct uuid id, leat_error *err)
-{
-    struct topic_state *topic = find_topic(metadata, id, err);
-    if (topic == NULL)
-        return LEAT_CORRUPT;
-    if (!topic_name_is_internal(topic->name))
-        metadata->partition_count -= topic->partition_count;
-    table_remove(&metadata->topics_by_id, id_key(&id));
-    table_remove(&metadata->topics_by_folded_name, folded_name(topic));
-    topic_state_free(topic);
-    return LEAT_OK;
-}
-
-static leat_status apply_producer_ids(struct metadata *metadata,
-                                      const struct producer_ids_entry *entry, leat_error *err)
-{
-    if (entry->first < metadata->next_producer_id || entry->count < 1 ||
-        entry->first > INT64_MAX - entry->count)
-        return error_set(err, LEAT_CORRUPT, "%d producer ids from %" PRId64 " are not free",
-                         entry->count, entry->first);
-    metadata->next_producer_id = entry->first + entry->count;
-    return LEAT_OK;
-}
-
-static leat_status apply_body(struct metadata *metadata, const struct entry *entry, leat_error *err)
-{
-    switch (entry->type) {
-    case ENTRY_VOTERS:
-        return apply_voters(metadata, &entry->voters, err);
-    case ENTRY_NEW_TERM:
-        break;
-    case ENTRY_NODE_START:
-        apply_node_start(metadata, entry->node_start.node);
-        break;
-    case ENTRY_CREATE_TOPIC:
-        return apply_create_topic(metadata, &entry->create_topic, err);
-    case ENTRY_ADD_PARTITIONS:
-        return apply_add_partitions(metadata, &entry->add_partitions, err);
-    case ENTRY_TOPIC_SETTINGS:
-        return apply_topic_settings(metadata, &entry->topic_settings, err);
-    case ENTRY_DELETE_TOPIC:
-        return apply_delete_topic(metadata, entry->delete_topic.id, err);
-    case ENTRY_PRODUCER_IDS:
-        return apply_producer_ids(metadata, &entry->producer_ids, err);
+    topic->overrides = settings.count > 0 ? overrides_copy(topic_draft_pairs(&draft, &arena))
+                                          : (struct config_pair_array){0};
+    arena_free(&arena);
+    topic->min_in_sync = 0;
+    for (size_t i = 0; i < topic->overrides.count; i++) {
+        if (bytes_is(topic->overrides.items[i].name, "min.insync.replicas"))
+            topic->min_in_sync = (int32_t)setting_number(topic->overrides.items[i].value);
     }
     return LEAT_OK;
 }
 
-leat_status metadata_apply(struct metadata *metadata, int64_t index, int32_t term,
-                           const struct entry *entry, leat_error *err)
+leat_status metadata_add_topic(struct metadata *metadata, struct uuid id, leat_bytes name,
+                               struct config_pair_array settings, struct topic_state **added,
+                               leat_error *err)
 {
-    if (index != metadata->next_index)
-        return error_set(err, LEAT_CORRUPT, "entry %" PRId64 " should come here",
-                         metadata->next_index);
-    if (term < metadata->term)
-        return error_set(err, LEAT_CORRUPT, "its term, %d, is before %d", term, metadata->term);
-    if (index == 0 && entry->type != ENTRY_VOTERS)
-        return error_set(err, LEAT_CORRUPT, "the first entry must name the voters");
-    LEAT_TRY(apply_body(metadata, entry, err));
-    metadata->next_index++;
-    metadata->term = term;
+    if (topic_name_fault(name) != NULL)
+        return error_set(err, LEAT_CORRUPT, "%s", topic_name_fault(name));
+    if (metadata_topic_like(metadata, name) != NULL || metadata_edit_topic(metadata, id) != NULL ||
+        uuid_is_zero(id) || uuid_equal(id, METADATA_TOPIC_ID))
+        return error_set(err, LEAT_CORRUPT, "the name or the id of topic %.*s is taken",
+                         BYTES_ARG(name));
+    struct topic_state *topic = mem_zalloc(1, sizeof *topic + 2 * name.size);
+    leat_status status = topic_state_configure(topic, settings, err);
+    if (status != LEAT_OK) {
+        free(topic);
+        return status;
+    }
+    memcpy(topic->names, name.data, name.size);
+    topic->id = id;
+    topic->name = bytes_of(topic->names, name.size);
+    table_put(&metadata->topics_by_id, id_key(&topic->id), topic);
+    table_put(&metadata->topics_by_folded_name, topic_name_fold(name, topic->names + name.size),
+              topic);
+    *added = topic;
     return LEAT_OK;
+}
+
+struct assignment *metadata_grow_topic(struct metadata *metadata, struct topic_state *topic,
+                                       size_t added)
+{
+    size_t before = (size_t)topic->partition_count;
+    topic->partitions = mem_resize(topic->partitions, before + added, sizeof *topic->partitions);
+    topic->partition_count += (int32_t)added;
+    if (!topic_name_is_internal(topic->name))
+        metadata->partition_count += (int64_t)added;
+    return topic->partitions + before;
+}
+
+void metadata_delete_topic(struct metadata *metadata, struct topic_state *topic)
+{
+    for (int32_t i = 0; i < topic->partition_count; i++)
+        metadata_count(metadata, &topic->partitions[i], -1);
+    if (!topic_name_is_internal(topic->name))
+        metadata->partition_count -= topic->partition_count;
+    REMEMBER(&metadata->deleted_topics, MAX_DELETED_TOPICS, topic->id);
+    table_remove(&metadata->topics_by_id, id_key(&topic->id));
+    table_remove(&metadata->topics_by_folded_name, folded_name(topic));
+    topic_state_free(topic);
+}
+
+void metadata_keep_only(struct metadata *metadata, int32_t node, struct uuid folder_id,
+                        struct uuid former_cluster)
+{
+    for (size_t i = 0; i < metadata->nodes.count; i++)
+        bytes_free(metadata->nodes.items[i].rack);
+    metadata->nodes.count = 0;
+    metadata_add_node(metadata, node)->folder_id = folder_id;
+    /* The former cluster id keeps those nodes out now, and the survivor may be one of them. */
+    metadata->removed_nodes.count = 0;
+    REMEMBER(&metadata->former_clusters, MAX_FORMER_CLUSTERS, former_cluster);
+    metadata->next_producer_id +=
+        MIN(RECOVERY_PRODUCER_IDS, (INT64_MAX - metadata->next_producer_id) / 2);
+    metadata->tally = (struct partition_tally){0};
+    TABLE_EACH (struct topic_state, topic, &metadata->topics_by_id) {
+        for (int32_t i = 0; i < topic->partition_count; i++) {
+            transition_keep_only(&topic->partitions[i], node, RECOVERY_EPOCHS);
+            metadata_count(metadata, &topic->partitions[i], 1);
+        }
+    }
 }

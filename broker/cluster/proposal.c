@@ -3,13 +3,16 @@
 
 #include "broker/cluster/placement.h"
 #include "broker/cluster/topic_name.h"
+#include "broker/quorum/quorum.h"
 #include "common/base/error.h"
 #include "common/wire/kafka_error.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
+
+#define DEFAULT_REPLICAS 3
+#define MAX_PLACED_REPLICAS 1500000
 
 leat_status refuse(leat_error *err, int16_t code, const char *format, ...)
 {
@@ -23,26 +26,45 @@ leat_status refuse(leat_error *err, int16_t code, const char *format, ...)
 
 void proposal_free(struct proposal *proposal)
 {
-    free(proposal->entries.items);
+    buffer_free(&proposal->command);
     table_free(&proposal->new_names);
     arena_free(&proposal->arena);
     *proposal = (struct proposal){0};
 }
 
-static void add_entry(struct proposal *proposal, const struct entry *entry)
+void proposal_add(struct proposal *proposal, const struct entry *entry)
 {
-    struct proposed_entry *added = VECTOR_PUSH(&proposal->entries);
-    entry_encode(entry, &proposal->arena, &added->key, &added->value);
-    proposal->bytes += added->key.size + added->value.size;
+    entry_encode(entry, &proposal->command);
+    proposal->entry_count++;
 }
 
-static leat_status check_room(const struct proposal *proposal, leat_error *err)
+bool proposal_is_full(const struct proposal *proposal)
 {
-    if (proposal->bytes < PROPOSAL_MAX_BYTES)
+    return proposal->command.size >= PROPOSAL_MAX_BYTES;
+}
+
+leat_status proposal_check_room(const struct proposal *proposal, leat_error *err)
+{
+    if (!proposal_is_full(proposal))
         return LEAT_OK;
     return refuse(err, KAFKA_POLICY_VIOLATION,
                   "one request may change %zu MiB of metadata: send the rest in another",
                   PROPOSAL_MAX_BYTES >> 20);
+}
+
+/* The other half of a command is for the entry that fills the proposal, and its settings. */
+static leat_status check_placement_size(int64_t partitions, int64_t replica_count, leat_error *err)
+{
+    _Static_assert(2 * PROPOSAL_MAX_BYTES <= QUORUM_MAX_COMMAND_BYTES, "a proposal must fit");
+    if (replica_count > MAX_REPLICAS)
+        return refuse(err, KAFKA_INVALID_REPLICATION_FACTOR,
+                      "a partition can have at most %d replicas", MAX_REPLICAS);
+    if (partitions * replica_count <= MAX_PLACED_REPLICAS)
+        return LEAT_OK;
+    return refuse(err, KAFKA_POLICY_VIOLATION,
+                  "one request may give a topic %d more replicas over all its partitions: add the "
+                  "rest in another",
+                  MAX_PLACED_REPLICAS);
 }
 
 static struct uuid draw_id(const struct clock *clock)
@@ -51,14 +73,16 @@ static struct uuid draw_id(const struct clock *clock)
     return uuid_from_random(high, clock_random(clock));
 }
 
-void propose_producer_ids(struct proposal *proposal)
+/* As many as are wanted, if the nodes that take replicas allow. */
+static int16_t replicas_up_to(const struct metadata *metadata, int32_t wanted)
 {
-    struct producer_ids_entry block = {proposal->settings->node_id,
-                                       proposal->metadata->next_producer_id, PRODUCER_ID_BLOCK};
-    add_entry(proposal, &(struct entry){ENTRY_PRODUCER_IDS, .producer_ids = block});
+    int32_t nodes = 0;
+    for (size_t i = 0; i < metadata->nodes.count; i++)
+        nodes += !metadata->nodes.items[i].draining;
+    return (int16_t)MAX(1, MIN(MIN(wanted, MAX_REPLICAS), nodes));
 }
 
-static void propose_offsets_topic(struct proposal *proposal)
+leat_status propose_offsets_topic(struct proposal *proposal, leat_error *err)
 {
     const struct settings *settings = proposal->settings;
     int32_t segment_bytes = settings->offsets_segment_bytes;
@@ -69,32 +93,16 @@ static void propose_offsets_topic(struct proposal *proposal)
         {leat_str(small ? "internal.segment.bytes" : "segment.bytes"),
          arena_format(&proposal->arena, "%d", segment_bytes)},
     };
-    size_t count = (size_t)settings->offsets_partitions;
     struct create_topic_entry topic = {
         .id = draw_id(proposal->clock),
         .name = leat_str(OFFSETS_TOPIC),
-        .replica_count = 1,
-        .replicas = {ARENA_NEW(&proposal->arena, int32_t, count), count},
+        .replica_count = replicas_up_to(proposal->metadata, settings->offsets_replicas),
         .settings = {overrides, COUNT_OF(overrides)},
     };
-    for (size_t i = 0; i < count; i++)
-        topic.replicas.items[i] = settings->node_id;
-    add_entry(proposal, &(struct entry){ENTRY_CREATE_TOPIC, .create_topic = topic});
-}
-
-void propose_start(struct proposal *proposal, struct uuid cluster_id)
-{
-    int32_t node = proposal->settings->node_id;
-    bool founding = proposal->metadata->next_index == 0;
-    if (founding) {
-        struct voter self = {.id = node};
-        add_entry(proposal, &(struct entry){ENTRY_VOTERS, .voters = {cluster_id, {&self, 1}}});
-    }
-    add_entry(proposal, &(struct entry){ENTRY_NEW_TERM, .new_term = {node}});
-    add_entry(proposal, &(struct entry){ENTRY_NODE_START, .node_start = {node}});
-    propose_producer_ids(proposal);
-    if (founding)
-        propose_offsets_topic(proposal);
+    LEAT_TRY(place_evenly(proposal, 0, settings->offsets_partitions, topic.replica_count,
+                          &topic.replicas, err));
+    proposal_add(proposal, &(struct entry){ENTRY_CREATE_TOPIC, .create_topic = topic});
+    return LEAT_OK;
 }
 
 static leat_status check_name(leat_bytes name, leat_error *err)
@@ -167,7 +175,7 @@ static leat_status check_limits(const struct proposal *proposal, int64_t in_topi
                       "that would make %" PRId64 " partitions in all, more than the broker's "
                       "cluster.max.partitions (%d)",
                       total, settings->max_partitions);
-    return check_room(proposal, err);
+    return proposal_check_room(proposal, err);
 }
 
 static leat_status place_topic(struct proposal *proposal, const struct new_topic *wanted,
@@ -179,8 +187,9 @@ static leat_status place_topic(struct proposal *proposal, const struct new_topic
             return refuse(err, KAFKA_INVALID_REQUEST,
                           "with assignments, the counts of partitions and replicas must be -1");
         LEAT_TRY(check_limits(proposal, assigned, assigned, err));
-        return place_new_topic(proposal, wanted->assignments, &entry->replica_count,
-                               &entry->replicas, err);
+        LEAT_TRY(place_new_topic(proposal, wanted->assignments, &entry->replica_count,
+                                 &entry->replicas, err));
+        return check_placement_size(assigned, entry->replica_count, err);
     }
     if (wanted->replica_count < -1 || wanted->replica_count == 0)
         return refuse(err, KAFKA_INVALID_REPLICATION_FACTOR,
@@ -194,7 +203,10 @@ static leat_status place_topic(struct proposal *proposal, const struct new_topic
     entry->replica_count =
         (int16_t)(wanted->replica_count > 0 ? wanted->replica_count
                                             : MAX(settings->default_replicas, 1));
+    if (entry->replica_count == 0)
+        entry->replica_count = replicas_up_to(proposal->metadata, DEFAULT_REPLICAS);
     LEAT_TRY(check_limits(proposal, count, count, err));
+    LEAT_TRY(check_placement_size(count, entry->replica_count, err));
     return place_evenly(proposal, 0, count, entry->replica_count, &entry->replicas, err);
 }
 
@@ -217,7 +229,7 @@ leat_status propose_topic(struct proposal *proposal, const struct new_topic *wan
     entry.settings = topic_draft_pairs(&planned->overrides, &proposal->arena);
     planned->replica_count = entry.replica_count;
     planned->partition_count = (int32_t)(entry.replicas.count / (size_t)entry.replica_count);
-    add_entry(proposal, &(struct entry){ENTRY_CREATE_TOPIC, .create_topic = entry});
+    proposal_add(proposal, &(struct entry){ENTRY_CREATE_TOPIC, .create_topic = entry});
     claim_name(proposal, wanted->name);
     proposal->new_partitions += planned->partition_count;
     return LEAT_OK;
@@ -250,12 +262,14 @@ leat_status propose_partitions(struct proposal *proposal, const struct growing_t
                       "%d new partitions need as many assignments, not %zu", added,
                       wanted->assignments.count);
     LEAT_TRY(check_limits(proposal, wanted->partition_count, added, err));
-    struct add_partitions_entry entry = {.id = topic->id};
-    LEAT_TRY(chosen ? place_new_partitions(proposal, wanted->assignments, topic->replica_count,
+    struct add_partitions_entry entry = {.id = topic->id,
+                                         .replica_count = topic_replica_count(topic)};
+    LEAT_TRY(check_placement_size(added, entry.replica_count, err));
+    LEAT_TRY(chosen ? place_new_partitions(proposal, wanted->assignments, entry.replica_count,
                                            &entry.replicas, err)
-                    : place_evenly(proposal, topic->partition_count, added, topic->replica_count,
+                    : place_evenly(proposal, topic->partition_count, added, entry.replica_count,
                                    &entry.replicas, err));
-    add_entry(proposal, &(struct entry){ENTRY_ADD_PARTITIONS, .add_partitions = entry});
+    proposal_add(proposal, &(struct entry){ENTRY_ADD_PARTITIONS, .add_partitions = entry});
     proposal->new_partitions += added;
     return LEAT_OK;
 }
@@ -265,7 +279,7 @@ leat_status propose_deletion(struct proposal *proposal, const struct topic_state
 {
     if (topic_name_is_internal(topic->name))
         return refuse(err, KAFKA_INVALID_REQUEST, "an internal topic cannot be deleted");
-    add_entry(proposal, &(struct entry){ENTRY_DELETE_TOPIC, .delete_topic = {topic->id}});
+    proposal_add(proposal, &(struct entry){ENTRY_DELETE_TOPIC, .delete_topic = {topic->id}});
     return LEAT_OK;
 }
 
@@ -275,7 +289,7 @@ leat_status propose_settings(struct proposal *proposal, leat_bytes name,
     if (name.size == 0)
         return refuse(err, KAFKA_INVALID_REQUEST, "name the topic whose settings are to change");
     LEAT_TRY(check_name(name, err));
-    LEAT_TRY(check_room(proposal, err));
+    LEAT_TRY(proposal_check_room(proposal, err));
     const struct topic_state *topic = metadata_topic(proposal->metadata, name);
     struct topic_draft before = {0};
     if (topic != NULL)
@@ -291,6 +305,6 @@ leat_status propose_settings(struct proposal *proposal, leat_bytes name,
     if (topic_draft_equal(&before, &after))
         return LEAT_OK;
     struct topic_settings_entry entry = {topic->id, topic_draft_pairs(&after, &proposal->arena)};
-    add_entry(proposal, &(struct entry){ENTRY_TOPIC_SETTINGS, .topic_settings = entry});
+    proposal_add(proposal, &(struct entry){ENTRY_TOPIC_SETTINGS, .topic_settings = entry});
     return LEAT_OK;
 }

@@ -9,10 +9,18 @@ struct coordinator *coordinator_new(struct broker *broker)
 {
     struct coordinator *coordinator = NEW(struct coordinator);
     coordinator->broker = broker;
-    coordinator->topic = catalog_find(broker->catalog, leat_str(OFFSETS_TOPIC));
-    ASSERT(coordinator->topic != NULL);
     coordinator->max_bytes = GROUPS_MAX_BYTES;
     list_init(&coordinator->writes);
+    return coordinator;
+}
+
+void coordinator_review(struct coordinator *coordinator)
+{
+    if (coordinator->topic != NULL)
+        return;
+    coordinator->topic = catalog_find(coordinator->broker->catalog, leat_str(OFFSETS_TOPIC));
+    if (coordinator->topic == NULL)
+        return;
     coordinator->bucket_count = coordinator->topic->partition_count;
     coordinator->buckets = mem_zalloc((size_t)coordinator->bucket_count, sizeof(struct bucket));
     for (int32_t i = 0; i < coordinator->bucket_count; i++) {
@@ -22,7 +30,6 @@ struct coordinator *coordinator_new(struct broker *broker)
     }
     sweep_start(coordinator);
     coordinator_load_more(coordinator);
-    return coordinator;
 }
 
 void coordinator_free(struct coordinator *coordinator)

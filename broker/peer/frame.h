@@ -26,6 +26,11 @@ enum peer_type {
 
     /* broker/cluster: 32 to 47. */
     PEER_REGISTER = 32,
+    PEER_STOP = 33,
+    PEER_IN_SYNC = 34,
+    PEER_PRODUCER_IDS = 35,
+    PEER_SURVEY = 36,
+    PEER_SURVEY_ANSWERS = 37,
 
     /* broker/replica: 48 to 63. */
     PEER_PUSH = 48,

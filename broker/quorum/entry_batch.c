@@ -4,7 +4,7 @@
 #include "common/wire/record.h"
 
 enum {
-    VERSION = 0,
+    ENTRY_VERSION = 0,
     KIND_AT = 2,
     COMMITTED_AT = 4,
     KEY_BYTES = 12,
@@ -14,7 +14,7 @@ void entry_batch_build(const struct raft_entry *entry, int64_t now_ms, struct bu
                        struct batch_header *header)
 {
     uint8_t key[KEY_BYTES];
-    store_u16(key, VERSION);
+    store_u16(key, ENTRY_VERSION);
     store_u16(key + KIND_AT, (uint16_t)entry->kind);
     store_i64(key + COMMITTED_AT, entry->committed);
     struct buffer record = {0};
@@ -42,7 +42,7 @@ leat_status entry_batch_parse(const uint8_t *batch, const struct batch_header *h
         return error_set(err, LEAT_CORRUPT, "it is not an entry");
     uint16_t version = load_u16(record.key.data);
     uint16_t kind = load_u16(record.key.data + KIND_AT);
-    if (version != VERSION || kind < RAFT_ENTRY_NO_OP || kind > RAFT_ENTRY_COMMAND)
+    if (version != ENTRY_VERSION || kind < RAFT_ENTRY_NO_OP || kind > RAFT_ENTRY_COMMAND)
         return error_set(err, LEAT_UNSUPPORTED,
                          "kind %u, version %u is unknown to this build: run the Leat that wrote it",
                          kind, version);

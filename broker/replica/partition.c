@@ -32,19 +32,6 @@ struct log *partition_lock(struct partition *partition)
     return log;
 }
 
-void partition_lead(struct partition *partition, int32_t epoch)
-{
-    struct log *log = partition_lock(partition);
-    partition->assignment =
-        (struct assignment){.leader_epoch = MAX(partition->assignment.leader_epoch, epoch),
-                            .replica_count = 1,
-                            .min_in_sync = 1,
-                            .in_sync = replica_bit(0)};
-    partition->role = ROLE_LEADER;
-    partition_advance(partition);
-    log_unlock(log);
-}
-
 void partition_advance(struct partition *partition)
 {
     if (partition->role == ROLE_LEADER)

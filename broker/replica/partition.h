@@ -22,8 +22,6 @@ void partition_release(struct partition *partition);
 /* For the calls that need no lock. */
 struct log *partition_log(struct partition *partition);
 
-/* Batches appended from now on carry `epoch`, which never goes down. */
-void partition_lead(struct partition *partition, int32_t epoch);
 int32_t partition_leader_epoch(struct partition *partition);
 
 struct partition_status {

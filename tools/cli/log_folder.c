@@ -1,4 +1,6 @@
-#include "broker/replica/ledger.h"
+#include "broker/quorum/offline.h"
+#include "broker/quorum/quorum.h"
+#include "broker/replica/partition.h"
 #include "common/base/error.h"
 #include "tools/cli/log.h"
 #include "tools/cli/output.h"
@@ -14,15 +16,16 @@ static void report(void *context, leat_log_level level, const char *line)
     output_note("%s", line);
 }
 
-static leat_status apply_entry(void *context, const struct ledger_entry *record, leat_error *err)
+/* For names alone, so commands that may not have committed count too. */
+static leat_status read_metadata(struct data_folder *folder, struct offline_quorum *quorum,
+                                 leat_error *err)
 {
-    struct arena arena = {0};
-    struct entry entry;
-    leat_status status = entry_decode(record->key, record->value, &arena, &entry, err);
-    if (status == LEAT_OK)
-        status = metadata_apply(context, record->offset, record->leader_epoch, &entry, err);
-    arena_free(&arena);
-    return status;
+    LEAT_TRY(offline_quorum_read(folder->store, folder->fs, quorum, err));
+    if (quorum->state.data != NULL)
+        LEAT_TRY(metadata_restore(&folder->metadata, quorum->state, err));
+    for (size_t i = 0; i < quorum->commands.count; i++)
+        LEAT_TRY(metadata_apply(&folder->metadata, quorum->commands.items[i].bytes, NULL, err));
+    return quorum->damage.status == LEAT_OK ? LEAT_OK : error_copy(err, &quorum->damage);
 }
 
 leat_bytes data_folder_topic_name(const struct data_folder *folder, struct uuid topic)
@@ -56,12 +59,11 @@ leat_status data_folder_open(struct data_folder *folder, const char *path, leat_
     LEAT_TRY(store_open_read_only(&options, &folder->store, err));
     folder->logs = store_list_logs(folder->store);
 
-    struct partition *metadata_log =
-        partition_open(folder->store, (struct log_id){METADATA_TOPIC_ID, 0});
+    struct offline_quorum quorum = {0};
     leat_error cause;
-    if (ledger_replay(metadata_log, apply_entry, &folder->metadata, &cause) != LEAT_OK)
+    if (read_metadata(folder, &quorum, &cause) != LEAT_OK)
         LOG_ERROR(&folder->logger, "the metadata log: %s", cause.message);
-    partition_release(metadata_log);
+    offline_quorum_free(&quorum);
     if (folder->logs.count > 0)
         qsort_r(folder->logs.items, folder->logs.count, sizeof(struct log *), compare_logs, folder);
     if (store_statistics(folder->store).replayed_entries > 0)
