@@ -31,6 +31,8 @@ struct broker_options {
 MUST_USE leat_status broker_open(const struct broker_options *options, struct broker **broker,
                                  leat_error *err);
 struct address broker_address(const struct broker *broker);
+/* The host is empty if there is no peer port. */
+struct address broker_peer_address(const struct broker *broker);
 
 /* From any thread, while the loops run: gives this node's partitions and its place as controller to
  * others. Calls `done` on the control loop when that is over, or has taken too long. */

@@ -10,6 +10,7 @@
 #include "tools/cli/signals.h"
 
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -19,6 +20,9 @@ struct options {
     const char *advertise;
     const char *http;
     const char *node_id;
+    const char *peer_listen;
+    const char *peers;
+    const char *join;
     const char *config;
     struct words settings;
     int log_level;
@@ -32,6 +36,8 @@ struct service {
     bool wants_http;
     struct address http_address;
     struct http_port *http;
+    atomic_bool refused;
+    leat_error refusal;
 };
 
 static const char *const log_levels[] = {"error", "warning", "info", "debug", NULL};
@@ -89,7 +95,10 @@ static leat_status set_from_flags(struct service *service, struct invocation *ca
     } flags[] = {{"--data", "log.dirs", options->data},
                  {"--listen", "listeners", options->listen},
                  {"--advertise", "advertised.listeners", options->advertise},
-                 {"--node-id", "node.id", options->node_id}};
+                 {"--node-id", "node.id", options->node_id},
+{"--peer-listen", "peer.listen", options->peer_listen},
+{"--peers", "peers", options->peers},
+{"--join", "join", options->join}};
     for (size_t i = 0; i < COUNT_OF(flags); i++) {
         call->misused = flags[i].value != NULL &&
                         settings_set(&service->settings, flags[i].setting, flags[i].value,
@@ -118,23 +127,39 @@ static leat_status configure(struct service *service, struct invocation *call, l
 static void on_ready(void *context)
 {
     struct service *service = context;
+    struct buffer line = {0};
     struct address address = broker_address(service->broker);
-    struct address_text http = {""};
+    buffer_format(&line, "ready kafka=%s", address_format(&address).text);
     if (service->http != NULL) {
         http_port_serve(service->http, service->broker);
-        struct address bound = http_port_address(service->http);
-        http = address_format(&bound);
+        address = http_port_address(service->http);
+        buffer_format(&line, " http=%s", address_format(&address).text);
     }
+    address = broker_peer_address(service->broker);
+    if (address.host[0] != '\0')
+        buffer_format(&line, " peer=%s", address_format(&address).text);
     leat_error err;
-    if (output_format(&err, "ready kafka=%s%s%s\n", address_format(&address).text,
-                      service->http == NULL ? "" : " http=", http.text) != LEAT_OK)
+    if (output_format(&err, "%s\n", (const char *)line.data) != LEAT_OK)
         LOG_WARNING(&service->logger, "%s", err.message);
+    buffer_free(&line);
 }
 
-/* Nothing is flushed or freed: a sync that has failed is never tried again. */
+static void stop_control_loop(void *context)
+{
+    struct service *service = context;
+    event_loop_stop(service->machine.loops[0]);
+}
+
 static void on_failed(void *context, const leat_error *cause)
 {
     struct service *service = context;
+    if (cause->status == LEAT_REFUSED) { /* By the cluster. Nothing is wrong with the folder. */
+        if (!atomic_exchange(&service->refused, true))
+            service->refusal = *cause;
+        stop_control_loop(service);
+        return;
+    }
+    /* Nothing is flushed or freed: a sync that has failed is never tried again. */
     LOG_ERROR(&service->logger,
               "stopping, so that nothing more is acknowledged: %s. Check the disk, and start the "
               "broker again",
@@ -142,9 +167,21 @@ static void on_failed(void *context, const leat_error *cause)
     _exit(EXIT_FAILURE);
 }
 
-static void on_signal(void *loop)
+static leat_status run_until_stopped(struct service *service, leat_error *err)
 {
-    event_loop_stop(loop);
+    struct machine *machine = &service->machine;
+    leat_status status = machine_start(machine, err);
+    if (status == LEAT_OK) {
+        signals_catch(stop_control_loop, service);
+        event_loop_run(machine->loops[0]);
+        signals_catch(NULL, NULL);
+    }
+    if (status == LEAT_OK && !service->refused) {
+        broker_hand_over(service->broker, stop_control_loop);
+        event_loop_run(machine->loops[0]);
+    }
+    machine_stop(machine);
+    return status;
 }
 
 static leat_status run_broker(struct service *service, leat_error *err)
@@ -169,18 +206,15 @@ static leat_status run_broker(struct service *service, leat_error *err)
         http_port_close(service->http);
         return opened;
     }
-    if (status == LEAT_OK) {
-        signals_catch(on_signal, machine->loops[0]);
-        status = machine_run(machine, err);
-        signals_catch(NULL, NULL);
-    }
+    if (status == LEAT_OK)
+        status = run_until_stopped(service, err);
     broker_halt(service->broker);
     if (status == LEAT_OK)
         status = broker_flush(service->broker, err);
     http_port_close(service->http);
     machine_drain(machine);
     broker_free(service->broker);
-    return status;
+    return status == LEAT_OK && service->refused ? error_copy(err, &service->refusal) : status;
 }
 
 static leat_status serve(struct invocation *call, leat_error *err)
@@ -217,7 +251,15 @@ static const struct flag flags[] = {
              "plus 2)"},
     {FLAG("node-id", 0, FLAG_TEXT, struct options, node_id), .value_name = "N",
      .variable = "LEAT_NODE_ID",
-     .help = "This node's id, which the data folder remembers (default 1)"},
+     .help = "This node's id, which the data folder remembers (default 1, or the entry of --peers that has its peer address)"},
+    {FLAG("peers", 0, FLAG_TEXT, struct options, peers), .value_name = "ID@HOST:PORT,...",
+     .variable = "LEAT_PEERS",
+     .help = "The peer addresses of the nodes that found a cluster, this one's included"},
+    {FLAG("join", 0, FLAG_TEXT, struct options, join), .value_name = "HOST:PORT",
+     .variable = "LEAT_JOIN", .help = "The peer address of any node of a running cluster"},
+    {FLAG("peer-listen", 0, FLAG_TEXT, struct options, peer_listen), .value_name = "HOST:PORT",
+     .variable = "LEAT_PEER_LISTEN",
+     .help = "Where other nodes connect (default: the Kafka port plus 1; none for a lone node)"},
     {FLAG("config", 0, FLAG_TEXT, struct options, config), .value_name = "FILE",
      .variable = "LEAT_SERVER_CONFIG",
      .help = "A properties file of settings, such as Kafka's server.properties"},
@@ -232,7 +274,7 @@ static const struct flag flags[] = {
 const struct command serve_command = {
     .name = "serve",
     .summary = "Run a broker",
-    .description = "Runs a broker until SIGTERM or SIGINT, which sync its data and exit 0. Once it "
+    .description = "Runs a broker until SIGTERM or SIGINT, which hand its partitions to other nodes, sync its data and exit 0. Once it "
                    "accepts requests it prints "
                    "\"ready kafka=HOST:PORT http=HOST:PORT\" on standard output.\n\n"
                    "Settings have Kafka's names. A variable such as LEAT_NUM_PARTITIONS sets one "
@@ -240,6 +282,8 @@ const struct command serve_command = {
                    "variable, and that over the file.",
     .examples = "leat serve\n"
                 "leat serve --data /var/lib/leat --listen 0.0.0.0:9092\n"
+                "leat serve --listen 10.0.0.1:9092 --peers 1@10.0.0.1,2@10.0.0.2,3@10.0.0.3\n"
+                "leat serve --listen 10.0.0.4:9092 --node-id 4 --join 10.0.0.1:9093\n"
                 "leat serve --config server.properties --set num.partitions=4\n",
     .flags = flags,
     .defaults = &(const struct options){.log_level = LEAT_LOG_INFO},

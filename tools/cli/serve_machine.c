@@ -128,21 +128,21 @@ static void *run_loop(void *loop)
     return NULL;
 }
 
-leat_status machine_run(struct machine *machine, leat_error *err)
+leat_status machine_start(struct machine *machine, leat_error *err)
 {
-    leat_status status = LEAT_OK;
-    size_t running = 1;
-    while (running < machine->loop_count &&
-           (status = thread_start(&machine->threads[running], "leat-loop", run_loop,
-                                  machine->loops[running], err)) == LEAT_OK)
-        running++;
-    if (status == LEAT_OK)
-        event_loop_run(machine->loops[0]);
-    for (size_t i = 1; i < running; i++) {
-        event_loop_stop(machine->loops[i]);
-        pthread_join(machine->threads[i], NULL);
+    for (size_t i = 1; i < machine->loop_count; i++) {
+        LEAT_TRY(thread_start(&machine->threads[i], "leat-loop", run_loop, machine->loops[i], err));
+        machine->thread_count++;
     }
-    return status;
+    return LEAT_OK;
+}
+
+void machine_stop(struct machine *machine)
+{
+    for (; machine->thread_count > 0; machine->thread_count--) {
+        event_loop_stop(machine->loops[machine->thread_count]);
+        pthread_join(machine->threads[machine->thread_count], NULL);
+    }
 }
 
 void machine_drain(struct machine *machine)
