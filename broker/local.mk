@@ -23,6 +23,9 @@ include broker/settings/local.mk
 
 # What an operator can ask of a running broker.
 libbroker_la_SOURCES += \
+	broker/backlog.c broker/backlog.def broker/backlog.h \
+	broker/cluster_metrics.c broker/cluster_metrics.h \
 	broker/exposition.c broker/exposition.h \
 	broker/metrics.c broker/metrics.h \
-	broker/probe.c broker/probe.h
+	broker/probe.c broker/probe.h \
+	broker/readiness.c broker/readiness.h

@@ -3,6 +3,7 @@
 #include "broker/metrics.h"
 
 #include "broker/cluster/catalog.h"
+#include "broker/cluster_metrics.h"
 #include "broker/exposition.h"
 #include "broker/group/lag.h"
 #include "broker/node.h"
@@ -135,7 +136,7 @@ static size_t write_topics(const struct broker *broker, struct buffer *out)
     }
     expose_gauge(out, "leat_topics", topics.count, "Topics, internal ones included.");
     expose_gauge(out, "leat_partitions", partition_count, "Partitions of all topics.");
-    expose_gauge(out, "leat_log_size_bytes", size_bytes, "Bytes of batches in all topics.");
+    expose_gauge(out, "leat_log_size_bytes", size_bytes, "Bytes of batches on this node.");
 
     size_t shown = MIN(topics.count, MAX_TOPICS_SHOWN);
     struct family family =
@@ -143,11 +144,11 @@ static size_t write_topics(const struct broker *broker, struct buffer *out)
     for (size_t i = 0; i < shown; i++)
         family_add(family, LABELS({"topic", topics.items[i]->name}),
                    (uint64_t)topics.items[i]->partition_count);
-    family = family_start(out, "leat_topic_size_bytes", "gauge", "Bytes of batches in a topic.");
+    family = family_start(out, "leat_topic_size_bytes", "gauge", "Bytes of a topic on this node.");
     for (size_t i = 0; i < shown; i++)
         family_add(family, LABELS({"topic", topics.items[i]->name}), figures[i].size_bytes);
     family = family_start(out, "leat_topic_records_total", "counter",
-                          "Records ever committed to a topic: the sum of its end offsets.");
+                          "Records ever committed to a topic: the sum of its end offsets here.");
     for (size_t i = 0; i < shown; i++)
         family_add(family, LABELS({"topic", topics.items[i]->name}), figures[i].end_offsets);
 
@@ -161,6 +162,7 @@ leat_status broker_write_metrics(struct broker *broker, struct buffer *out, leat
 {
     size_t omitted_groups;
     LEAT_TRY(groups_write_metrics(broker, out, &omitted_groups, err));
+    LEAT_TRY(cluster_write_metrics(broker, out, err));
     size_t omitted_topics = write_topics(broker, out);
     write_traffic(broker, out);
     write_latencies(broker, out);

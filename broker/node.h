@@ -62,6 +62,7 @@ struct broker {
     struct replication *replication;
     struct forwarder *forwarder;
     struct coordinator *coordinator;
+    struct backlog_desk *backlogs;
     struct server *server;
     struct janitor *janitor;
     atomic_bool ready;

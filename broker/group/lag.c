@@ -1,12 +1,11 @@
 /* The control loop only copies offsets, a partition of the offsets topic at a turn. The caller's
- * thread does the rest, which may have to read the disk. */
+ * thread does the rest, which may have to read the disk and ask other nodes. */
 #include "broker/group/lag.h"
 
+#include "broker/backlog.h"
 #include "broker/exposition.h"
 #include "broker/group/groups.h"
 #include "broker/probe.h"
-#include "broker/replica/partition.h"
-#include "common/base/error.h"
 #include "common/base/text.h"
 
 #include <stdio.h>
@@ -23,20 +22,14 @@ struct group_row {
     int32_t generation;
 };
 
-struct offset_row {
-    leat_bytes group;
-    struct uuid topic_id;
-    int32_t partition;
-    int64_t offset;
-};
-
 struct survey {
     struct broker *broker;
     int32_t next_bucket;
     bool finished;
     struct arena arena;
     VECTOR(struct group_row) groups;
-    VECTOR(struct offset_row) offsets;
+    VECTOR(struct backlog_place) places; /* The committed offsets, */
+    VECTOR(leat_bytes) place_groups;     /* and whose each is. */
     size_t omitted;
     size_t in_state[GROUP_STATE_COUNT];
     size_t loading_buckets;
@@ -48,7 +41,7 @@ struct survey {
 static void copy_group(struct survey *survey, const struct group *group)
 {
     survey->in_state[group->membership.state]++;
-    size_t rows = survey->groups.count + survey->offsets.count + 1 + group->offsets.entries.count;
+    size_t rows = survey->groups.count + survey->places.count + 1 + group->offsets.entries.count;
     if (rows > MAX_ROWS_SHOWN || group->id.size > MAX_ID_BYTES_SHOWN || !text_is_utf8(group->id)) {
         survey->omitted++;
         return;
@@ -56,10 +49,13 @@ static void copy_group(struct survey *survey, const struct group *group)
     leat_bytes id = arena_copy(&survey->arena, group->id);
     *VECTOR_PUSH(&survey->groups) =
         (struct group_row){id, group->membership.members.count, group->membership.generation};
-    TABLE_EACH (struct offset_entry, entry, &group->offsets.entries)
-        if (entry->committed && entry->value.offset >= 0)
-            *VECTOR_PUSH(&survey->offsets) = (struct offset_row){
-                id, entry->value.topic_id, entry->partition, entry->value.offset};
+    TABLE_EACH (struct offset_entry, entry, &group->offsets.entries) {
+        if (!entry->committed || entry->value.offset < 0)
+            continue;
+        *VECTOR_PUSH(&survey->places) =
+            (struct backlog_place){entry->value.topic_id, entry->partition, entry->value.offset};
+        *VECTOR_PUSH(&survey->place_groups) = id;
+    }
 }
 
 /* Stops after the first partition that holds any group. */
@@ -104,33 +100,31 @@ static void write_groups(const struct survey *survey, struct buffer *out)
         family_add(family, LABELS({"group", rows[i].id}), (uint64_t)rows[i].generation);
 }
 
-static void add_lag(const struct broker *broker, const struct offset_row *row,
-                    const struct topic *topic, struct family records, struct family seconds)
+/* What is not known has no sample, which says so better than a zero. */
+static void add_lag(const struct survey *survey, size_t row, struct backlog backlog,
+                    struct family records, struct family seconds)
 {
-    struct partition *partition = topic_partition(topic, row->partition);
-    if (partition == NULL)
+    const struct backlog_place *place = &survey->places.items[row];
+    struct topic *topic = catalog_find_id(survey->broker->catalog, place->topic);
+    if (topic == NULL)
         return;
     char number[12];
-    snprintf(number, sizeof number, "%d", row->partition);
-    const struct label *labels =
-        LABELS({"group", row->group}, {"topic", topic->name}, {"partition", leat_str(number)});
-    struct partition_status status = partition_status(partition);
-    family_add(records, labels, (uint64_t)MAX(status.high_watermark - row->offset, 0));
-    int64_t next = MAX(row->offset, status.start);
-    if (next >= status.high_watermark) {
-        family_add_seconds(seconds, labels, 0);
-        return;
-    }
-    /* If the record cannot be read its age is unknown, which no sample says better than a zero. */
-    int64_t appended_ms = partition_append_time_ms(partition, next);
-    int64_t age_ms = clock_wall_ms(broker->clock) - appended_ms;
-    if (appended_ms >= 0)
-        family_add_seconds(seconds, labels, (uint64_t)MAX(age_ms, 0) * 1000);
+    snprintf(number, sizeof number, "%d", place->partition);
+    const struct label *labels = LABELS({"group", survey->place_groups.items[row]},
+                                        {"topic", topic->name}, {"partition", leat_str(number)});
+    if (backlog.records >= 0)
+        family_add(records, labels, (uint64_t)backlog.records);
+    if (backlog.age_ms >= 0)
+        family_add_seconds(seconds, labels, (uint64_t)backlog.age_ms * 1000);
+    topic_release(topic);
 }
 
 static leat_status write_lags(const struct survey *survey, struct buffer *out, leat_error *err)
 {
-    struct broker *broker = survey->broker;
+    size_t count = survey->places.count;
+    struct backlog *backlogs = mem_zalloc(count, sizeof *backlogs);
+    leat_status status =
+        backlogs_measure(survey->broker->backlogs, survey->places.items, backlogs, count, err);
     struct buffer later = {0};
     struct family records =
         family_start(out, "leat_group_lag_records", "gauge",
@@ -138,20 +132,12 @@ static leat_status write_lags(const struct survey *survey, struct buffer *out, l
     struct family seconds =
         family_start(&later, "leat_group_lag_seconds", "gauge",
                      "Time since the first record that a group has not committed was appended.");
-    size_t done = 0;
-    for (; done < survey->offsets.count && !atomic_load(&broker->halted); done++) {
-        const struct offset_row *row = &survey->offsets.items[done];
-        struct topic *topic = catalog_find_id(broker->catalog, row->topic_id);
-        if (topic == NULL)
-            continue;
-        add_lag(broker, row, topic, records, seconds);
-        topic_release(topic);
-    }
+    for (size_t i = 0; status == LEAT_OK && i < count; i++)
+        add_lag(survey, i, backlogs[i], records, seconds);
     buffer_put(out, later.data, later.size);
     buffer_free(&later);
-    if (done < survey->offsets.count)
-        return error_set(err, LEAT_STOPPED, "the broker is stopping");
-    return LEAT_OK;
+    free(backlogs);
+    return status;
 }
 
 leat_status groups_write_metrics(struct broker *broker, struct buffer *out, size_t *omitted,
@@ -168,6 +154,7 @@ leat_status groups_write_metrics(struct broker *broker, struct buffer *out, size
     *omitted = survey.omitted;
     arena_free(&survey.arena);
     free(survey.groups.items);
-    free(survey.offsets.items);
+    free(survey.places.items);
+    free(survey.place_groups.items);
     return status;
 }

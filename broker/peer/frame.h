@@ -19,6 +19,8 @@ enum peer_type {
     /* broker/peer: 1 to 15. */
     PEER_HELLO = 1,
     PEER_HEARTBEAT = 2,
+    PEER_BACKLOG_QUESTION = 3, /* These two are in broker/backlog.def. */
+    PEER_BACKLOG_ANSWER = 4,
 
     /* broker/quorum: 16 to 31. */
     PEER_RAFT = 16, /* Plus the message's kind. */

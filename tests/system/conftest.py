@@ -9,8 +9,9 @@ from typing import Any
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "cluster")
 
+from cluster import Cluster  # noqa: E402
 from harness import Broker, Leat  # noqa: E402
 
 QUICK_GROUPS = {"group.initial.rebalance.delay.ms": 0}
@@ -36,6 +37,29 @@ def start_broker(tmp_path: Path) -> Iterator[Callable[..., Broker]]:
 @pytest.fixture
 def broker(start_broker: Callable[..., Broker]) -> Broker:
     return start_broker()
+
+
+@pytest.fixture
+def make_cluster(tmp_path: Path) -> Iterator[Callable[..., Cluster]]:
+    """make_cluster(3, {"num.partitions": 4}) gives a cluster whose nodes are not started yet."""
+    clusters: list[Cluster] = []
+    with ExitStack() as cleanup:
+
+        def make(size: int = 3, settings: Mapping[str, object] | None = None) -> Cluster:
+            settings = {**QUICK_GROUPS, **(settings or {})}
+            clusters.append(Cluster(tmp_path / f"cluster-{len(clusters)}", size, settings))
+            cleanup.callback(clusters[-1].close)
+            return clusters[-1]
+
+        yield make
+
+
+@pytest.fixture
+def cluster(make_cluster: Callable[..., Cluster]) -> Cluster:
+    """Three healthy nodes."""
+    made = make_cluster()
+    made.start()
+    return made
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ include tests/unit/wire/local.mk
 include tests/unit/storage/local.mk
 include tests/unit/replica/local.mk
 include tests/unit/broker/local.mk
+include tests/unit/peer/local.mk
 include tests/unit/cluster/local.mk
 include tests/unit/group/local.mk
 include tests/unit/client/local.mk

@@ -4,7 +4,9 @@
 #include "broker/exposition.h"
 #include "broker/metrics.h"
 #include "broker/probe.h"
+#include "broker/readiness.h"
 #include "common/base/error.h"
+#include "tools/cli/signals.h"
 #include "tools/gateway/gateway.h"
 
 #include <dirent.h>
@@ -53,17 +55,22 @@ static leat_status find_broker(struct http_port *port, struct broker **broker, l
     return LEAT_OK;
 }
 
-static leat_status check_ready(void *context, leat_error *err)
+static leat_status check_ready(void *context, struct buffer *notes, leat_error *err)
 {
     struct broker *broker;
     LEAT_TRY(find_broker(context, &broker, err));
-    return probe_loops(broker, err);
+    if (signals_received() != 0)
+        return error_set(err, LEAT_STOPPED, "the broker is stopping");
+    return broker_check_ready(broker, notes, err);
 }
 
 /* Starting and stopping are healthy: a supervisor that cut either short would only prolong it. */
 static leat_status check_health(void *context, leat_error *err)
 {
-    leat_status status = check_ready(context, err);
+    struct broker *broker;
+    leat_status status = find_broker(context, &broker, err);
+    if (status == LEAT_OK)
+        status = probe_loops(broker, err);
     return status == LEAT_AGAIN || status == LEAT_STOPPED ? LEAT_OK : status;
 }
 

@@ -16,7 +16,7 @@ struct gateway_options {
     int idle_ms;            /* A silent connection is closed after this; 0 for GATEWAY_IDLE_MS. */
     void *context;
     leat_status (*health)(void *context, leat_error *err);
-    leat_status (*ready)(void *context, leat_error *err);
+    leat_status (*ready)(void *context, struct buffer *notes, leat_error *err);
     leat_status (*metrics)(void *context, struct buffer *out, leat_error *err);
 };
 

@@ -42,7 +42,7 @@ static leat_status write_health(struct page *page, leat_error *err)
 static leat_status write_ready(struct page *page, leat_error *err)
 {
     buffer_text(&page->body, "ready\n");
-    return page->options->ready(page->options->context, err);
+    return page->options->ready(page->options->context, &page->body, err);
 }
 
 static leat_status write_metrics(struct page *page, leat_error *err)

@@ -107,6 +107,62 @@ START_TEST(every_default_is_a_canonical_value_and_every_name_has_one_meaning)
 }
 END_TEST
 
+#define THREE "peers=3@c:9093,1@a,2@b:7001"
+
+START_TEST(only_a_node_of_a_cluster_has_a_peer_port_and_it_follows_the_clients)
+{
+    static const struct {
+        const char *lines, *peer_listen;
+    } cases[] = {
+        {"num.partitions=1", ":0"},
+        {"peer.listen=a", "a:9093"},
+        {"listeners=a:7000 join=b", "a:7001"},
+        {"listeners=a:0 join=b", "a:0"},
+        {"listeners=b:0 " THREE, "b:7001"},
+        {"listeners=:5000 peer.listen=b:6000 node.id=2 " THREE, "b:6000"},
+    };
+    struct trial trial = {0};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct address_text got = address_format(&accepted(&trial, cases[i].lines)->peer_listen);
+        ck_assert_str_eq(got.text, cases[i].peer_listen);
+    }
+    ck_assert_uint_eq(trial.settings.founder_count, 3);
+    ck_assert_int_eq(trial.settings.founders[0].node, 1);
+    ck_assert_int_eq(trial.settings.founders[0].address.port, 9093);
+    ck_assert_str_eq(trial.settings.advertise.host, "b");
+    settings_free(&trial.settings);
+}
+END_TEST
+
+START_TEST(a_node_finds_its_id_in_the_peers_if_only_one_entry_fits)
+{
+    struct trial trial = {0};
+    ck_assert_int_eq(accepted(&trial, "listeners=c:9092 " THREE)->node_id, 3);
+    ck_assert_int_eq(accepted(&trial, "listeners=:7000 " THREE)->node_id, 2);
+    ck_assert_int_eq(accepted(&trial, "listeners=:9092 advertised.listeners=c " THREE)->node_id, 3);
+    ck_assert_int_eq(accepted(&trial, "listeners=c:9092 node.id=2 " THREE)->node_id, 2);
+    settings_free(&trial.settings);
+    assert_refused("listeners=:9092 " THREE, "fits more than one of them");
+    assert_refused("listeners=d:9092 " THREE, "d:9093, fits none of them");
+}
+END_TEST
+
+START_TEST(peer_addresses_that_cannot_work_are_refused)
+{
+    assert_refused("peers=a:9093", "is not ID@HOST:PORT");
+    assert_refused("peers=-1@a:9093", "is not ID@HOST:PORT");
+    assert_refused("peers=1@a,1@b", "node 1 is listed twice");
+    assert_refused("peers=1@a,2@a:9093", "nodes 1 and 2 are both at a:9093");
+    assert_refused("peers=1@0.0.0.0:9093", "no node can connect to 0.0.0.0:9093");
+    assert_refused("join=a:0", "join: no node can connect to a:0");
+    assert_refused("node.id=4 " THREE, "this is node 4, which is not listed");
+    assert_refused("join=a " THREE, "give only one");
+    assert_refused("peer.listen=127.0.0.1:9092", "give the nodes another port");
+    assert_refused("listeners=a:65535 join=b", "there is no port after 65535");
+    assert_refused("broker.heartbeat.interval.ms=501", "broker.session.timeout.ms (1000)");
+}
+END_TEST
+
 START_TEST(a_finer_unit_wins_in_whatever_order_they_come)
 {
     static const struct {
@@ -329,6 +385,9 @@ END_TEST
 
 TEST_SUITE(settings, the_defaults_are_safe_and_local,
            every_default_is_a_canonical_value_and_every_name_has_one_meaning,
+           only_a_node_of_a_cluster_has_a_peer_port_and_it_follows_the_clients,
+           a_node_finds_its_id_in_the_peers_if_only_one_entry_fits,
+           peer_addresses_that_cannot_work_are_refused,
            a_finer_unit_wins_in_whatever_order_they_come,
            the_longest_intervals_can_still_be_added_to_a_time, a_mistake_is_named_with_its_cure,
            a_kafka_setting_without_meaning_gets_one_warning,

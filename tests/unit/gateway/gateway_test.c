@@ -24,9 +24,9 @@ static leat_status is_well(void *context, leat_error *err)
     return LEAT_OK;
 }
 
-static leat_status is_recovering(void *context, leat_error *err)
+static leat_status is_recovering(void *context, struct buffer *notes, leat_error *err)
 {
-    (void)context;
+    (void)context, (void)notes;
     return error_set(err, LEAT_AGAIN, "still recovering");
 }
 

@@ -1,0 +1,6 @@
+check_PROGRAMS += test-peer
+TESTS += test-peer
+test_peer_LDADD = $(HARNESS_LIBS) $(BROKER_LIBS)
+test_peer_SOURCES = \
+	tests/unit/peer/admission_test.c \
+	tests/unit/peer/frame_test.c
