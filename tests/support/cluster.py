@@ -42,6 +42,11 @@ class Node(Broker):
         """What its latest run has logged."""
         return self.process.stderr
 
+    @property
+    def ended_on_purpose(self) -> bool:
+        """By stop() or kill()."""
+        return self.process.popen.poll() in (0, -signal.SIGKILL)
+
     def pause(self) -> None:
         self.process.popen.send_signal(signal.SIGSTOP)
         self.paused = True
@@ -57,6 +62,7 @@ class Node(Broker):
     def wipe(self) -> None:
         """kill -9, and an empty disk. It is left stopped."""
         self.kill()
+        assert self.ended_on_purpose, self.log
         shutil.rmtree(self.data)
 
     def is_ready(self) -> bool:
@@ -108,10 +114,14 @@ class Cluster:
         holder.bind(("127.0.0.1", 0))
         return f"127.0.0.1:{holder.getsockname()[1]}"
 
+    def addresses_for(self, number: int) -> list[str]:
+        """For clients, for peers and for HTTP."""
+        return [self._reserve_address() for _ in range(3)]
+
     def make_node(self, number: int, settings: Settings | None = None) -> Node:
         """A node that is neither started nor counted in, but is closed with the cluster."""
         self._made += 1
-        addresses = [self._reserve_address() for _ in range(3)]
+        addresses = self.addresses_for(number)
         folder = self.folder / f"node-{number}-{self._made}"
         node = Node(folder, number, addresses, {**self.settings, **(settings or {})})
         self._cleanup.callback(node.close)

@@ -130,6 +130,7 @@ class Leat:
         self.folder = folder
         self.address = address
         self.started: list[Process] = []
+        self.launcher: list[str] = []  # What start() puts before the program.
 
     def _options(self, env: Environment | None) -> dict[str, Any]:
         changes = {"LEAT_BROKERS": self.address, **(env or {})}
@@ -165,7 +166,8 @@ class Leat:
     def start(self, *words: object, env: Environment | None = None, **options: Any) -> Process:
         """Starts a command, which is killed at the end of the test. `options` are Popen's."""
         stem = self.folder / f"process-{id(self):x}-{len(self.started)}"
-        process = Process([PROGRAM, *map(str, words)], stem, **{**self._options(env), **options})
+        command = [*self.launcher, PROGRAM, *map(str, words)]
+        process = Process(command, stem, **{**self._options(env), **options})
         self.started.append(process)
         return process
 

@@ -1,0 +1,143 @@
+"""One run, inside the namespaces that main.py has made: run.py FOLDER SECONDS SEED NODES.
+
+The clients are the programs in programs/. Each writes the events of checker.py to its output, and
+finishes when its input closes:
+
+    PROGRAM produce ADDRESS TOPIC PARTITIONS RATE
+    PROGRAM consume ADDRESS TOPIC GROUP
+"""
+
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+from cluster import Cluster
+from faults import Faults, SpreadCluster
+from harness import PROGRAM, Process, wait_for
+from network import Network
+from peers import KAFKA_LIB, java
+
+PROGRAMS = Path(__file__).parent / "programs"
+TOPIC = "events"
+PARTITIONS = 6
+RECORDS_PER_SECOND = 100  # For each producer.
+SHARED_GROUP = "shared"
+SETTINGS = {
+    "group.initial.rebalance.delay.ms": 0,
+    # Small, so that checkpoints, snapshots and compaction all happen under the faults.
+    "log.checkpoint.interval.ms": 3000,
+    "log.segment.bytes": 1 << 20,
+    "offsets.topic.segment.bytes": 64 << 10,
+    "log.cleaner.backoff.ms": 2000,
+    "metadata.log.max.record.bytes.between.snapshots": 8 << 10,
+    "leader.imbalance.check.interval.seconds": 1,
+}
+
+
+class Clients:
+    """For each library a producer, a group of its own, and a member of a group that all share."""
+
+    def __init__(self, folder: Path, address: str) -> None:
+        self.folder = folder / "history"
+        self.folder.mkdir()
+        self.address = address
+        options = ["-Xlint:all", "-Werror", "-cp", f"{KAFKA_LIB}/*", "-d", str(folder)]
+        subprocess.run(["javac", *options, PROGRAMS / "Client.java"], check=True)
+        self.programs = {
+            "librdkafka": [sys.executable, str(PROGRAMS / "librdkafka.py")],
+            "java": java("Client", classes=folder),
+            "libleat": [str(Path(PROGRAM).with_name("chaos-libleat"))],
+        }
+        self.groups = [*self.programs, SHARED_GROUP]
+        self.started = 0
+        self.running: dict[tuple[str, str], Process] = {}
+
+    def start(self, library: str, role: str, command: str, *arguments: object) -> Process:
+        self.started += 1
+        words = [*self.programs[library], command, self.address, TOPIC, *map(str, arguments)]
+        stem = self.folder / f"{self.started:04}-{library}-{role}"
+        self.running[library, role] = process = Process(words, stem, stdin=subprocess.PIPE)
+        return process
+
+    def start_all(self) -> None:
+        for library in self.programs:
+            self.start(library, "producer", "produce", PARTITIONS, RECORDS_PER_SECOND)
+            self.start(library, "reader", "consume", library)
+            self.start(library, "member", "consume", SHARED_GROUP)
+        self.start("librdkafka", "watcher", "watch", PARTITIONS, *self.groups)
+        for (_, role), process in self.running.items():
+            if role != "member":
+                wait_for(lambda: process.raw or not process.running)  # noqa: B023
+        self.check_running()
+
+    def finish(self, *roles: str, library: str | None = None) -> None:
+        chosen = [key for key in self.running if key[1] in roles and library in (None, key[0])]
+        processes = [self.running.pop(key) for key in chosen]
+        for process in processes:
+            assert process.popen.stdin is not None
+            process.popen.stdin.close()
+        for process in processes:
+            process.wait()
+
+    def replace_member(self, library: str) -> None:
+        self.finish("member", library=library)
+        self.start(library, "member", "consume", SHARED_GROUP)
+
+    def check_running(self) -> None:
+        for key, process in self.running.items():
+            assert process.running, f"{key} ended by itself:\n{process.stderr[-4000:]}"
+
+    def read_everything(self) -> None:
+        process = self.start("librdkafka", "pass", "replay", PARTITIONS)
+        self.finish("pass")
+        assert process.raw, "a pass over the topic found it empty"
+
+
+def await_no_lag(cluster: Cluster, group: str) -> None:
+    def caught_up() -> bool:
+        return "no lag" in cluster.leat("group", "describe", group, status=None).stdout
+
+    wait_for(caught_up, f"group {group} to catch up")
+
+
+def settle(cluster: Cluster, clients: Clients) -> None:
+    cluster.await_health()
+    clients.finish("producer")
+    for group in clients.groups:
+        await_no_lag(cluster, group)
+    clients.finish("reader", "member")
+    clients.finish("watcher")
+    # With each node away in turn, so that other replicas than the preferred ones are read too.
+    for node in cluster:
+        node.stop()
+        node.leat("log", "verify", node.data)
+        clients.read_everything()
+        node.start()
+        cluster.await_health()
+
+
+def main(folder: Path, seconds: int, seed: int, node_count: int) -> None:
+    network = Network(node_count)
+    with closing(SpreadCluster(folder / "cluster", node_count, SETTINGS)) as cluster:
+        cluster.start()
+        cluster.leat("topic", "create", TOPIC, "-p", PARTITIONS)
+        clients = Clients(folder, cluster.address)
+        clients.start_all()
+        faults = Faults(cluster, network, seed, folder / "faults.log")
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            faults.run_episode()
+            clients.check_running()
+            if faults.random.random() < 0.15:
+                library = faults.random.choice(list(clients.programs))
+                faults.note(f"replace the shared group's {library} member")
+                clients.replace_member(library)
+        faults.note("settle")
+        settle(cluster, clients)
+    print(", ".join(f"{count} {kind}" for kind, count in sorted(faults.counts.items())))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), *map(int, sys.argv[2:]))
