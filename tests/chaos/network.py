@@ -1,6 +1,6 @@
 """A bridge, and a network namespace for each node, with links that can be cut one way at a time.
 
-It is built inside namespaces that main.py has unshared. Nothing of it shows outside, no packet can
+It is built inside namespaces that launch.py has unshared. Nothing of it shows outside, no packet can
 leave it, and the kernel takes it down when its last process ends."""
 
 import json
@@ -33,7 +33,7 @@ def ip_on(host: int, *words: object) -> None:
 class Network:
     def __init__(self, node_count: int) -> None:
         if any("UP" in link["flags"] for link in json.loads(ip("-json", "link"))):
-            raise RuntimeError("this is not a fresh network namespace: start with main.py")
+            raise RuntimeError("this is not a fresh network namespace: start with launch.py")
         self.hosts = range(node_count + 1)
         self._cuts: set[tuple[int, int]] = set()
         subprocess.run(["mount", "-t", "tmpfs", "none", "/run"], check=True)  # For `ip netns`.

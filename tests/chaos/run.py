@@ -1,4 +1,4 @@
-"""One run, inside the namespaces that main.py has made: run.py FOLDER SECONDS SEED NODES.
+"""One run, inside the namespaces that launch.py has made: run.py FOLDER SECONDS SEED NODES.
 
 The clients are the programs in programs/. Each writes the events of checker.py to its output, and
 finishes when its input closes:

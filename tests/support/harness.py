@@ -203,13 +203,18 @@ class Broker:
     def pid(self) -> int:
         return self.process.popen.pid
 
-    def start(self, **options: Any) -> None:
+    def launch(self, **options: Any) -> Process:
+        """Starts it, and does not wait for the ready line."""
         words = ["serve", "--data", self.data, "--listen", self.address, *self.flags]
         if "--http" not in self.flags and self.port != 0:
             words += ["--http", self.http or "off"]
         for name, value in self.settings.items():
             words += ["--set", f"{name}={value}"]
-        self.process = process = self.leat.start(*words, env=self.env, **options)
+        self.process = self.leat.start(*words, env=self.env, **options)
+        return self.process
+
+    def start(self, **options: Any) -> None:
+        process = self.launch(**options)
         ready, *pairs = process.wait_until(lambda: process.lines, "the ready line")[0].split()
         assert ready == "ready", process.stdout
         addresses = dict(pair.split("=", 1) for pair in pairs)

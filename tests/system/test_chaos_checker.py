@@ -16,7 +16,8 @@ SOUND = {
         read 0 p-0 0 g, committed 0 g 1 10 20, read 0 p-1 1 g, attempted 0 g 2
         read 0 p-3 2 g, committed 0 g 3 50 60""",
     "watcher": """
-        fetched 0 g -1 15, fetched 0 g 1 25, fetched 0 g 1 55, fetched 0 g 3 70, fetched 0 g 2 80""",
+        fetched 0 g -1 15, fetched 0 g 1 25, fetched 0 g 1 55
+        fetched 0 g 3 70, fetched 0 g 2 80""",
     "first": "kept 0 p-0 0, kept 0 p-1 1, kept 0 p-3 2, kept 0 p-5 3, kept 1 p-2 0",
     "second": "kept 1 p-2 0, kept 0 p-0 0, kept 0 p-1 1, kept 0 p-3 2, kept 0 p-5 3",
 }
@@ -29,7 +30,7 @@ DOCTORED = [
     ("lost", {"p-5 3, kept 1 p-2 0": "p-5 3"}),  # On one replica only.
     ("duplicated", {"kept 0 p-5 3": "kept 0 p-5 3, kept 0 p-5 4"}),
     ("reordered", {"p-0 0": "p-1 0", "p-1 1": "p-0 1"}),
-    ("two_values", {"read 0 p-3 2 g": "read 0 p-4 2 g"}),
+    ("two_values", {"kept 1 p-2 0, kept 0": "kept 1 p-6 0, kept 0"}),
     ("invented", {"kept 0 p-5 3": "kept 0 p-5 3, kept 0 q-9 4"}),
     ("invented", {"kept 0 p-5 3": "kept 0 p-5 3, kept 0 p-4 4"}),  # It was refused.
     ("skipped", {"read 0 p-1 1 g": ""}),

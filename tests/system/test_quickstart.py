@@ -14,10 +14,10 @@ def start_tour(tmp_path, offline):
     scratch.mkdir()
     tours = []
 
-    def start(program=PROGRAM):
+    def start(program=PROGRAM, *flags):
         changes = {"LEAT": str(program), "TMPDIR": str(scratch), "LEAT_BROKERS": offline.address}
         env = environment({**changes, "LEAT_CLIENT_CONFIG": "absent.properties"})
-        tours.append(Process([str(ROOT / "tools/quickstart")], tmp_path / "tour", env=env))
+        tours.append(Process([str(ROOT / "tools/quickstart"), *flags], tmp_path / "tour", env=env))
         return tours[0]
 
     yield start
@@ -30,6 +30,15 @@ def start_tour(tmp_path, offline):
 def test_the_tour_runs_the_main_job_and_checks_its_counts(start_tour):
     tour = start_tour()
     tour.wait()
+    assert "Nothing was lost: 86400 orders, each exactly once." in tour.stdout
+    assert "All counts are right." in tour.stdout
+    assert tour.stderr == ""
+
+
+def test_the_tour_of_a_cluster_loses_nothing_with_its_leader(start_tour):
+    tour = start_tour(PROGRAM, "--cluster")
+    tour.wait()
+    assert "Kill the leader of partition 0" in tour.stdout
     assert "Nothing was lost: 86400 orders, each exactly once." in tour.stdout
     assert "All counts are right." in tour.stdout
     assert tour.stderr == ""
