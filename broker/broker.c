@@ -1,6 +1,7 @@
 /* Puts a node together, and takes it apart. */
 #include "broker/broker.h"
 
+#include "broker/backlog.h"
 #include "broker/cluster/catalog.h"
 #include "broker/cluster/controller.h"
 #include "broker/cluster/member.h"
@@ -77,6 +78,7 @@ static leat_status assemble(struct broker *broker, leat_error *err)
     LEAT_TRY(quorum_open(broker, &machine, &broker->quorum, err));
     broker->controller = controller_new(broker, member_metadata(broker->member));
     broker->coordinator = coordinator_new(broker);
+    broker->backlogs = backlog_desk_new(broker);
     broker->janitor = janitor_new(broker);
 
     member_start(broker->member, on_ready);
@@ -110,6 +112,11 @@ leat_status broker_open(const struct broker_options *options, struct broker **op
 struct address broker_address(const struct broker *broker)
 {
     return server_address(broker->server);
+}
+
+struct address broker_peer_address(const struct broker *broker)
+{
+    return peers_port(broker->peers);
 }
 
 void broker_hand_over(struct broker *broker, void (*done)(void *context))
@@ -150,6 +157,7 @@ void broker_free(struct broker *broker)
     quorum_free(broker->quorum);
     member_free(broker->member);
     replication_free(broker->replication);
+    backlog_desk_free(broker->backlogs);
     peers_free(broker->peers);
     catalog_free(broker->catalog);
     store_free(broker->store);
