@@ -2,6 +2,7 @@
 #include "broker/cluster_metrics.h"
 
 #include "broker/cluster/catalog.h"
+#include "broker/cluster/controller.h"
 #include "broker/cluster/member.h"
 #include "broker/cluster/metadata.h"
 #include "broker/exposition.h"
@@ -95,6 +96,32 @@ static void write_quorum_events(struct broker *broker, struct buffer *out)
                    "Changes to the quorum's members that were undone.");
 }
 
+static void write_decisions(struct broker *broker, struct buffer *out)
+{
+    struct controller_statistics counts = controller_statistics(broker->controller);
+    const struct {
+        const char *kind;
+        uint64_t count;
+    } elections[] = {
+        {"in_sync", counts.in_sync_elections},
+        {"eligible", counts.eligible_elections},
+        {"sole", counts.sole_elections},
+        {"longest_log", counts.surveyed_elections + counts.crashed_elections},
+        {"unclean", counts.unclean_elections},
+        {"preferred", counts.preferred_elections},
+    };
+    struct family family = family_start(out, "leat_leader_elections_total", "counter",
+                                        "Partitions that this node gave a leader, as controller.");
+    for (size_t i = 0; i < COUNT_OF(elections); i++)
+        family_add(family, LABELS({"kind", leat_str(elections[i].kind)}), elections[i].count);
+    expose_counter(out, "leat_controller_registrations_total", counts.registrations,
+                   "Nodes that this node registered, as controller.");
+    expose_counter(out, "leat_controller_fences_total", counts.fences,
+                   "Nodes that this node found down, as controller.");
+    expose_counter(out, "leat_controller_moves_total", counts.moves_completed,
+                   "Moves of partitions that this node completed, as controller.");
+}
+
 static void write_peers(struct broker *broker, struct buffer *out)
 {
     const struct quorum_member *members;
@@ -152,6 +179,7 @@ static void write_all(void *context)
     write_partitions(page->broker, page->out);
     write_quorum(page->broker, page->out);
     write_quorum_events(page->broker, page->out);
+    write_decisions(page->broker, page->out);
     write_peers(page->broker, page->out);
     write_replication(page->broker, page->out);
 }
