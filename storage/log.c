@@ -261,7 +261,8 @@ void log_trim(struct log *log, int64_t offset)
     add_bound_to_journal(log, JOURNAL_TRIM, offset);
 }
 
-void log_expire(struct log *log, int64_t retention_ms, int64_t retention_bytes, int64_t now_ms)
+void log_expire(struct log *log, int64_t retention_ms, int64_t retention_bytes, int64_t limit,
+                int64_t now_ms)
 {
     int64_t left_bytes = retention_bytes < 0 ? 0 : (int64_t)log_size_bytes(log);
     int64_t start = log->start;
@@ -270,7 +271,7 @@ void log_expire(struct log *log, int64_t retention_ms, int64_t retention_bytes, 
         left_bytes -= segment_live_bytes(segment);
         bool too_old = retention_ms >= 0 && now_ms - segment->last_append_ms > retention_ms;
         bool too_much = retention_bytes >= 0 && left_bytes >= retention_bytes;
-        if (!(too_old || too_much) || segment->next_offset > log->durable_end)
+        if (!(too_old || too_much) || segment->next_offset > MIN(limit, log->durable_end))
             break;
         start = segment->next_offset;
     }

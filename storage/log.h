@@ -67,8 +67,9 @@ MUST_USE leat_status log_append(struct log *log, const struct log_policy *policy
 /* Moves the start up to `offset`, which is at most the durable end. Follow with store_commit(). */
 void log_trim(struct log *log, int64_t offset);
 /* Trims whole segments that are too old or beyond the size; -1 is no limit. Age counts from the
- * last append to a segment. Follow with store_commit(). */
-void log_expire(struct log *log, int64_t retention_ms, int64_t retention_bytes, int64_t now_ms);
+ * last append to a segment. Nothing at or beyond `limit` goes. Follow with store_commit(). */
+void log_expire(struct log *log, int64_t retention_ms, int64_t retention_bytes, int64_t limit,
+                int64_t now_ms);
 
 /* For a follower: appends a batch that keeps the offsets and the epoch in its header, which must
  * not lie before the log's end or last epoch. It may leave a gap, and an empty log also takes the

@@ -34,7 +34,7 @@ enum peer_type {
     PEER_SURVEY = 36,
     PEER_SURVEY_ANSWERS = 37,
 
-    /* broker/replica: 48 to 63. */
+    /* broker/replica: 48 to 63. message.h has the body. */
     PEER_PUSH = 48,
 
     /* broker/api: 64 to 79. */

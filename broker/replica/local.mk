@@ -1,13 +1,35 @@
 libbroker_la_SOURCES += \
+	broker/replica/agenda.c \
+	broker/replica/agenda.h \
+	broker/replica/agreement.c \
+	broker/replica/agreement.h \
+	broker/replica/catch_up.c \
+	broker/replica/catch_up.h \
+	broker/replica/follower.c \
+	broker/replica/follower.h \
+	broker/replica/hooks.c \
 	broker/replica/intake.c \
 	broker/replica/intake.h \
+	broker/replica/isr.c \
+	broker/replica/isr.h \
+	broker/replica/lane.c \
+	broker/replica/lane.h \
+	broker/replica/leader.c \
+	broker/replica/leader.h \
 	broker/replica/ledger.c \
 	broker/replica/ledger.h \
+	broker/replica/link.c \
+	broker/replica/link.h \
+	broker/replica/message.c \
+	broker/replica/message.h \
 	broker/replica/partition.c \
 	broker/replica/partition.h \
 	broker/replica/partition_private.h \
 	broker/replica/producers.c \
 	broker/replica/producers.h \
+	broker/replica/repair.c \
+	broker/replica/repair.h \
 	broker/replica/replication.c \
 	broker/replica/replication.h \
+	broker/replica/replication_private.h \
 	broker/replica/watch.c

@@ -1,3 +1,6 @@
+#include "broker/replica/agreement.h"
+#include "broker/replica/follower.h"
+#include "broker/replica/leader.h"
 #include "broker/replica/partition_private.h"
 #include "broker/replica/replication.h"
 #include "common/base/error.h"
@@ -32,11 +35,44 @@ struct log *partition_lock(struct partition *partition)
     return log;
 }
 
+void partition_resign(struct partition *partition)
+{
+    leader_resign(partition);
+    follower_resign(partition);
+    partition->role = ROLE_NONE;
+}
+
+void partition_commit(struct partition *partition, int64_t high_watermark)
+{
+    if (high_watermark > partition->high_watermark) {
+        partition->high_watermark = high_watermark;
+        producers_settle(&partition->producers, high_watermark);
+        log_touch(partition_log(partition));
+    }
+    partition_wake_watches(partition);
+}
+
 void partition_advance(struct partition *partition)
 {
-    if (partition->role == ROLE_LEADER)
-        partition->high_watermark = log_bounds(partition_log(partition)).durable_end;
+    struct log_bounds bounds = log_bounds(partition_log(partition));
+    if (bounds.deleted)
+        partition_resign(partition);
+    if (partition->leader != NULL)
+        leader_synced(partition);
+    else if (partition->follower != NULL)
+        follower_synced(partition);
+    else if (partition->role == ROLE_LEADER)
+        partition->high_watermark = bounds.durable_end;
     partition_wake_watches(partition);
+}
+
+static bool is_settled(const struct partition *partition)
+{
+    if (partition->leader != NULL)
+        return partition->high_watermark >= partition->leader->isr.epoch_start;
+    if (partition->follower != NULL)
+        return follower_is_settled(partition);
+    return partition->role == ROLE_LEADER;
 }
 
 struct partition_view partition_locked_view(struct partition *partition)
@@ -46,11 +82,12 @@ struct partition_view partition_locked_view(struct partition *partition)
     return (struct partition_view){
         .bounds = bounds,
         .high_watermark = MIN(partition->high_watermark, bounds.durable_end),
-        .committed_start = bounds.start,
+        .committed_start =
+            partition->leader != NULL ? partition->leader->isr.committed_start : bounds.start,
         .leader_epoch = assignment->leader_epoch,
         .leader = assignment->replica_count == 0 ? NO_NODE : assignment->leader,
         .role = partition->role,
-        .settled = partition->role == ROLE_LEADER,
+        .settled = is_settled(partition),
         .has_minimum = assignment_has_minimum(assignment),
         .replicated = assignment->replica_count > 1};
 }
@@ -69,10 +106,7 @@ struct log_reach partition_reach(struct partition *partition)
 {
     struct log *log = partition_lock(partition);
     struct partition_view view = partition_locked_view(partition);
-    const struct epoch_start *epochs = NULL;
-    size_t count = log_epochs(log, &epochs);
-    struct log_reach reach = {count == 0 ? -1 : epochs[count - 1].epoch, view.bounds.durable_end,
-                              view.high_watermark};
+    struct log_reach reach = {log_last_epoch(log), view.bounds.durable_end, view.high_watermark};
     log_unlock(log);
     return reach;
 }
@@ -117,18 +151,14 @@ int16_t partition_check_epoch(const struct partition_view *view, int32_t epoch)
 struct epoch_end partition_epoch_end(struct partition *partition, int32_t epoch)
 {
     struct log *log = partition_lock(partition);
-    const struct epoch_start *epochs = NULL;
-    size_t count = log_epochs(log, &epochs);
-    struct epoch_end end = {log_bounds(log).end, epoch};
-    if (epoch < 0 || epoch > partition->assignment.leader_epoch) {
-        end = (struct epoch_end){-1, -1};
-    } else if (epoch < partition->assignment.leader_epoch) {
-        for (; count > 0 && epochs[count - 1].epoch > epoch; count--)
-            end.offset = epochs[count - 1].offset;
-        if (count > 0)
-            end.epoch = epochs[count - 1].epoch;
-    }
+    struct log_outline outline = outline_of(log);
+    struct epoch_end end = outline_epoch_end(&outline, epoch);
+    int32_t current = partition->assignment.leader_epoch;
     log_unlock(log);
+    if (epoch < 0 || epoch > current)
+        return (struct epoch_end){-1, -1};
+    if (epoch == current || end.epoch < 0)
+        end.epoch = epoch;
     return end;
 }
 
@@ -177,6 +207,14 @@ static int16_t check_append(struct partition *partition, struct append_terms ter
     return KAFKA_NOT_ENOUGH_REPLICAS;
 }
 
+static void note_append(struct partition *partition, const uint8_t *batch,
+                        const struct batch_header *header, int64_t now_ms)
+{
+    producers_note_append(&partition->producers, header, now_ms);
+    if (partition->leader != NULL)
+        leader_appended(partition, batch, header, now_ms);
+}
+
 struct append_outcome partition_append(struct partition *partition, const struct log_policy *policy,
                                        struct append_terms terms, uint8_t *batch,
                                        struct batch_header *header, int64_t now_ms, leat_error *err)
@@ -197,7 +235,7 @@ struct append_outcome partition_append(struct partition *partition, const struct
         leat_status status = log_append(log, policy, batch, header, now_ms, err);
         outcome.blocked = status == LEAT_AGAIN;
         if (status == LEAT_OK)
-            producers_note_append(&partition->producers, header, now_ms);
+            note_append(partition, batch, header, now_ms);
         else if (!outcome.blocked)
             outcome.error = KAFKA_STORAGE_ERROR;
     }
@@ -216,7 +254,8 @@ void partition_note_refusal(struct partition *partition, const struct batch_head
                             int64_t now_ms)
 {
     struct log *log = partition_lock(partition);
-    producers_note_refusal(&partition->producers, header, now_ms);
+    if (partition->role == ROLE_LEADER)
+        producers_note_refusal(&partition->producers, header, now_ms);
     log_unlock(log);
 }
 
@@ -246,8 +285,9 @@ void partition_expire(struct partition *partition, const struct topic_config *co
                       int64_t producer_expiry_ms, int64_t now_ms)
 {
     struct log *log = partition_lock(partition);
-    if (config->delete_old)
-        log_expire(log, config->retention_ms, config->retention_bytes, now_ms);
+    if (config->delete_old && partition->role == ROLE_LEADER)
+        log_expire(log, config->retention_ms, config->retention_bytes, partition->high_watermark,
+                   now_ms);
     if (producers_expire(&partition->producers, now_ms - MIN(producer_expiry_ms, now_ms)))
         log_touch(log);
     log_unlock(log);
@@ -262,13 +302,26 @@ static bool is_producers_last(struct log *log, const struct batch_header *header
     return last;
 }
 
+static int64_t passed_by_all(const struct partition *partition)
+{
+    if (partition->leader != NULL)
+        return isr_passed_by_all(&partition->leader->isr);
+    if (partition->follower != NULL)
+        return follower_passed_by_all(partition);
+    return partition->role == ROLE_LEADER ? INT64_MAX : 0;
+}
+
 struct cleaner *partition_start_cleaning(struct partition *partition,
                                          const struct topic_config *config, size_t memory_bytes,
                                          int64_t now_ms)
 {
+    struct log *log = partition_lock(partition);
+    int64_t bound = partition_locked_view(partition).high_watermark;
+    int64_t passed = MIN(passed_by_all(partition), bound);
+    log_unlock(log);
     struct cleaner_policy policy = {.now_ms = now_ms,
-                                    .bound = partition_view(partition).bounds.durable_end,
-                                    .passed_by_all = INT64_MAX,
+                                    .bound = bound,
+                                    .passed_by_all = passed,
                                     .delete_retention_ms = config->delete_retention_ms,
                                     .min_lag_ms = config->min_compaction_lag_ms,
                                     .max_lag_ms = config->max_compaction_lag_ms,
@@ -277,51 +330,5 @@ struct cleaner *partition_start_cleaning(struct partition *partition,
                                     .segment_bytes = (uint32_t)config->segment_bytes,
                                     .index_interval_bytes = (uint32_t)config->index_interval_bytes,
                                     .is_producers_last = is_producers_last};
-    return cleaner_new(partition_log(partition), &policy);
-}
-
-static void on_advanced(struct log *log)
-{
-    partition_advance(log_owner(log));
-}
-
-static struct producers *producers_of(struct log *log)
-{
-    return &((struct partition *)log_owner(log))->producers;
-}
-
-static void on_save(struct log *log, struct buffer *out)
-{
-    producers_save(producers_of(log), out);
-}
-
-static void on_restore(struct log *log, struct reader *in)
-{
-    producers_restore(producers_of(log), in);
-}
-
-static void on_replay(struct log *log, const struct batch_header *header, int64_t append_ms)
-{
-    producers_note_append(producers_of(log), header, append_ms);
-}
-
-static void on_truncated(struct log *log, int64_t end, bool wholly)
-{
-    producers_truncate(producers_of(log), end, wholly);
-}
-
-static void on_release(struct log *log)
-{
-    producers_free(producers_of(log));
-}
-
-struct store_hooks partition_store_hooks(void)
-{
-    return (struct store_hooks){.owner_bytes = sizeof(struct partition),
-                                .save = on_save,
-                                .restore = on_restore,
-                                .replay = on_replay,
-                                .advanced = on_advanced,
-                                .release = on_release,
-                                .truncated = on_truncated};
+    return cleaner_new(log, &policy);
 }

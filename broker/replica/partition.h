@@ -107,7 +107,8 @@ struct log_policy partition_policy(const struct topic_config *config, bool inter
  * that cannot yet tell where that is says KAFKA_LEADER_NOT_AVAILABLE. Follow with store_commit().
  */
 int16_t partition_trim(struct partition *partition, int64_t *offset);
-/* Applies the topic's retention, and forgets idle producers. Follow with store_commit(). */
+/* Applies the topic's retention if this node leads, and forgets idle producers. Follow with
+ * store_commit(). */
 void partition_expire(struct partition *partition, const struct topic_config *config,
                       int64_t producer_expiry_ms, int64_t now_ms);
 /* Starts a round of compaction, or gives NULL if none is needed. */

@@ -8,9 +8,15 @@
 struct partition {
     struct list watches; /* Zero until the first watch. */
     struct producers producers;
-    struct assignment assignment; /* Zero until the first. */
-    enum role role;
     int64_t high_watermark;
+    struct replication *replication; /* This and the assignment are zero until the first. */
+    /* At most one of these. A leader without followers has neither. */
+    struct leader *leader;
+    struct follower *follower;
+    struct assignment assignment;
+    enum role role;
+    bool ticking; /* Whether it is on these agendas of `replication`. */
+    bool asking;
 };
 
 struct log *partition_lock(struct partition *partition);
@@ -20,4 +26,8 @@ struct log *partition_lock(struct partition *partition);
 struct partition_view partition_locked_view(struct partition *partition);
 /* Draws the consequences of a change to the log's bounds or to the assignment. */
 void partition_advance(struct partition *partition);
+/* Raises the watermark if that is higher, and wakes those whose goal is no longer ahead. */
+void partition_commit(struct partition *partition, int64_t high_watermark);
 void partition_wake_watches(struct partition *partition);
+/* Stops leading or following. The caller holds a reference. */
+void partition_resign(struct partition *partition);

@@ -13,7 +13,7 @@ static void trim(struct rig *rig, int64_t offset)
 static void expire(struct rig *rig, int64_t retention_ms, int64_t retention_bytes)
 {
     log_lock(rig->log);
-    log_expire(rig->log, retention_ms, retention_bytes, rig_now_ms(rig));
+    log_expire(rig->log, retention_ms, retention_bytes, INT64_MAX, rig_now_ms(rig));
     log_unlock(rig->log);
     rig_settle(rig);
 }

@@ -1,0 +1,413 @@
+#include "broker/replica/follower.h"
+
+#include "broker/replica/agreement.h"
+#include "broker/replica/link.h"
+#include "broker/replica/partition_private.h"
+#include "common/base/error.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define PAUSE_MS 1000
+
+enum state {
+    SETTLING, /* It asks as soon as its cuts are on disk. */
+    ASKING,
+    CUTTING, /* The store has yet to take `cut_end`. */
+    COPYING,
+    PAUSED,
+};
+
+/* Batches that could not be appended when they came. */
+struct piece {
+    struct list link;
+    int64_t from;
+    int64_t append_ms;
+    leat_bytes batches;
+    size_t held_bytes;
+    uint8_t bytes[];
+};
+
+struct follower {
+    struct log_id id;
+    uint32_t attempt;
+    struct link *link;
+    struct log_policy policy;
+    struct list backlog; /* By `from`. */
+    struct news heard;
+    int64_t acked_end;
+    int64_t acked_start;
+    int64_t cut_end;
+    int32_t pause_ms;
+    enum state state;
+    bool has_cut;   /* Since it last agreed. */
+    bool blocked;   /* It is on the link's agenda. */
+    bool appending; /* An unsynced log reports each batch, and one answer will do for all. */
+};
+
+static struct follower *follower_on(const struct partition *partition, const struct link *link)
+{
+    struct follower *follower = partition->follower;
+    return follower != NULL && follower->link == link ? follower : NULL;
+}
+
+static void send(const struct partition *partition, struct message *message)
+{
+    const struct follower *follower = partition->follower;
+    message->id = follower->id;
+    message->epoch = partition->assignment.leader_epoch;
+    message->attempt = follower->attempt;
+    lane_put(&follower->link->live, message);
+}
+
+static struct piece *piece_of(struct list *link)
+{
+    return CONTAINER_OF(link, struct piece, link);
+}
+
+static void drop_first_piece(struct follower *follower)
+{
+    struct piece *piece = piece_of(list_pop(&follower->backlog));
+    follower->link->backlog_bytes -= piece->held_bytes;
+    free(piece);
+}
+
+static void drop_backlog(struct follower *follower)
+{
+    while (!list_is_empty(&follower->backlog))
+        drop_first_piece(follower);
+}
+
+/* ---- Agreeing ---- */
+
+static void send_follow(struct partition *partition)
+{
+    struct log_outline log = outline_of(partition_log(partition));
+    struct claim claim = agreement_claim(&log);
+    send(partition, &(struct message){.kind = MESSAGE_FOLLOW,
+                                      .follow = {claim.end, claim.purged_end, claim.last_epoch}});
+}
+
+static void ask(struct partition *partition)
+{
+    struct follower *follower = partition->follower;
+    drop_backlog(follower);
+    follower->state = SETTLING;
+    if (log_bounds(partition_log(partition)).cutting)
+        return;
+    follower->state = ASKING;
+    follower->attempt = ++follower->link->last_attempt;
+    follower->heard = (struct news){0};
+    follower->acked_end = -1;
+    send_follow(partition);
+}
+
+/* The store has logged a full disk already. */
+static void pause_after(struct partition *partition, const leat_error *cause)
+{
+    struct follower *follower = partition->follower;
+    struct replication *replication = partition->replication;
+    if (cause->status != LEAT_NO_SPACE)
+        LOG_ERROR(replication->broker->logger, "cannot copy %s from node %d: %s",
+                  replication_name(replication, partition).text, follower->link->node,
+                  cause->message);
+    drop_backlog(follower);
+    follower->state = PAUSED;
+    follower->pause_ms = PAUSE_MS;
+    send(partition, &(struct message){.kind = MESSAGE_LEAVE});
+    replication_tick_soon(partition);
+}
+
+void follower_tick(struct partition *partition, int32_t elapsed_ms)
+{
+    struct follower *follower = partition->follower;
+    if (follower->state != PAUSED)
+        return;
+    follower->pause_ms -= elapsed_ms;
+    if (follower->pause_ms <= 0 && !follower->policy.essential &&
+        store_statistics(partition->replication->broker->store).disk_full)
+        follower->pause_ms = PAUSE_MS;
+    if (follower->pause_ms <= 0)
+        ask(partition);
+    else
+        replication_tick_soon(partition);
+}
+
+static void retry_later(struct partition *partition)
+{
+    struct follower *follower = partition->follower;
+    if (!follower->blocked)
+        link_retry_later(follower->link, partition);
+    follower->blocked = true;
+}
+
+static void cut(struct partition *partition)
+{
+    struct follower *follower = partition->follower;
+    struct replication *replication = partition->replication;
+    struct log *log = partition_log(partition);
+    struct log_bounds bounds = log_bounds(log);
+    follower->state = CUTTING;
+    leat_error err;
+    leat_status status = follower->cut_end <= bounds.start
+                             ? log_reset(log, follower->cut_end, &err)
+                             : log_truncate(log, follower->cut_end, &err);
+    shard_commit_soon(follower->link->shard);
+    if (status == LEAT_AGAIN) {
+        retry_later(partition);
+    } else if (status != LEAT_OK) {
+        pause_after(partition, &err);
+    } else {
+        LOG_INFO(replication->broker->logger,
+                 "cut %s back from offset %" PRId64 " to %" PRId64 ", where node %d's log differs",
+                 replication_name(replication, partition).text, bounds.end, follower->cut_end,
+                 follower->link->node);
+        replication->figures.truncations++;
+        replication->figures.repeated_truncations += follower->has_cut;
+        follower->has_cut = true;
+        ask(partition);
+    }
+}
+
+static void on_cut(struct partition *partition, const struct message *message)
+{
+    struct log_outline log = outline_of(partition_log(partition));
+    struct epoch_end answer = {message->cut.end, (int32_t)message->cut.epoch};
+    int64_t end = partition->follower->cut_end = agreement_cut(&log, answer);
+    if (end < log.end || end <= log.start) {
+        cut(partition);
+        return;
+    }
+    leat_error err;
+    error_set(&err, LEAT_CORRUPT, "it asks for a cut at offset %" PRId64 ", which removes nothing",
+              end);
+    pause_after(partition, &err);
+}
+
+static void on_restart(struct partition *partition, const struct message *message)
+{
+    struct follower *follower = partition->follower;
+    struct log *log = partition_log(partition);
+    follower->state = CUTTING;
+    leat_error err;
+    if (log_reset(log, message->restart.start, &err) != LEAT_OK) {
+        pause_after(partition, &err);
+        return;
+    }
+    log_note_purged(log, message->restart.purged_end);
+    shard_commit_soon(follower->link->shard);
+    partition->replication->figures.fresh_copies++;
+    ask(partition);
+}
+
+/* ---- Copying ---- */
+
+void follower_synced(struct partition *partition)
+{
+    struct follower *follower = partition->follower;
+    struct broker *broker = partition->replication->broker;
+    if (follower->state == SETTLING)
+        ask(partition);
+    struct log *log = partition_log(partition);
+    struct log_bounds bounds = log_bounds(log);
+    if (follower->state != COPYING || follower->appending || bounds.cutting || broker->halted)
+        return;
+    if (follower->heard.start > bounds.start && follower->heard.start <= bounds.durable_end) {
+        log_trim(log, follower->heard.start);
+        store_commit(broker->store);
+    }
+    if (bounds.durable_end != follower->acked_end || bounds.start != follower->acked_start) {
+        follower->acked_end = bounds.durable_end;
+        follower->acked_start = bounds.start;
+        send(partition,
+             &(struct message){.kind = MESSAGE_ACK, .ack = {bounds.durable_end, bounds.start}});
+    }
+    partition_commit(partition, MIN(follower->heard.high_watermark, bounds.durable_end));
+}
+
+static leat_status append_batch(struct partition *partition, const uint8_t *batch,
+                                const struct batch_header *header, int64_t append_ms,
+                                leat_error *err)
+{
+    struct log *log = partition_log(partition);
+    struct log_bounds bounds = log_bounds(log);
+    int64_t next_offset = batch_next_offset(header);
+    if (next_offset <= bounds.end)
+        return LEAT_OK;
+    struct filler filler;
+    /* The log ends in another leader's filler for this batch, which compaction has outdated. */
+    if (header->base_offset < bounds.end && bounds.start < bounds.end) {
+        filler = filler_at(next_offset - 1, header->leader_epoch);
+        batch = filler.bytes;
+        header = &filler.header;
+    }
+    LEAT_TRY(log_append_copy(log, &partition->follower->policy, batch, header, append_ms, err));
+    producers_note_append(&partition->producers, header, append_ms);
+    return LEAT_OK;
+}
+
+/* Takes from `batches` those that it has appended. False unless that is all. */
+static bool append(struct partition *partition, leat_bytes *batches, int64_t append_ms)
+{
+    struct follower *follower = partition->follower;
+    leat_error err;
+    leat_status status = LEAT_OK;
+    follower->appending = true;
+    for (leat_bytes rest = *batches; status == LEAT_OK && rest.size > 0;) {
+        struct batch_header header;
+        const uint8_t *batch = batches_take(&rest, &header);
+        status = append_batch(partition, batch, &header, append_ms, &err);
+        if (status == LEAT_OK)
+            *batches = rest;
+    }
+    follower->appending = false;
+    if (follower->policy.durable)
+        shard_commit_soon(follower->link->shard);
+    if (status == LEAT_AGAIN)
+        retry_later(partition);
+    else if (status != LEAT_OK)
+        pause_after(partition, &err);
+    return status == LEAT_OK;
+}
+
+static bool can_append(struct partition *partition, int64_t from)
+{
+    return !partition->follower->blocked && from <= log_bounds(partition_log(partition)).end;
+}
+
+static void append_backlog(struct partition *partition)
+{
+    struct follower *follower = partition->follower;
+    while (!list_is_empty(&follower->backlog)) {
+        struct piece *piece = piece_of(follower->backlog.next);
+        if (!can_append(partition, piece->from) ||
+            !append(partition, &piece->batches, piece->append_ms))
+            return;
+        drop_first_piece(follower);
+    }
+}
+
+static void keep(struct follower *follower, const struct message *message, leat_bytes batches)
+{
+    struct piece *piece = mem_alloc(sizeof *piece + batches.size);
+    *piece = (struct piece){.from = message->push.from,
+                            .append_ms = message->push.append_ms,
+                            .batches = bytes_of(piece->bytes, batches.size),
+                            .held_bytes = sizeof *piece + batches.size};
+    memcpy(piece->bytes, batches.data, batches.size);
+    follower->link->backlog_bytes += piece->held_bytes;
+    struct list *before = follower->backlog.previous;
+    while (before != &follower->backlog && piece_of(before)->from > piece->from)
+        before = before->previous;
+    list_push(before->next, &piece->link);
+}
+
+static void on_push(struct partition *partition, const struct message *message)
+{
+    struct follower *follower = partition->follower;
+    struct link *link = follower->link;
+    follower->heard.high_watermark =
+        MAX(follower->heard.high_watermark, message->push.high_watermark);
+    leat_bytes batches = message->batches;
+    if (can_append(partition, message->push.from)) {
+        if (append(partition, &batches, message->push.append_ms))
+            append_backlog(partition);
+        else if (follower->state == COPYING)
+            keep(follower, message, batches);
+    } else if (follower->blocked || link->backlog_bytes < 2 * link->replication->queue_bytes) {
+        keep(follower, message, batches);
+    } else {
+        ask(partition); /* Holding the lane could keep out the very batches that are missing. */
+    }
+}
+
+bool follower_receive(struct partition *partition, struct link *link, const struct message *message)
+{
+    struct follower *follower = follower_on(partition, link);
+    if (follower == NULL)
+        return false;
+    bool asking = follower->state == ASKING;
+    bool current = (asking || follower->state == COPYING) && message->attempt == follower->attempt;
+    if (message->kind == MESSAGE_INVITE) {
+        if (asking)
+            send_follow(partition);
+        else if (follower->state == COPYING)
+            ask(partition);
+    } else if (message->kind == MESSAGE_CUT && current && asking) {
+        on_cut(partition, message);
+    } else if (message->kind == MESSAGE_RESTART && current) {
+        on_restart(partition, message);
+    } else if ((message->kind == MESSAGE_PUSH || message->kind == MESSAGE_NEWS) && current) {
+        /* A push on one lane can overtake the agreement on the other. */
+        follower->state = COPYING;
+        follower->has_cut = false;
+        if (message->kind == MESSAGE_PUSH)
+            on_push(partition, message);
+        else
+            follower->heard = message->news;
+        follower_synced(partition);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+void follower_go_on(struct partition *partition, struct link *link)
+{
+    struct follower *follower = follower_on(partition, link);
+    if (follower == NULL)
+        return;
+    follower->blocked = false;
+    if (follower->state == CUTTING) {
+        cut(partition);
+    } else if (follower->state == COPYING) {
+        append_backlog(partition);
+        follower_synced(partition);
+    }
+}
+
+void follower_session_changed(struct partition *partition, struct link *link)
+{
+    const struct follower *follower = follower_on(partition, link);
+    if (follower != NULL && (follower->state == ASKING || follower->state == COPYING))
+        ask(partition);
+}
+
+/* ---- Assignments ---- */
+
+bool follower_is_settled(const struct partition *partition)
+{
+    const struct assignment *assignment = &partition->assignment;
+    return partition->follower->state == COPYING &&
+           (assignment->in_sync & assignment_bit_of(assignment, partition->replication->node)) != 0;
+}
+
+int64_t follower_passed_by_all(const struct partition *partition)
+{
+    return partition->follower->heard.passed_by_all;
+}
+
+void follower_assign(struct partition *partition, struct log_policy policy)
+{
+    struct follower *follower = partition->follower;
+    if (follower == NULL) {
+        follower = partition->follower = NEW(struct follower);
+        follower->id = log_id(partition_log(partition));
+        follower->link = replication_link(partition->replication, partition->assignment.leader);
+        list_init(&follower->backlog);
+        link_add(follower->link, &follower->id, partition);
+        ask(partition);
+    }
+    follower->policy = policy;
+}
+
+void follower_resign(struct partition *partition)
+{
+    struct follower *follower = partition->follower;
+    if (follower == NULL)
+        return;
+    drop_backlog(follower);
+    link_remove(follower->link, &follower->id);
+    free(follower);
+    partition->follower = NULL;
+}

@@ -1,0 +1,71 @@
+/* What the store tells a partition, and keeps for it. Saved as: version (1), high watermark (8),
+ * and then the producers. */
+#include "broker/replica/partition_private.h"
+#include "broker/replica/repair.h"
+#include "broker/replica/replication_private.h"
+
+#define SAVED_VERSION 1
+
+static void on_save(struct log *log, struct buffer *out)
+{
+    const struct partition *partition = log_owner(log);
+    buffer_u8(out, SAVED_VERSION);
+    buffer_i64(out, partition->high_watermark);
+    producers_save(&partition->producers, out);
+}
+
+static void on_restore(struct log *log, struct reader *in)
+{
+    struct partition *partition = log_owner(log);
+    if (reader_u8(in, "partition state") != SAVED_VERSION)
+        reader_fail(in, "version of partition state");
+    partition->high_watermark = reader_i64(in, "high watermark");
+    producers_restore(&partition->producers, in);
+}
+
+static void on_replay(struct log *log, const struct batch_header *header, int64_t append_ms)
+{
+    struct partition *partition = log_owner(log);
+    producers_note_append(&partition->producers, header, append_ms);
+}
+
+static void on_advanced(struct log *log)
+{
+    partition_advance(log_owner(log));
+}
+
+/* A cut goes below the watermark only after an unclean election, or for a fresh copy. */
+static void on_truncated(struct log *log, int64_t end, bool wholly)
+{
+    struct partition *partition = log_owner(log);
+    partition->high_watermark = wholly ? end : MIN(partition->high_watermark, end);
+    producers_truncate(&partition->producers, end, wholly);
+}
+
+static void on_damaged(void *context, struct log *log, int64_t from, int64_t to)
+{
+    (void)context;
+    struct partition *partition = log_owner(log);
+    log_lock(log);
+    if (partition->assignment.replica_count > 1)
+        repairer_report(partition->replication->repairer, partition, from, to);
+    log_unlock(log);
+}
+
+static void on_release(struct log *log)
+{
+    struct partition *partition = log_owner(log);
+    producers_free(&partition->producers);
+}
+
+struct store_hooks partition_store_hooks(void)
+{
+    return (struct store_hooks){.owner_bytes = sizeof(struct partition),
+                                .save = on_save,
+                                .restore = on_restore,
+                                .replay = on_replay,
+                                .advanced = on_advanced,
+                                .release = on_release,
+                                .truncated = on_truncated,
+                                .damaged = on_damaged};
+}

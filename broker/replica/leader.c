@@ -1,0 +1,393 @@
+#include "broker/replica/leader.h"
+
+#include "broker/replica/agreement.h"
+#include "broker/replica/link.h"
+#include "broker/replica/partition_private.h"
+
+#include <stdlib.h>
+
+#define STALL_MS 500
+
+static size_t place_of(const struct leader *leader, const struct feed *feed)
+{
+    return (size_t)(feed - leader->feeds);
+}
+
+struct feed *leader_feed(struct partition *partition, const struct link *link)
+{
+    struct leader *leader = partition->leader;
+    for (size_t i = 0; leader != NULL && i < leader->isr.count; i++)
+        if (leader->feeds[i].link == link)
+            return &leader->feeds[i];
+    return NULL;
+}
+
+struct message leader_message(const struct partition *partition, const struct feed *feed,
+                              enum message_kind kind)
+{
+    return (struct message){.kind = kind,
+                            .id = partition->leader->id,
+                            .epoch = partition->assignment.leader_epoch,
+                            .attempt = feed->attempt};
+}
+
+/* ---- The watermark, and what followers hear of it ---- */
+
+static struct news news_of(const struct leader *leader)
+{
+    const struct isr *isr = &leader->isr;
+    return (struct news){isr->high_watermark, isr->replicas[isr->leader].start,
+                         leader->compacted ? isr_passed_by_all(isr) : 0};
+}
+
+static bool is_news(struct news news, const struct feed *feed)
+{
+    return feed->agreed &&
+           (news.high_watermark != feed->told.high_watermark || news.start != feed->told.start ||
+            news.passed_by_all != feed->told.passed_by_all);
+}
+
+static void send_news(struct partition *partition, struct feed *feed)
+{
+    struct message message = leader_message(partition, feed, MESSAGE_NEWS);
+    message.news = feed->told = news_of(partition->leader);
+    lane_put(&feed->link->live, &message);
+}
+
+void leader_tell_news(struct partition *partition, struct link *link)
+{
+    struct feed *feed = leader_feed(partition, link);
+    if (feed == NULL)
+        return;
+    feed->has_news = false;
+    if (is_news(news_of(partition->leader), feed))
+        send_news(partition, feed);
+}
+
+/* Someone waits for a new start to be acknowledged. A new watermark can wait for a push. */
+static void spread_news(struct partition *partition)
+{
+    struct leader *leader = partition->leader;
+    struct news news = news_of(leader);
+    for (size_t i = 0; i < leader->isr.count; i++) {
+        struct feed *feed = &leader->feeds[i];
+        if (!is_news(news, feed))
+            continue;
+        if (news.start != feed->told.start) {
+            send_news(partition, feed);
+        } else if (!feed->has_news) {
+            feed->has_news = true;
+            link_tell_soon(feed->link, partition);
+        }
+    }
+}
+
+static void step(struct partition *partition, const struct isr_event *event)
+{
+    struct isr *isr = &partition->leader->isr;
+    int64_t high_watermark = isr->high_watermark;
+    int64_t committed_start = isr->committed_start;
+    struct isr_effects effects = isr_step(isr, event);
+    if (effects.ask) {
+        partition->replication->figures.evictions_asked += effects.evictions;
+        partition->replication->figures.admissions_asked += effects.admissions;
+        replication_ask_soon(partition);
+    }
+    if (effects.needs_ticks)
+        replication_tick_soon(partition);
+    spread_news(partition);
+    if (isr->high_watermark != high_watermark || isr->committed_start != committed_start)
+        partition_commit(partition, isr->high_watermark);
+}
+
+static void note_synced(struct partition *partition, size_t place, int64_t end, int64_t start)
+{
+    step(partition,
+         &(struct isr_event){.kind = ISR_SYNCED, .replica = place, .end = end, .start = start});
+}
+
+void leader_synced(struct partition *partition)
+{
+    struct log_bounds bounds = log_bounds(partition_log(partition));
+    note_synced(partition, partition->leader->isr.leader, bounds.durable_end, bounds.start);
+}
+
+static enum contact contact_of(const struct feed *feed, const struct isr_replica *replica)
+{
+    const struct link *link = feed->link;
+    if (!feed->agreed)
+        return feed->left || link->down ? CONTACT_GONE : CONTACT_NONE;
+    bool keeps_up = feed->live && replica->end >= feed->live_from;
+    return keeps_up && link->live_incarnation == link->incarnation ? CONTACT_LIVE : CONTACT_NONE;
+}
+
+static void review(struct partition *partition, const struct feed *feed)
+{
+    size_t place = place_of(partition->leader, feed);
+    const struct isr_replica *replica = &partition->leader->isr.replicas[place];
+    enum contact contact = contact_of(feed, replica);
+    if (contact != replica->contact)
+        step(partition,
+             &(struct isr_event){.kind = ISR_CONTACT, .replica = place, .contact = contact});
+}
+
+void leader_review(struct partition *partition, struct link *link)
+{
+    const struct feed *feed = leader_feed(partition, link);
+    if (feed != NULL)
+        review(partition, feed);
+}
+
+/* ---- Feeding ---- */
+
+void leader_queue(struct partition *partition, struct feed *feed)
+{
+    if (!feed->agreed || feed->queued || feed->stalled ||
+        (feed->live && feed->next >= feed->live_from))
+        return;
+    const struct leader *leader = partition->leader;
+    const struct isr_replica *replica = &leader->isr.replicas[place_of(leader, feed)];
+    feed->queued = true;
+    catch_up_add(&feed->link->catch_up, partition,
+                 replica->in_sync || replica->proposed || feed->live);
+}
+
+void leader_appended(struct partition *partition, const uint8_t *batch,
+                     const struct batch_header *header, int64_t append_ms)
+{
+    struct leader *leader = partition->leader;
+    struct replication *replication = partition->replication;
+    uint64_t pushed_bytes = 0;
+    for (size_t i = 0; i < leader->isr.count; i++) {
+        struct feed *feed = &leader->feeds[i];
+        if (!feed->live)
+            continue;
+        struct message message = leader_message(partition, feed, MESSAGE_PUSH);
+        message.push.from = header->base_offset;
+        message.push.high_watermark = leader->isr.high_watermark;
+        message.push.append_ms = MAX(append_ms, 0);
+        message.batches = bytes_of(batch, header->size);
+        if (lane_offer(&feed->link->live, &message, replication->queue_bytes)) {
+            feed->told.high_watermark = message.push.high_watermark;
+            pushed_bytes += header->size;
+            continue;
+        }
+        if (feed->next >= feed->live_from)
+            feed->next = header->base_offset;
+        feed->live = false;
+        feed->appended_bytes = log_bounds(partition_log(partition)).appended_bytes;
+        leader_queue(partition, feed);
+        review(partition, feed);
+    }
+    atomic_fetch_add_explicit(&replication->figures.pushed_bytes, pushed_bytes,
+                              memory_order_relaxed);
+}
+
+void leader_tick(struct partition *partition, int32_t elapsed_ms)
+{
+    struct leader *leader = partition->leader;
+    leader->stalled_ms = MAX(leader->stalled_ms - elapsed_ms, 0);
+    bool retry = leader->stalled_ms == 0;
+    for (size_t i = 0; i < leader->isr.count; i++) {
+        struct feed *feed = &leader->feeds[i];
+        if (feed->stalled && retry) {
+            feed->stalled = false;
+            leader->stalled_ms = STALL_MS;
+            leader_queue(partition, feed);
+        } else if (feed->stalled) {
+            replication_tick_soon(partition);
+        }
+    }
+    step(partition, &(struct isr_event){.kind = ISR_TICK, .elapsed_ms = elapsed_ms});
+}
+
+/* ---- Agreeing ---- */
+
+static void stop_feed(struct partition *partition, struct feed *feed)
+{
+    feed->agreed = feed->live = feed->stalled = false;
+    review(partition, feed);
+}
+
+void leader_restart(struct partition *partition, struct feed *feed)
+{
+    struct log_outline log = outline_of(partition_log(partition));
+    struct message message = leader_message(partition, feed, MESSAGE_RESTART);
+    message.restart.start = log.start;
+    message.restart.purged_end = log.purged_end;
+    lane_put(&feed->link->live, &message);
+    stop_feed(partition, feed);
+}
+
+static void start_feed(struct partition *partition, struct feed *feed, struct claim claim)
+{
+    struct log_bounds bounds = log_bounds(partition_log(partition));
+    feed->agreed = true;
+    feed->live = claim.end == bounds.end;
+    feed->next = feed->live_from = claim.end;
+    feed->purged_end = claim.purged_end;
+    feed->appended_bytes = bounds.appended_bytes;
+    send_news(partition, feed);
+    leader_queue(partition, feed);
+}
+
+static void on_follow(struct partition *partition, struct feed *feed, const struct message *follow)
+{
+    /* An invitation that crosses it has the follower send it twice. */
+    if (feed->answered && feed->attempt == follow->attempt)
+        return;
+    feed->attempt = follow->attempt;
+    feed->answered = true;
+    feed->left = false;
+    stop_feed(partition, feed);
+    /* What it acknowledged before, it may since have lost. */
+    note_synced(partition, place_of(partition->leader, feed), 0, 0);
+
+    struct log_outline log = outline_of(partition_log(partition));
+    struct claim claim = {follow->follow.end, follow->follow.purged_end,
+                          (int32_t)follow->follow.last_epoch};
+    switch (agreement_judge(&log, claim)) {
+    case VERDICT_AGREED:
+        start_feed(partition, feed, claim);
+        break;
+    case VERDICT_CUT: {
+        struct epoch_end shared = outline_epoch_end(&log, claim.last_epoch);
+        struct message message = leader_message(partition, feed, MESSAGE_CUT);
+        message.cut.end = shared.offset;
+        message.cut.epoch = shared.epoch;
+        lane_put(&feed->link->live, &message);
+        break;
+    }
+    case VERDICT_RESTART:
+        leader_restart(partition, feed);
+        break;
+    }
+}
+
+bool leader_receive(struct partition *partition, struct link *link, const struct message *message)
+{
+    struct feed *feed = leader_feed(partition, link);
+    if (feed == NULL)
+        return false;
+    bool current = feed->answered && feed->attempt == message->attempt;
+    if (message->kind == MESSAGE_FOLLOW) {
+        on_follow(partition, feed, message);
+    } else if (message->kind == MESSAGE_LEAVE && current) {
+        feed->left = true;
+        stop_feed(partition, feed);
+    } else if (message->kind == MESSAGE_ACK && current && feed->agreed &&
+               message->ack.end <= log_bounds(partition_log(partition)).end) {
+        note_synced(partition, place_of(partition->leader, feed), message->ack.end,
+                    message->ack.start);
+        review(partition, feed);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+void leader_session_opened(struct partition *partition, struct link *link)
+{
+    const struct feed *feed = leader_feed(partition, link);
+    if (feed == NULL)
+        return;
+    struct message message = leader_message(partition, feed, MESSAGE_INVITE);
+    lane_put(&link->live, &message);
+}
+
+void leader_session_closed(struct partition *partition, struct link *link)
+{
+    struct feed *feed = leader_feed(partition, link);
+    if (feed == NULL)
+        return;
+    feed->answered = false;
+    stop_feed(partition, feed);
+}
+
+/* ---- Assignments ---- */
+
+static struct leader *leader_new(struct partition *partition)
+{
+    struct log *log = partition_log(partition);
+    struct log_outline outline = outline_of(log);
+    int32_t epoch_before = partition->assignment.leader_epoch - 1;
+    struct leader *leader = NEW(struct leader);
+    leader->id = log_id(log);
+    leader->isr.max_lag_ms = partition->replication->broker->settings->replica_lag_ms;
+    leader->isr.epoch_start = outline_epoch_end(&outline, epoch_before).offset;
+    leader->isr.high_watermark = MIN(partition->high_watermark, log_bounds(log).durable_end);
+    return leader;
+}
+
+static void free_feeds(struct leader *leader)
+{
+    for (size_t i = 0; i < leader->isr.count; i++)
+        if (leader->feeds[i].link != NULL)
+            link_remove(leader->feeds[i].link, &leader->id);
+    free(leader->feeds);
+    free(leader->isr.replicas);
+}
+
+/* Brings the feeds into the assignment's order. Gives the places of those that are new. */
+static replica_set seat_replicas(struct partition *partition)
+{
+    const struct assignment *assignment = &partition->assignment;
+    struct leader *leader = partition->leader;
+    struct feed *feeds = mem_zalloc(assignment->replica_count, sizeof *feeds);
+    struct isr_replica *replicas = mem_zalloc(assignment->replica_count, sizeof *replicas);
+    replica_set added = 0;
+    for (size_t i = 0; i < assignment->replica_count; i++) {
+        if (assignment->replicas[i] == assignment->leader) {
+            struct log_bounds bounds = log_bounds(partition_log(partition));
+            replicas[i] = (struct isr_replica){
+                .end = bounds.durable_end, .start = bounds.start, .in_sync = true};
+            leader->isr.leader = i;
+            continue;
+        }
+        struct link *link = replication_link(partition->replication, assignment->replicas[i]);
+        struct feed *kept = leader_feed(partition, link);
+        if (kept != NULL) {
+            feeds[i] = *kept;
+            replicas[i] = leader->isr.replicas[place_of(leader, kept)];
+            kept->link = NULL;
+        } else {
+            feeds[i].link = link;
+            link_add(link, &leader->id, partition);
+            added |= replica_bit(i);
+        }
+    }
+    free_feeds(leader);
+    leader->feeds = feeds;
+    leader->isr.replicas = replicas;
+    leader->isr.count = assignment->replica_count;
+    return added;
+}
+
+void leader_assign(struct partition *partition, bool compacted, bool new_version)
+{
+    if (partition->leader == NULL)
+        partition->leader = leader_new(partition);
+    struct leader *leader = partition->leader;
+    leader->compacted = compacted;
+    if (!new_version)
+        return;
+    replica_set added = seat_replicas(partition);
+    step(partition,
+         &(struct isr_event){.kind = ISR_ASSIGNED, .assignment = &partition->assignment});
+    for (size_t i = 0; i < leader->isr.count; i++) {
+        if ((added & replica_bit(i)) != 0) {
+            leader_session_opened(partition, leader->feeds[i].link);
+            review(partition, &leader->feeds[i]);
+        }
+    }
+}
+
+void leader_resign(struct partition *partition)
+{
+    struct leader *leader = partition->leader;
+    if (leader == NULL)
+        return;
+    free_feeds(leader);
+    free(leader);
+    partition->leader = NULL;
+}
