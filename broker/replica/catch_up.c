@@ -53,7 +53,7 @@ static void send(struct partition *partition, struct feed *feed, leat_bytes batc
     message.push.high_watermark = partition->leader->isr.high_watermark;
     message.push.append_ms = MAX(append_ms, 0);
     message.batches = batches;
-    lane_put(&feed->link->bulk, &message);
+    data_lane_put(&feed->link->bulk, &message);
     feed->next = to;
 }
 
@@ -196,7 +196,8 @@ static void serve(struct catch_up *catch_up, struct partition *partition, bool u
 
 static bool lane_has_room(struct link *link)
 {
-    return lane_unsent_bytes(&link->bulk) < PIECES_IN_LANE * piece_bytes(link->replication, true);
+    return data_lane_unsent_bytes(&link->bulk) <
+           PIECES_IN_LANE * piece_bytes(link->replication, true);
 }
 
 static int64_t throttled_for_us(const struct catch_up *catch_up)

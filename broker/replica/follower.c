@@ -57,7 +57,7 @@ static void send(const struct partition *partition, struct message *message)
     message->id = follower->id;
     message->epoch = partition->assignment.leader_epoch;
     message->attempt = follower->attempt;
-    lane_put(&follower->link->live, message);
+    data_lane_put(&follower->link->live, message);
 }
 
 static struct piece *piece_of(struct list *link)

@@ -51,7 +51,7 @@ static void send_news(struct partition *partition, struct feed *feed)
 {
     struct message message = leader_message(partition, feed, MESSAGE_NEWS);
     message.news = feed->told = news_of(partition->leader);
-    lane_put(&feed->link->live, &message);
+    data_lane_put(&feed->link->live, &message);
 }
 
 void leader_tell_news(struct partition *partition, struct link *link)
@@ -167,7 +167,7 @@ void leader_appended(struct partition *partition, const uint8_t *batch,
         message.push.high_watermark = leader->isr.high_watermark;
         message.push.append_ms = MAX(append_ms, 0);
         message.batches = bytes_of(batch, header->size);
-        if (lane_offer(&feed->link->live, &message, replication->queue_bytes)) {
+        if (data_lane_offer(&feed->link->live, &message, replication->queue_bytes)) {
             feed->told.high_watermark = message.push.high_watermark;
             pushed_bytes += header->size;
             continue;
@@ -215,7 +215,7 @@ void leader_restart(struct partition *partition, struct feed *feed)
     struct message message = leader_message(partition, feed, MESSAGE_RESTART);
     message.restart.start = log.start;
     message.restart.purged_end = log.purged_end;
-    lane_put(&feed->link->live, &message);
+    data_lane_put(&feed->link->live, &message);
     stop_feed(partition, feed);
 }
 
@@ -255,7 +255,7 @@ static void on_follow(struct partition *partition, struct feed *feed, const stru
         struct message message = leader_message(partition, feed, MESSAGE_CUT);
         message.cut.end = shared.offset;
         message.cut.epoch = shared.epoch;
-        lane_put(&feed->link->live, &message);
+        data_lane_put(&feed->link->live, &message);
         break;
     }
     case VERDICT_RESTART:
@@ -292,7 +292,7 @@ void leader_session_opened(struct partition *partition, struct link *link)
     if (feed == NULL)
         return;
     struct message message = leader_message(partition, feed, MESSAGE_INVITE);
-    lane_put(&link->live, &message);
+    data_lane_put(&link->live, &message);
 }
 
 void leader_session_closed(struct partition *partition, struct link *link)

@@ -79,8 +79,8 @@ static void end_session(struct link *link)
     if (!link->open)
         return;
     link->open = false;
-    lane_close(&link->live);
-    lane_close(&link->bulk);
+    data_lane_close(&link->live);
+    data_lane_close(&link->bulk);
     catch_up_go_on(&link->catch_up); /* It may be waiting for the lane to drain. */
     visit_all(link, part);
 }
@@ -126,8 +126,8 @@ static void run_open(struct task *task)
     link->session = notice.session;
     link->incarnation = notice.incarnation;
     /* Even after a halt, so that the sockets get closed. */
-    lane_open(&link->live, notice.live);
-    lane_open(&link->bulk, notice.bulk);
+    data_lane_open(&link->live, notice.live);
+    data_lane_open(&link->bulk, notice.bulk);
     if (!is_halted(link))
         visit_all(link, greet);
 }
@@ -233,8 +233,8 @@ static void on_drained(void *context)
     catch_up_go_on(&link->catch_up);
 }
 
-static const struct lane_handler live_events = {.frame = on_frame, .broken = on_broken};
-static const struct lane_handler bulk_events = {on_frame, on_drained, on_broken};
+static const struct data_lane_handler live_events = {.frame = on_frame, .broken = on_broken};
+static const struct data_lane_handler bulk_events = {on_frame, on_drained, on_broken};
 
 void link_retry_later(struct link *link, struct partition *partition)
 {
@@ -252,8 +252,8 @@ static void run_retry(struct retry *retry)
 {
     struct link *link = CONTAINER_OF(retry, struct link, retry);
     agenda_visit(&link->blocked, go_on, link);
-    lane_resume(&link->live);
-    lane_resume(&link->bulk);
+    data_lane_resume(&link->live);
+    data_lane_resume(&link->bulk);
 }
 
 void link_tell_soon(struct link *link, struct partition *partition)
@@ -272,7 +272,7 @@ static void on_news_timer(void *context)
     struct link *link = context;
     if (is_halted(link))
         return;
-    if (lane_unsent_bytes(&link->live) < link->replication->queue_bytes)
+    if (data_lane_unsent_bytes(&link->live) < link->replication->queue_bytes)
         agenda_visit(&link->news, tell, link);
     if (agenda_size(&link->news) > 0)
         timer_start(link->news_timer, NEWS_DELAY_MS);
@@ -298,8 +298,8 @@ struct link *link_new(struct replication *replication, struct shard *shard, int3
     link->last_attempt = (uint32_t)clock_random(broker->clock);
     link->retry.run = run_retry;
     pthread_mutex_init(&link->lock, NULL);
-    lane_init(&link->live, shard->loop, &broker->halted, &live_events, link);
-    lane_init(&link->bulk, shard->loop, &broker->halted, &bulk_events, link);
+    data_lane_init(&link->live, shard->loop, &broker->halted, &live_events, link);
+    data_lane_init(&link->bulk, shard->loop, &broker->halted, &bulk_events, link);
     catch_up_init(&link->catch_up, link);
     agenda_init(&link->news);
     agenda_init(&link->blocked);
@@ -321,8 +321,8 @@ void link_resign_all(struct link *link)
 void link_free(struct link *link)
 {
     list_remove(&link->retry.link);
-    lane_destroy(&link->live);
-    lane_destroy(&link->bulk);
+    data_lane_destroy(&link->live);
+    data_lane_destroy(&link->bulk);
     catch_up_destroy(&link->catch_up);
     agenda_destroy(&link->news);
     agenda_destroy(&link->blocked);

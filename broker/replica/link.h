@@ -9,7 +9,7 @@
 
 #include "broker/peer/peers.h"
 #include "broker/replica/catch_up.h"
-#include "broker/replica/lane.h"
+#include "broker/replica/data_lane.h"
 #include "broker/replica/replication_private.h"
 #include "broker/shard.h"
 
@@ -17,8 +17,8 @@ struct link {
     struct replication *replication;
     struct shard *shard;
     int32_t node;
-    struct lane live;
-    struct lane bulk; /* Catch-up and repair. */
+    struct data_lane live;
+    struct data_lane bulk; /* Catch-up and repair. */
     struct catch_up catch_up;
     struct agenda news; /* Led from here, with something to say that no push has carried. */
     struct bell start_news;

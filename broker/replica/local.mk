@@ -5,6 +5,8 @@ libbroker_la_SOURCES += \
 	broker/replica/agreement.h \
 	broker/replica/catch_up.c \
 	broker/replica/catch_up.h \
+	broker/replica/data_lane.c \
+	broker/replica/data_lane.h \
 	broker/replica/follower.c \
 	broker/replica/follower.h \
 	broker/replica/hooks.c \
@@ -12,8 +14,6 @@ libbroker_la_SOURCES += \
 	broker/replica/intake.h \
 	broker/replica/isr.c \
 	broker/replica/isr.h \
-	broker/replica/lane.c \
-	broker/replica/lane.h \
 	broker/replica/leader.c \
 	broker/replica/leader.h \
 	broker/replica/ledger.c \

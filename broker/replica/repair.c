@@ -149,7 +149,7 @@ static bool answer(struct job *job)
     }
     topic_release(topic);
     errand->link->serving_repair = false;
-    lane_put(&errand->link->bulk, &reply);
+    data_lane_put(&errand->link->bulk, &reply);
     errand_free(errand);
     return false;
 }
@@ -176,7 +176,7 @@ static bool ask_next(struct repairer *repairer, struct damage *damage,
     while (damage->asked < assignment->replica_count) {
         int32_t node = assignment->replicas[damage->asked++];
         if (node != repairer->replication->node &&
-            lane_put(&replication_link(repairer->replication, node)->bulk, &request))
+            data_lane_put(&replication_link(repairer->replication, node)->bulk, &request))
             return true;
     }
     return false;
@@ -342,10 +342,10 @@ void repairer_receive(struct repairer *repairer, struct link *link, const struct
 {
     if (message->kind == MESSAGE_REPAIR) {
         errand_post(errand_new(repairer, link, message), on_answer);
-    } else if (lane_unsent_bytes(&link->bulk) > ANSWER_BYTES ||
+    } else if (data_lane_unsent_bytes(&link->bulk) > ANSWER_BYTES ||
                atomic_exchange(&link->serving_repair, true)) {
         struct message refusal = refusal_of(message);
-        lane_put(&link->bulk, &refusal);
+        data_lane_put(&link->bulk, &refusal);
     } else {
         struct errand *errand = errand_new(repairer, link, message);
         errand->job.step = answer;

@@ -1,5 +1,5 @@
 /* A message is copied once, into a frame that the connection then writes from where it lies. */
-#include "broker/replica/lane.h"
+#include "broker/replica/data_lane.h"
 
 #include "broker/peer/frame.h"
 #include "common/base/error.h"
@@ -16,7 +16,7 @@
 
 struct frame {
     struct list link;
-    struct lane *lane;
+    struct data_lane *lane;
     struct buffer bytes;
 };
 
@@ -32,7 +32,7 @@ static void move_frames(struct list *from, struct list *to)
         list_push(to, link);
 }
 
-static void free_frames(struct lane *lane, struct list *frames)
+static void free_frames(struct data_lane *lane, struct list *frames)
 {
     struct list doomed;
     pthread_mutex_lock(&lane->lock);
@@ -44,7 +44,7 @@ static void free_frames(struct lane *lane, struct list *frames)
     }
 }
 
-static struct frame *frame_with_room(struct lane *lane)
+static struct frame *frame_with_room(struct data_lane *lane)
 {
     if (!list_is_empty(&lane->filling)) {
         struct frame *last = frame_of(lane->filling.previous);
@@ -61,7 +61,7 @@ static struct frame *frame_with_room(struct lane *lane)
     return frame;
 }
 
-bool lane_offer(struct lane *lane, const struct message *message, size_t limit_bytes)
+bool data_lane_offer(struct data_lane *lane, const struct message *message, size_t limit_bytes)
 {
     pthread_mutex_lock(&lane->lock);
     bool taken = lane->open && lane->filling_bytes + lane->sending_bytes < limit_bytes;
@@ -78,12 +78,12 @@ bool lane_offer(struct lane *lane, const struct message *message, size_t limit_b
     return taken;
 }
 
-bool lane_put(struct lane *lane, const struct message *message)
+bool data_lane_put(struct data_lane *lane, const struct message *message)
 {
-    return lane_offer(lane, message, SIZE_MAX);
+    return data_lane_offer(lane, message, SIZE_MAX);
 }
 
-size_t lane_unsent_bytes(struct lane *lane)
+size_t data_lane_unsent_bytes(struct data_lane *lane)
 {
     pthread_mutex_lock(&lane->lock);
     size_t size = lane->filling_bytes + lane->sending_bytes;
@@ -93,7 +93,7 @@ size_t lane_unsent_bytes(struct lane *lane)
 
 static void trim(void *context)
 {
-    struct lane *lane = context;
+    struct data_lane *lane = context;
     lane->trimming = false;
     free_frames(lane, &lane->spare);
 }
@@ -102,7 +102,7 @@ static void trim(void *context)
 static void recycle(void *context)
 {
     struct frame *frame = context;
-    struct lane *lane = frame->lane;
+    struct data_lane *lane = frame->lane;
     pthread_mutex_lock(&lane->lock);
     list_push(lane->spare.next, &frame->link);
     if (frame->bytes.size >= LENT_FRAME_BYTES)
@@ -113,7 +113,7 @@ static void recycle(void *context)
     lane->trimming = true;
 }
 
-static void send_frame(struct lane *lane, struct frame *frame)
+static void send_frame(struct data_lane *lane, struct frame *frame)
 {
     peer_frame_end(&frame->bytes, 0);
     struct buffer *output = connection_output(lane->connection);
@@ -128,7 +128,7 @@ static void send_frame(struct lane *lane, struct frame *frame)
 
 static void flush(struct bell *bell)
 {
-    struct lane *lane = CONTAINER_OF(bell, struct lane, flush);
+    struct data_lane *lane = CONTAINER_OF(bell, struct data_lane, flush);
     if (lane->connection == NULL)
         return;
     struct list frames;
@@ -151,7 +151,7 @@ static void flush(struct bell *bell)
 /* NOLINTNEXTLINE(readability-non-const-parameter): the connection's handler has this type. */
 static bool on_frame(void *context, uint8_t *data, size_t size)
 {
-    struct lane *lane = context;
+    struct data_lane *lane = context;
     if (*lane->flush.halted)
         return false;
     enum peer_type type = PEER_PUSH;
@@ -168,7 +168,7 @@ static bool on_frame(void *context, uint8_t *data, size_t size)
 
 static void on_drained(void *context)
 {
-    struct lane *lane = context;
+    struct data_lane *lane = context;
     pthread_mutex_lock(&lane->lock);
     lane->sending_bytes = 0;
     pthread_mutex_unlock(&lane->lock);
@@ -178,14 +178,14 @@ static void on_drained(void *context)
 
 static void on_closed(void *context, const leat_error *reason)
 {
-    struct lane *lane = context;
+    struct data_lane *lane = context;
     lane->handler->broken(lane->context, reason);
 }
 
 static const struct connection_handler connection_events = {
     .frame = on_frame, .drained = on_drained, .closed = on_closed};
 
-void lane_open(struct lane *lane, socket_handle socket)
+void data_lane_open(struct data_lane *lane, socket_handle socket)
 {
     struct loop *loop = lane->flush.waiter.loop;
     if (lane->trim == NULL)
@@ -197,7 +197,7 @@ void lane_open(struct lane *lane, socket_handle socket)
     pthread_mutex_unlock(&lane->lock);
 }
 
-void lane_close(struct lane *lane)
+void data_lane_close(struct data_lane *lane)
 {
     connection_close(lane->connection);
     lane->connection = NULL;
@@ -208,25 +208,25 @@ void lane_close(struct lane *lane)
     free_frames(lane, &lane->filling);
 }
 
-void lane_resume(struct lane *lane)
+void data_lane_resume(struct data_lane *lane)
 {
     if (lane->connection != NULL)
         connection_resume(lane->connection);
 }
 
-void lane_init(struct lane *lane, struct loop *loop, const atomic_bool *halted,
-               const struct lane_handler *handler, void *context)
+void data_lane_init(struct data_lane *lane, struct loop *loop, const atomic_bool *halted,
+                    const struct data_lane_handler *handler, void *context)
 {
-    *lane = (struct lane){.handler = handler, .context = context};
+    *lane = (struct data_lane){.handler = handler, .context = context};
     bell_init(&lane->flush, loop, halted, flush);
     pthread_mutex_init(&lane->lock, NULL);
     list_init(&lane->filling);
     list_init(&lane->spare);
 }
 
-void lane_destroy(struct lane *lane)
+void data_lane_destroy(struct data_lane *lane)
 {
-    lane_close(lane);
+    data_lane_close(lane);
     free_frames(lane, &lane->spare);
     timer_free(lane->trim);
     pthread_mutex_destroy(&lane->lock);

@@ -8,16 +8,16 @@
 #include "common/net/connection.h"
 
 /* Called on the lane's loop. */
-struct lane_handler {
-    /* The body of a checked frame. False holds it, and all after it, until lane_resume(). */
+struct data_lane_handler {
+    /* The body of a checked frame. False holds it, and all after it, until data_lane_resume(). */
     bool (*frame)(void *context, leat_bytes body);
     void (*drained)(void *context); /* May be NULL. */
-    /* Only lane_close() is left. */
+    /* Only data_lane_close() is left. */
     void (*broken)(void *context, const leat_error *reason);
 };
 
-struct lane {
-    const struct lane_handler *handler;
+struct data_lane {
+    const struct data_lane_handler *handler;
     void *context;
     struct bell flush;
     struct connection *connection;
@@ -32,17 +32,17 @@ struct lane {
     size_t sending_bytes;
 };
 
-void lane_init(struct lane *lane, struct loop *loop, const atomic_bool *halted,
-               const struct lane_handler *handler, void *context);
-void lane_destroy(struct lane *lane);
+void data_lane_init(struct data_lane *lane, struct loop *loop, const atomic_bool *halted,
+                    const struct data_lane_handler *handler, void *context);
+void data_lane_destroy(struct data_lane *lane);
 
 /* On its loop. Closing a closed lane is harmless. */
-void lane_open(struct lane *lane, socket_handle socket);
-void lane_close(struct lane *lane);
-void lane_resume(struct lane *lane);
+void data_lane_open(struct data_lane *lane, socket_handle socket);
+void data_lane_close(struct data_lane *lane);
+void data_lane_resume(struct data_lane *lane);
 
 /* From any thread. Each copies the message, and says false if it did not. */
-bool lane_put(struct lane *lane, const struct message *message);
+bool data_lane_put(struct data_lane *lane, const struct message *message);
 /* Only while less than `limit_bytes` waits to be written. */
-bool lane_offer(struct lane *lane, const struct message *message, size_t limit_bytes);
-size_t lane_unsent_bytes(struct lane *lane);
+bool data_lane_offer(struct data_lane *lane, const struct message *message, size_t limit_bytes);
+size_t data_lane_unsent_bytes(struct data_lane *lane);
