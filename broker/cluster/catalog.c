@@ -136,6 +136,8 @@ struct topic *catalog_prepare(struct catalog *catalog, const struct topic_state 
         topic->partitions[i] = kept != NULL
                                    ? partition_retain(kept)
                                    : partition_open(catalog->store, (struct log_id){topic->id, i});
+        if (kept == NULL && state->reuses_name)
+            partition_inherit_producers(topic->partitions[i]);
     }
     return topic;
 }

@@ -4,6 +4,7 @@
 #include "broker/cluster/topic_name.h"
 #include "broker/quorum/quorum.h"
 #include "broker/settings/topic.h"
+#include "common/base/crc32c.h"
 #include "common/base/error.h"
 
 #include <stdlib.h>
@@ -23,6 +24,11 @@ static leat_bytes folded_name(const struct topic_state *topic)
     return bytes_of(topic->names + topic->name.size, topic->name.size);
 }
 
+static int32_t name_checksum(leat_bytes name)
+{
+    return (int32_t)crc32c(0, name.data, name.size);
+}
+
 static void topic_state_free(struct topic_state *topic)
 {
     free(topic->partitions);
@@ -40,6 +46,7 @@ void metadata_free(struct metadata *metadata)
     table_free(&metadata->topics_by_folded_name);
     free(metadata->nodes.items);
     free(metadata->deleted_topics.items);
+    free(metadata->deleted_names.items);
     free(metadata->removed_nodes.items);
     free(metadata->former_clusters.items);
     *metadata = (struct metadata){0};
@@ -268,6 +275,9 @@ leat_status metadata_add_topic(struct metadata *metadata, struct uuid id, leat_b
     memcpy(topic->names, name.data, name.size);
     topic->id = id;
     topic->name = bytes_of(topic->names, name.size);
+    int32_t checksum = name_checksum(name);
+    for (size_t i = 0; i < metadata->deleted_names.count; i++)
+        topic->reuses_name |= metadata->deleted_names.items[i] == checksum;
     table_put(&metadata->topics_by_id, id_key(&topic->id), topic);
     table_put(&metadata->topics_by_folded_name, topic_name_fold(name, topic->names + name.size),
               topic);
@@ -293,6 +303,7 @@ void metadata_delete_topic(struct metadata *metadata, struct topic_state *topic)
     if (!topic_name_is_internal(topic->name))
         metadata->partition_count -= topic->partition_count;
     REMEMBER(&metadata->deleted_topics, MAX_DELETED_TOPICS, topic->id);
+    REMEMBER(&metadata->deleted_names, MAX_DELETED_TOPICS, name_checksum(topic->name));
     table_remove(&metadata->topics_by_id, id_key(&topic->id));
     table_remove(&metadata->topics_by_folded_name, folded_name(topic));
     topic_state_free(topic);

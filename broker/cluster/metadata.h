@@ -45,6 +45,7 @@ struct topic_state {
     leat_bytes name;
     int32_t partition_count;
     int32_t min_in_sync; /* Its own min.insync.replicas, or 0. */
+    bool reuses_name;    /* Of a deleted topic, whose producers may go on in this one. */
     struct assignment *partitions;
     struct config_pair_array overrides;
     uint8_t names[]; /* The name, and the folded name. */
@@ -76,6 +77,7 @@ struct metadata {
     int64_t next_producer_id;
     int32_t min_in_sync; /* For topics that do not set it; 0 if it goes by the replicas. */
     VECTOR(struct uuid) deleted_topics;
+    VECTOR(int32_t) deleted_names; /* Their checksums. */
     VECTOR(struct removed_node) removed_nodes;
     VECTOR(struct uuid) former_clusters; /* The ids that it had before each recovery. */
     struct partition_tally tally;

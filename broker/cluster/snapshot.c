@@ -48,6 +48,7 @@ static void save_cluster(const struct metadata *metadata, struct buffer *out)
         .removed_nodes = {ARENA_NEW(&arena, struct saved_removal, removed), removed},
         .deleted_topics = bytes_of(metadata->deleted_topics.items,
                                    metadata->deleted_topics.count * sizeof(struct uuid)),
+        .deleted_names = {metadata->deleted_names.items, metadata->deleted_names.count},
         .former_clusters = bytes_of(metadata->former_clusters.items,
                                     metadata->former_clusters.count * sizeof(struct uuid)),
         .topic_count = (int32_t)metadata->topics_by_id.count,
@@ -84,8 +85,8 @@ void metadata_save(const struct metadata *metadata, struct buffer *out)
     save_cluster(metadata, out);
     TABLE_EACH (const struct topic_state, topic, &metadata->topics_by_id) {
         put(out, &saved_topic_schema,
-            &(struct saved_topic){topic->id, topic->name, topic->overrides,
-                                  topic->partition_count});
+            &(struct saved_topic){topic->id, topic->name, topic->overrides, topic->partition_count,
+                                  topic->reuses_name});
         for (int32_t i = 0; i < topic->partition_count; i++)
             save_partition(&topic->partitions[i], out);
     }
@@ -143,6 +144,8 @@ static leat_status restore_cluster(struct metadata *metadata, const struct saved
     }
     for (size_t at = 0; at < saved->deleted_topics.size; at += id_size)
         memcpy(VECTOR_PUSH(&metadata->deleted_topics), saved->deleted_topics.data + at, id_size);
+    for (size_t i = 0; i < saved->deleted_names.count; i++)
+        *VECTOR_PUSH(&metadata->deleted_names) = saved->deleted_names.items[i];
     for (size_t at = 0; at < saved->former_clusters.size; at += id_size)
         memcpy(VECTOR_PUSH(&metadata->former_clusters), saved->former_clusters.data + at, id_size);
     return LEAT_OK;
@@ -190,6 +193,7 @@ static leat_status restore_topic(struct restoration *from, leat_error *err)
     struct topic_state *topic = NULL;
     LEAT_TRY(
         metadata_add_topic(&from->metadata, saved.id, saved.name, saved.settings, &topic, err));
+    topic->reuses_name = saved.reuses_name;
     struct assignment *partitions = metadata_grow_topic(&from->metadata, topic, count);
     for (size_t i = 0; i < count; i++) {
         if (restore_partition(from, &partitions[i], err) != LEAT_OK)

@@ -250,6 +250,13 @@ struct append_outcome partition_append(struct partition *partition, const struct
     return outcome;
 }
 
+void partition_inherit_producers(struct partition *partition)
+{
+    struct log *log = partition_lock(partition);
+    producers_inherit(&partition->producers);
+    log_unlock(log);
+}
+
 void partition_note_refusal(struct partition *partition, const struct batch_header *header,
                             int64_t now_ms)
 {

@@ -102,6 +102,8 @@ struct append_outcome partition_append(struct partition *partition, const struct
 /* For a batch that never got that far, and may be sent again: later ones must wait for it. */
 void partition_note_refusal(struct partition *partition, const struct batch_header *header,
                             int64_t now_ms);
+/* Its topic has the name of a deleted one, whose producers may go on where they were. */
+void partition_inherit_producers(struct partition *partition);
 struct log_policy partition_policy(const struct topic_config *config, bool internal);
 /* Moves the start up to `*offset`, which -1 sets to the high watermark. Only a leader does; one
  * that cannot yet tell where that is says KAFKA_LEADER_NOT_AVAILABLE. Follow with store_commit().

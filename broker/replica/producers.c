@@ -119,13 +119,30 @@ void producers_free(struct producers *producers)
     table_free(&producers->by_id);
 }
 
+static bool admits_strangers(const struct producers *producers)
+{
+    return producers->forgetful || producers->inherited;
+}
+
+static int16_t check_sequence(const struct batch_header *header, int32_t expected, leat_error *err)
+{
+    if (header->base_sequence == expected)
+        return KAFKA_NONE;
+    error_set(err, LEAT_INVALID,
+              "producer %" PRId64 " should send sequence %d next, and the batch has %d",
+              header->producer_id, expected, header->base_sequence);
+    return KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER;
+}
+
 int16_t producers_check(const struct producers *producers, const struct batch_header *header,
                         const struct stored_batch **original, leat_error *err)
 {
     *original = NULL;
     const struct producer *producer = find(producers, header->producer_id);
     if (producer == NULL)
-        return KAFKA_NONE;
+        return header->producer_id < 0 || admits_strangers(producers)
+                   ? KAFKA_NONE
+                   : check_sequence(header, 0, err);
     if (header->producer_epoch < producer->epoch) {
         error_set(err, LEAT_FENCED, "producer %" PRId64 " is at epoch %d, and the batch has %d",
                   producer->id, producer->epoch, header->producer_epoch);
@@ -140,13 +157,7 @@ int16_t producers_check(const struct producers *producers, const struct batch_he
             return KAFKA_NONE;
         }
     }
-    int32_t expected = same_epoch ? producer->next_sequence : 0;
-    if (header->base_sequence == expected)
-        return KAFKA_NONE;
-    error_set(err, LEAT_INVALID,
-              "producer %" PRId64 " should send sequence %d next, and the batch has %d",
-              producer->id, expected, header->base_sequence);
-    return KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER;
+    return check_sequence(header, same_epoch ? producer->next_sequence : 0, err);
 }
 
 static int32_t sequence_after(const struct stored_batch *batch)
@@ -176,6 +187,11 @@ void producers_note_append(struct producers *producers, const struct batch_heade
     producer->epoch = header->producer_epoch;
     producer->heard_ms = append_ms;
     producer->next_sequence = sequence_after(&producer->batches[producer->count - 1]);
+}
+
+void producers_inherit(struct producers *producers)
+{
+    producers->inherited = true;
 }
 
 void producers_set_alone(struct producers *producers, bool alone)
@@ -219,8 +235,10 @@ void producers_truncate(struct producers *producers, int64_t end, bool wholly)
 {
     if (wholly || end == 0) {
         producers_free(producers);
-        *producers =
-            (struct producers){.end = end, .alone = producers->alone, .forgetful = end > 0};
+        *producers = (struct producers){.end = end,
+                                        .alone = producers->alone,
+                                        .forgetful = end > 0,
+                                        .inherited = producers->inherited};
         return;
     }
     struct undo_log *undo = producers->undo;
@@ -238,7 +256,8 @@ void producers_truncate(struct producers *producers, int64_t end, bool wholly)
 void producers_note_refusal(struct producers *producers, const struct batch_header *header,
                             int64_t now_ms)
 {
-    if (header->producer_id < 0 || find(producers, header->producer_id) != NULL)
+    if (header->producer_id < 0 || !admits_strangers(producers) ||
+        find(producers, header->producer_id) != NULL)
         return;
     struct producer *producer = add(producers, header->producer_id, header->producer_epoch);
     producer->next_sequence = header->base_sequence;

@@ -22,6 +22,7 @@ struct producers {
     int64_t end;           /* Of the last batch. */
     bool alone;
     bool forgetful; /* The log may have held producers that are not here. */
+    bool inherited; /* Not saved. */
 };
 
 struct stored_batch {
@@ -38,9 +39,13 @@ int16_t producers_check(const struct producers *producers, const struct batch_he
 /* For every batch of the log, in order, with a producer or without. */
 void producers_note_append(struct producers *producers, const struct batch_header *header,
                            int64_t append_ms);
-/* A batch that passed the check could not be stored. Later ones must wait for its retry. */
+/* A batch that passed the check could not be stored. Later ones must wait for its retry. This
+ * does on one node what P2 no longer can. */
 void producers_note_refusal(struct producers *producers, const struct batch_header *header,
                             int64_t now_ms);
+/* Producers may come from an earlier topic of the same name, at any sequence. No error would do for
+ * them: librdkafka gives up for good on either of the two that could say so. */
+void producers_inherit(struct producers *producers);
 /* A sole replica is never cut, so it keeps no undo records. */
 void producers_set_alone(struct producers *producers, bool alone);
 /* Drops the undo records of the batches below the watermark. */

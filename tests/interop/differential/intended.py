@@ -27,6 +27,7 @@ class Intended(Enum):
     TRAILING_BYTES = "Bytes after a batch"
     LARGE_BATCHES = "A batch larger than a segment"
     RETRY_TIME = "The reply to a retried batch"
+    FIRST_SEQUENCE = "A producer's first batch"
     LIMITS = "Limits"
 
 

@@ -6,7 +6,7 @@ from frames import Error
 from ..intended import Differs, Intended
 from ..session import errors_in
 from . import scenario
-from .steps import at, create, fetch, produce, records
+from .steps import at, create, delete_topic, fetch, produce, records
 
 LAST_SEQUENCE = (1 << 31) - 1
 OUT_OF_ORDER = Error.OUT_OF_ORDER_SEQUENCE_NUMBER
@@ -74,7 +74,14 @@ def a_new_epoch_starts_at_zero_and_fences_the_old(s):
 
 
 @scenario("Produce")
-def an_unknown_producer_starts_anywhere_and_sequences_wrap(s):
+def a_second_batch_does_not_overtake_the_first(s):
+    refusal = Differs(Intended.FIRST_SEQUENCE, kafka=(), leat=OUT_OF_ORDER)
+    produce(s, create(s), sequenced(init(s), 2), refusal)
+
+
+@scenario("Produce")
+def a_producer_starts_anywhere_in_a_topic_made_again_and_sequences_wrap(s):
+    delete_topic(s, create(s).name)
     topic, ending, straddling = create(s), init(s), init(s)
     produce(s, topic, sequenced(ending, LAST_SEQUENCE - 1))
     produce(s, topic, sequenced(ending, 0))
