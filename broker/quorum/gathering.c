@@ -107,17 +107,20 @@ HANDLER(on_invitation, RAFT_INVITATION)
 
 static void expect(struct quorum *quorum, const struct raft_member *member)
 {
+    if (raft_members_on_node(&quorum->expected, member->node) == NULL)
+        *VECTOR_PUSH(&quorum->expected) = *member;
     if (member->node != own_node(quorum) && member->address.host[0] != '\0')
         peers_expect(quorum->broker->peers, member->node, &member->address);
 }
 
-/* This is how a node that is new, or has long been away, finds the leader. */
+/* This is how a node that has long been away finds a leader that came after it. */
 static void expect_strangers(struct quorum *quorum, const struct raft_introduction *introduction)
 {
     struct raft_members theirs = {0};
     if (introduction->members_index <= quorum->state->members_index ||
         !raft_members_decode(introduction->members, &theirs))
         return;
+    quorum->expected_index = MAX(quorum->expected_index, introduction->members_index);
     for (size_t i = 0; i < theirs.count; i++)
         if (raft_members_on_node(&quorum->state->members, theirs.items[i].node) == NULL)
             expect(quorum, &theirs.items[i]);
@@ -189,16 +192,13 @@ static void follow_members(struct quorum *quorum)
     const struct raft_state *state = quorum->state;
     if (state->members_version != quorum->expected_version) {
         quorum->expected_version = state->members_version;
-        for (size_t i = 0; i < state->members.count; i++) {
-            const struct raft_member *member = &state->members.items[i];
-            if (raft_members_on_node(&quorum->expected, member->node) == NULL)
-                *VECTOR_PUSH(&quorum->expected) = *member;
-            expect(quorum, member);
-        }
+        for (size_t i = 0; i < state->members.count; i++)
+            expect(quorum, &state->members.items[i]);
     }
-    for (size_t i = quorum->expected.count; quorum->applied_index >= state->members_index &&
-                                            quorum->expected.count > state->members.count &&
-                                            i-- > 0;) {
+    if (quorum->expected.count == state->members.count ||
+        quorum->applied_index < MAX(state->members_index, quorum->expected_index))
+        return;
+    for (size_t i = quorum->expected.count; i-- > 0;) {
         int32_t node = quorum->expected.items[i].node;
         if (raft_members_on_node(&state->members, node) != NULL)
             continue;

@@ -85,6 +85,7 @@ struct quorum {
     VECTOR(struct acquaintance) acquaintances;
     struct raft_members expected; /* As broker->peers has been told. */
     uint64_t expected_version;
+    int64_t expected_index; /* Of the newest membership that any of them was taken from. */
     bool retiring;
 
     struct quorum_status announced;

@@ -129,7 +129,7 @@ static void yield_to(struct raft *raft, const struct raft_canvass *canvass)
         (raft->state.role == RAFT_PRE_CANDIDATE && !outranked))
         return;
     raft->may_yield_ms = raft->now_ms + raft->options.election_ms;
-    int64_t until_ms = raft->now_ms + raft->options.heartbeat_ms;
+    int64_t until_ms = raft->now_ms + raft->options.heartbeat_ms + rank(raft) * turn_ms(raft);
     if (raft->state.role == RAFT_PRE_CANDIDATE || raft->election_ms < until_ms)
         raft->election_ms = until_ms;
     raft->state.role = RAFT_FOLLOWER;

@@ -10,6 +10,7 @@ include tests/unit/storage/local.mk
 include tests/unit/replica/local.mk
 include tests/unit/broker/local.mk
 include tests/unit/peer/local.mk
+include tests/unit/quorum/local.mk
 include tests/unit/cluster/local.mk
 include tests/unit/group/local.mk
 include tests/unit/client/local.mk
