@@ -5,6 +5,7 @@
 #include "broker/cluster/catalog.h"
 #include "broker/cluster/controller.h"
 #include "broker/cluster/member.h"
+#include "broker/cluster/moves.h"
 #include "broker/group/coordinator.h"
 #include "broker/janitor.h"
 #include "broker/peer/peers.h"
@@ -32,14 +33,9 @@ static void on_failed(void *context, const leat_error *cause)
     broker->options.failed(broker->options.context, cause);
 }
 
-static leat_status open_store(struct broker *broker, leat_error *err)
+struct store_options broker_store_options(const struct settings *settings)
 {
-    const struct settings *settings = broker->settings;
-    struct store_options options = {
-        .fs = broker->options.fs,
-        .clock = broker->clock,
-        .workers = broker->options.disk_workers,
-        .logger = broker->logger,
+    return (struct store_options){
         .hooks = partition_store_hooks(),
         .node_id = settings->node_id,
         .cluster_id = settings->cluster_id,
@@ -52,6 +48,15 @@ static leat_status open_store(struct broker *broker, leat_error *err)
         .max_open_files =
             settings->max_open_files > 0 ? (size_t)settings->max_open_files : DEFAULT_OPEN_FILES,
     };
+}
+
+static leat_status open_store(struct broker *broker, leat_error *err)
+{
+    struct store_options options = broker_store_options(broker->settings);
+    options.fs = broker->options.fs;
+    options.clock = broker->clock;
+    options.workers = broker->options.disk_workers;
+    options.logger = broker->logger;
     options.hooks.context = broker;
     options.hooks.unblocked = on_unblocked;
     options.hooks.failed = on_failed;
@@ -77,6 +82,7 @@ static leat_status assemble(struct broker *broker, leat_error *err)
     struct quorum_machine machine = member_machine(broker->member);
     LEAT_TRY(quorum_open(broker, &machine, &broker->quorum, err));
     broker->controller = controller_new(broker, member_metadata(broker->member));
+    controller_set_planner(broker->controller, propose_internal_growth);
     broker->coordinator = coordinator_new(broker);
     broker->backlogs = backlog_desk_new(broker);
     broker->janitor = janitor_new(broker);

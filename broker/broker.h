@@ -8,6 +8,7 @@
 #include "common/base/workers.h"
 
 struct broker;
+struct store_options;
 
 /* Everything here is borrowed until broker_free(). */
 struct broker_options {
@@ -26,6 +27,9 @@ struct broker_options {
 };
 
 #define BROKER_DISK_THREADS 4
+
+/* What the settings say of the store. The caller adds the seams and its own hooks. */
+struct store_options broker_store_options(const struct settings *settings);
 
 /* Binds the port and recovers the folder. The loops are not running yet. */
 MUST_USE leat_status broker_open(const struct broker_options *options, struct broker **broker,

@@ -127,6 +127,19 @@ static leat_status found(struct store *store, leat_error *err)
     return store_adopt_cluster(store, first_cluster_id(store), err);
 }
 
+leat_status identity_check_unlocked(struct fs *fs, leat_error *err)
+{
+    struct fs_file *lock = NULL;
+    leat_status status = fs_open(fs, LOCK_FILE, 0, &lock, err);
+    if (status != LEAT_OK)
+        return status == LEAT_NOT_FOUND ? LEAT_OK : status;
+    status = fs_lock(lock, err);
+    fs_close(lock);
+    if (status == LEAT_BUSY)
+        return error_set(err, LEAT_BUSY, "%s is in use by a broker: stop it first", fs->root);
+    return status;
+}
+
 leat_status identity_claim(struct store *store, leat_error *err)
 {
     const char *root = store->fs->root;

@@ -14,3 +14,5 @@ struct identity {
 /* Locks the folder, then checks its identity against the store's options or gives it one. */
 MUST_USE leat_status identity_claim(struct store *store, leat_error *err);
 MUST_USE leat_status identity_read(struct fs *fs, struct identity *identity, leat_error *err);
+/* LEAT_BUSY if a broker has the folder now. */
+MUST_USE leat_status identity_check_unlocked(struct fs *fs, leat_error *err);

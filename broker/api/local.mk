@@ -10,6 +10,8 @@ libbroker_la_SOURCES += \
 	broker/api/handlers.h \
 	broker/api/held_topics.h \
 	broker/api/list_offsets.c \
+	broker/api/moves.c \
+	broker/api/nodes.c \
 	broker/api/produce.c
 
 # Groups.

@@ -9,7 +9,8 @@
  *       of anything raises `version`. */
 #pragma once
 
-#include "common/base/uuid.h"
+#include "common/base/arena.h"
+#include "common/wire/schema.h"
 
 /* During a move this counts the old replicas and the new together. */
 #define MAX_REPLICAS 16
@@ -60,4 +61,15 @@ static inline replica_set assignment_bit_of(const struct assignment *assignment,
 static inline bool assignment_has_minimum(const struct assignment *assignment)
 {
     return replica_set_size(assignment->in_sync) >= assignment->min_in_sync;
+}
+
+/* The ids of the replicas in `set`. */
+static inline struct wire_int32s assignment_nodes(const struct assignment *assignment,
+                                                  replica_set set, struct arena *arena)
+{
+    struct wire_int32s nodes = {ARENA_NEW(arena, int32_t, replica_set_size(set)), 0};
+    for (size_t i = 0; i < assignment->replica_count; i++)
+        if (set & replica_bit(i))
+            nodes.items[nodes.count++] = assignment->replicas[i];
+    return nodes;
 }

@@ -27,6 +27,8 @@ libbroker_la_SOURCES += \
 	broker/cluster/metadata.h \
 	broker/cluster/metadata_edit.h \
 	broker/cluster/mirror.c \
+	broker/cluster/moves.c \
+	broker/cluster/moves.h \
 	broker/cluster/narrator.c \
 	broker/cluster/narrator.h \
 	broker/cluster/placement.c \
@@ -37,6 +39,8 @@ libbroker_la_SOURCES += \
 	broker/cluster/roster.c \
 	broker/cluster/snapshot.c \
 	broker/cluster/snapshot.def \
+	broker/cluster/spread.c \
+	broker/cluster/spread.h \
 	broker/cluster/survey.c \
 	broker/cluster/survey.h \
 	broker/cluster/topic_name.c \

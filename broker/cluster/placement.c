@@ -1,5 +1,6 @@
 #include "broker/cluster/placement.h"
 
+#include "broker/cluster/spread.h"
 #include "common/wire/kafka_error.h"
 
 static struct wire_int32s new_replicas(struct proposal *proposal, size_t partitions, size_t each)
@@ -8,20 +9,42 @@ static struct wire_int32s new_replicas(struct proposal *proposal, size_t partiti
                                 partitions * each};
 }
 
-leat_status place_evenly(struct proposal *proposal, int32_t first, int32_t count,
-                         int16_t replica_count, struct wire_int32s *replicas, leat_error *err)
+struct spread placement_sites(struct proposal *proposal)
 {
     const struct metadata *metadata = proposal->metadata;
-    size_t each = (size_t)replica_count;
-    if (each > metadata->nodes.count)
-        return refuse(err, KAFKA_INVALID_REPLICATION_FACTOR,
-                      "%zu replicas need as many nodes, and the cluster has %zu", each,
-                      metadata->nodes.count);
-    *replicas = new_replicas(proposal, (size_t)count, each);
-    for (size_t i = 0; i < replicas->count; i++) {
-        size_t node = ((size_t)first + i / each + i % each) % metadata->nodes.count;
-        replicas->items[i] = metadata->nodes.items[node].id;
+    struct spread spread = {ARENA_NEW(&proposal->arena, struct site, metadata->nodes.count),
+                            metadata->nodes.count};
+    for (size_t i = 0; i < spread.count; i++) {
+        const struct node_state *node = &metadata->nodes.items[i];
+        spread.sites[i] = (struct site){.node = node->id,
+                                        .rack = node->rack,
+                                        .live = proposal_node_is_up(proposal, node->id),
+                                        .open = !node->draining};
     }
+    return spread;
+}
+
+leat_status placement_refuse_count(const struct spread *spread, size_t count, leat_error *err)
+{
+    size_t open = spread_open_count(spread, false);
+    return refuse(err, KAFKA_INVALID_REPLICATION_FACTOR,
+                  "%zu replicas need as many nodes, and the cluster has %zu%s", count, open,
+                  open < spread->count ? " that are not drained" : "");
+}
+
+leat_status place_evenly(struct proposal *proposal, int32_t count, int16_t replica_count,
+                         struct wire_int32s *replicas, leat_error *err)
+{
+    struct spread spread = placement_sites(proposal);
+    size_t each = (size_t)replica_count;
+    if (each > spread_open_count(&spread, false))
+        return placement_refuse_count(&spread, each, err);
+    if (each > MAX_REPLICAS)
+        return refuse(err, KAFKA_INVALID_REPLICATION_FACTOR, "a topic has at most %d replicas",
+                      MAX_REPLICAS);
+    *replicas = new_replicas(proposal, (size_t)count, each);
+    int64_t turn = proposal->metadata->partition_count + proposal->new_partitions;
+    spread_deal(&spread, (uint64_t)turn, (size_t)count, each, replicas->items);
     return LEAT_OK;
 }
 

@@ -99,7 +99,7 @@ leat_status propose_offsets_topic(struct proposal *proposal, leat_error *err)
         .replica_count = replicas_up_to(proposal->metadata, settings->offsets_replicas),
         .settings = {overrides, COUNT_OF(overrides)},
     };
-    LEAT_TRY(place_evenly(proposal, 0, settings->offsets_partitions, topic.replica_count,
+    LEAT_TRY(place_evenly(proposal, settings->offsets_partitions, topic.replica_count,
                           &topic.replicas, err));
     proposal_add(proposal, &(struct entry){ENTRY_CREATE_TOPIC, .create_topic = topic});
     return LEAT_OK;
@@ -201,13 +201,12 @@ static leat_status place_topic(struct proposal *proposal, const struct new_topic
     int32_t count =
         wanted->partition_count > 0 ? wanted->partition_count : settings->default_partitions;
     entry->replica_count =
-        (int16_t)(wanted->replica_count > 0 ? wanted->replica_count
-                                            : MAX(settings->default_replicas, 1));
+        (int16_t)(wanted->replica_count > 0 ? wanted->replica_count : settings->default_replicas);
     if (entry->replica_count == 0)
         entry->replica_count = replicas_up_to(proposal->metadata, DEFAULT_REPLICAS);
     LEAT_TRY(check_limits(proposal, count, count, err));
     LEAT_TRY(check_placement_size(count, entry->replica_count, err));
-    return place_evenly(proposal, 0, count, entry->replica_count, &entry->replicas, err);
+    return place_evenly(proposal, count, entry->replica_count, &entry->replicas, err);
 }
 
 leat_status propose_topic(struct proposal *proposal, const struct new_topic *wanted,
@@ -267,8 +266,7 @@ leat_status propose_partitions(struct proposal *proposal, const struct growing_t
     LEAT_TRY(check_placement_size(added, entry.replica_count, err));
     LEAT_TRY(chosen ? place_new_partitions(proposal, wanted->assignments, entry.replica_count,
                                            &entry.replicas, err)
-                    : place_evenly(proposal, topic->partition_count, added, entry.replica_count,
-                                   &entry.replicas, err));
+                    : place_evenly(proposal, added, entry.replica_count, &entry.replicas, err));
     proposal_add(proposal, &(struct entry){ENTRY_ADD_PARTITIONS, .add_partitions = entry});
     proposal->new_partitions += added;
     return LEAT_OK;

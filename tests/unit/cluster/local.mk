@@ -11,4 +11,5 @@ test_cluster_SOURCES = \
 	tests/unit/cluster/rig.c \
 	tests/unit/cluster/rig.h \
 	tests/unit/cluster/settings_test.c \
+	tests/unit/cluster/spread_test.c \
 	tests/unit/cluster/support.h
