@@ -74,13 +74,15 @@ def member(address, topic, group, assignor, instance=None):
         auto_offset_reset="earliest",
         heartbeat_interval_ms=200,
     )
-    # Unless it has the metadata first, it can hang in its second join, on Kafka as on Leat.
-    consumer.partitions_for_topic(topic)
     consumer.subscribe([topic], listener=Announcer())
     wanted = input_is_open()
     while wanted():
         if show_some(consumer):
             consumer.commit()
+        # kafka-python 3.0 never finishes a join that new metadata began and a poll's timeout cut
+        # short, on Kafka as on Leat: once it has assigned, it no longer sees a reason to join.
+        if consumer._coordinator.rejoining:
+            consumer._coordinator.request_rejoin()
     consumer.close()
 
 
