@@ -1,6 +1,8 @@
 /* Puts a node together, and takes it apart. */
 #include "broker/broker.h"
 
+#include "broker/api/forwarder.h"
+#include "broker/api/freshness.h"
 #include "broker/backlog.h"
 #include "broker/cluster/catalog.h"
 #include "broker/cluster/controller.h"
@@ -9,7 +11,6 @@
 #include "broker/group/coordinator.h"
 #include "broker/janitor.h"
 #include "broker/peer/peers.h"
-#include "broker/replica/ledger.h"
 #include "broker/replica/replication.h"
 #include "broker/server.h"
 #include "broker/session.h"
@@ -75,7 +76,6 @@ static leat_status assemble(struct broker *broker, leat_error *err)
     LEAT_TRY(server_open(broker, &broker->server, err));
     LEAT_TRY(open_store(broker, err));
     broker->catalog = catalog_new(broker->store, broker->settings);
-    broker->ledger = ledger_new(broker);
     LEAT_TRY(peers_open(broker, &broker->peers, err));
     broker->replication = replication_new(broker);
     broker->member = member_new(broker);
@@ -83,6 +83,8 @@ static leat_status assemble(struct broker *broker, leat_error *err)
     LEAT_TRY(quorum_open(broker, &machine, &broker->quorum, err));
     broker->controller = controller_new(broker, member_metadata(broker->member));
     controller_set_planner(broker->controller, propose_internal_growth);
+    broker->forwarder = forwarder_new(broker);
+    broker->lobby = lobby_new(broker);
     broker->coordinator = coordinator_new(broker);
     broker->backlogs = backlog_desk_new(broker);
     broker->janitor = janitor_new(broker);
@@ -154,14 +156,15 @@ void broker_free(struct broker *broker)
         return;
     server_free(broker->server);
     janitor_free(broker->janitor);
-    if (broker->coordinator != NULL)
-        coordinator_free(broker->coordinator);
-    ledger_free(broker->ledger);
-    for (size_t i = 0; i < broker->options.loop_count; i++)
-        sessions_free(&broker->shards[i]);
+    coordinator_free(broker->coordinator);
+    lobby_free(broker->lobby);
+    forwarder_free(broker->forwarder);
     controller_free(broker->controller);
     quorum_free(broker->quorum);
     member_free(broker->member);
+    /* Only now, since those two have lists that run through requests. */
+    for (size_t i = 0; i < broker->options.loop_count; i++)
+        sessions_free(&broker->shards[i]);
     replication_free(broker->replication);
     backlog_desk_free(broker->backlogs);
     peers_free(broker->peers);

@@ -30,6 +30,7 @@ struct shard {
     struct broker *broker;
     struct loop *loop;
     struct list sessions;
+    struct list inner_requests; /* Those without a session, on the control loop alone. */
     struct list spare_requests;
     size_t spare_count;
     struct list blocked; /* Of struct retry: appends that wait for the store. */
@@ -54,13 +55,13 @@ struct broker {
     atomic_size_t connection_count;
     struct store *store;
     struct catalog *catalog;
-    struct ledger *ledger;
     struct peers *peers;
     struct quorum *quorum;
     struct controller *controller;
     struct member *member;
     struct replication *replication;
     struct forwarder *forwarder;
+    struct lobby *lobby;
     struct coordinator *coordinator;
     struct backlog_desk *backlogs;
     struct server *server;
@@ -76,4 +77,16 @@ struct broker {
 static inline bool broker_has_lease(struct broker *broker, int64_t now_us)
 {
     return now_us < atomic_load_explicit(&broker->lease_until_us, memory_order_relaxed);
+}
+
+/* Whether it is the only voter, and so knows of every change the moment that it is made. */
+static inline bool broker_is_alone(struct broker *broker)
+{
+    return atomic_load_explicit(&broker->lease_until_us, memory_order_relaxed) == INT64_MAX;
+}
+
+/* broker_has_lease(), for a caller that does not have the time at hand. */
+static inline bool broker_holds_lease(struct broker *broker)
+{
+    return broker_is_alone(broker) || broker_has_lease(broker, clock_now_us(broker->clock));
 }

@@ -5,23 +5,39 @@
 
 #define MAX_SPARE_REQUESTS 512
 
-struct request *request_new(struct session *session)
+static struct request *take_request(struct shard *shard)
 {
-    struct shard *shard = session->shard;
     struct list *spare = list_pop(&shard->spare_requests);
     struct request *request =
         spare != NULL ? CONTAINER_OF(spare, struct request, in_session) : NEW(struct request);
     shard->spare_count -= spare != NULL;
     *request = (struct request){.broker = shard->broker,
                                 .arena = request->arena,
-                                .client_host = session->remote.host,
-                                .advertised = &session->advertised,
                                 .shard = shard,
-                                .session = session,
                                 .arrived_us = clock_now_us(shard->loop->clock),
                                 .holds = 1};
+    return request;
+}
+
+struct request *request_new(struct session *session)
+{
+    struct request *request = take_request(session->shard);
+    request->client_host = session->remote.host;
+    request->advertised = &session->advertised;
+    request->session = session;
     list_push(&session->requests, &request->in_session);
     session->request_count++;
+    return request;
+}
+
+struct request *request_new_inner(struct broker *broker, leat_bytes frame, leat_bytes client_host)
+{
+    struct request *request = take_request(&broker->shards[0]);
+    request->frame = arena_copy(&request->arena, frame);
+    request->client_host = (const char *)arena_copy(&request->arena, client_host).data;
+    request->advertised = &broker->advertised;
+    request->away = true;
+    list_push(&request->shard->inner_requests, &request->in_session);
     return request;
 }
 
@@ -63,6 +79,12 @@ void request_reply(struct request *request)
         return;
     if (request->away) {
         request_move_home(request, request_reply);
+        return;
+    }
+    if (request->session == NULL) {
+        list_remove(&request->in_session);
+        request->deliver(request, request->deliver_context);
+        request_drop(request);
         return;
     }
     if (request->timed)
@@ -132,6 +154,8 @@ void request_set_timer(struct request *request, int64_t delay_ms)
 
 void request_keep_frame(struct request *request)
 {
+    if (request->kept_frame != NULL)
+        return;
     uint8_t *data = (uint8_t *)request->frame.data;
     request->kept_frame = connection_keep_frame(request->session->connection, &data);
     request->frame.data = data;

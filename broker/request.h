@@ -22,6 +22,12 @@ struct request {
     /* For a handler whose place is CONTROLLER. If not 0, the controller's answer could not be had,
      * and the handler is called only to put this error into a reply of the right shape. */
     int16_t refusal;
+    /* Whether this node knew of every earlier change to the cluster. See api/freshness.h. */
+    enum {
+        FRESHNESS_UNASKED,
+        FRESHNESS_CONFIRMED,
+        FRESHNESS_DOUBTED
+    } freshness;
 
     /* For the handler's use while it holds the request. */
     struct list link;
@@ -32,9 +38,9 @@ struct request {
     /* For handlers that stay on the connection's loop. */
     struct shard *shard;
     leat_bytes frame;
-    /* If set, called when the handler should stop waiting: the connection has closed, or
-     * `deadline_us` is up to a second past, or request_set_timer() has run out. It must not
-     * reply before it returns. */
+    /* If set, called when the handler should stop waiting: the connection has closed, the
+     * node's lease has lapsed, `deadline_us` is up to a second past, or request_set_timer() has run
+     * out. It must not reply before it returns. */
     void (*hurry)(struct request *request);
     int64_t deadline_us;
     bool overlaps; /* See request_overlap(). */
@@ -44,8 +50,15 @@ struct request {
         REPLY_HANG_UP
     } reply;
 
-    /* The session's own. */
+    /* For one from request_new_inner(): called with it once it is answered, on the control loop. */
+    void (*deliver)(struct request *request, void *context);
+    void *deliver_context;
+    bool forwarded; /* By another node. */
+
+    /* The session's own, and the dispatcher's. */
     struct session *session;
+    struct stay *stay;
+    unsigned rewinds;
     struct list in_session;
     struct task task;
     struct job job;
@@ -57,6 +70,10 @@ struct request {
     bool timed;
     bool answered;
 };
+
+/* On the control loop: a request that no connection of this node has sent. Copies both arguments.
+ * Set `deliver`. The request is freed when that returns. */
+struct request *request_new_inner(struct broker *broker, leat_bytes frame, leat_bytes client_host);
 
 /* From any thread. The handler must not touch the request afterwards. */
 void request_reply(struct request *request);

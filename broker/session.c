@@ -198,9 +198,11 @@ void session_start(struct shard *shard, socket_handle socket)
 
 static void tick(struct session *session, int64_t now_us)
 {
+    bool has_lease = broker_has_lease(session->shard->broker, now_us);
     LIST_EACH (link, &session->requests) {
         struct request *request = CONTAINER_OF(link, struct request, in_session);
-        if (!request->away && request->deadline_us != 0 && now_us >= request->deadline_us)
+        if (!request->away &&
+            (!has_lease || (request->deadline_us != 0 && now_us >= request->deadline_us)))
             hurry(request);
     }
     int64_t limit_ms =
@@ -228,5 +230,7 @@ void sessions_free(struct shard *shard)
             request_drop(CONTAINER_OF(entry, struct request, in_session));
         free_session(session);
     }
+    for (struct list *link; (link = list_pop(&shard->inner_requests)) != NULL;)
+        request_drop(CONTAINER_OF(link, struct request, in_session));
     requests_free_spares(shard);
 }

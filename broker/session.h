@@ -27,7 +27,7 @@ struct session {
 void session_start(struct shard *shard, socket_handle socket);
 /* Sends the replies that are ready, and takes more requests if it can. May free the session. */
 void session_advance(struct session *session);
-/* Looks for idle connections and overdue requests. */
+/* Looks for idle connections and for requests that are overdue or have outlived the lease. */
 void sessions_tick(struct shard *shard);
 /* After the halt: closes every connection, and frees every request. */
 void sessions_free(struct shard *shard);

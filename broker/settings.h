@@ -82,6 +82,7 @@ struct settings {
     int64_t catch_up_bytes_per_second; /* leader.replication.throttled.rate */
     bool prefer_leaders;               /* auto.leader.rebalance.enable */
     int64_t prefer_leaders_ms;         /* leader.imbalance.check.interval.seconds */
+    bool fetch_from_followers;         /* replica.selector.class */
     int32_t offsets_replicas;          /* offsets.topic.replication.factor */
 
     int32_t group_min_session_ms;
@@ -90,6 +91,7 @@ struct settings {
     int32_t group_max_size;
     int32_t offsets_partitions;
     int32_t offset_metadata_max_bytes;
+    int32_t offsets_commit_timeout_ms;
     int64_t offsets_retention_ms;
     int64_t offsets_retention_check_ms;
 

@@ -48,12 +48,19 @@ void shard_unblock(struct shard *shard)
         loop_post(shard->loop, &shard->unblock);
 }
 
+/* A tick falls on the end of the lease, so that what waits is let go at that moment. */
+static int64_t next_tick_ms(struct shard *shard)
+{
+    int64_t left_us = shard->broker->lease_until_us - clock_now_us(shard->loop->clock);
+    return left_us > 0 ? MIN(left_us / 1000 + 1, TICK_MS) : TICK_MS;
+}
+
 static void tick(void *context)
 {
     struct shard *shard = context;
     if (shard->broker->halted)
         return;
-    timer_start(shard->tick, TICK_MS);
+    timer_start(shard->tick, next_tick_ms(shard));
     sessions_tick(shard);
     uint64_t mark =
         counter_get(&shard->traffic.bytes_appended) + counter_get(&shard->traffic.batches_refused);
@@ -67,6 +74,7 @@ void shard_init(struct shard *shard, struct broker *broker, struct loop *loop)
     shard->broker = broker;
     shard->loop = loop;
     list_init(&shard->sessions);
+    list_init(&shard->inner_requests);
     list_init(&shard->spare_requests);
     list_init(&shard->blocked);
     shard->unblock.run = run_retries;

@@ -1,5 +1,7 @@
 #include "broker/api/changes.h"
 
+#include "broker/api/forwarder.h"
+
 struct request_change {
     struct change change;
     struct outcomes outcomes;
@@ -33,12 +35,37 @@ void outcomes_refuse_all(struct outcomes outcomes, int16_t error, const char *me
         outcome_refuse(outcomes, row, error, message);
 }
 
+/* Stands between the controller and a request's own change. */
+struct submission {
+    struct change change;
+    struct change *inner;
+};
+
+static void plan_submission(struct change *change, struct proposal *proposal)
+{
+    struct change *inner = CONTAINER_OF(change, struct submission, change)->inner;
+    inner->plan(inner, proposal);
+}
+
+static void end_submission(struct change *change, int16_t error)
+{
+    struct change *inner = CONTAINER_OF(change, struct submission, change)->inner;
+    if (error == KAFKA_NOT_CONTROLLER)
+        forwarder_reroute(change->context);
+    else
+        inner->done(inner, error);
+}
+
 void request_submit(struct request *request, struct change *change)
 {
-    if (request->refusal != KAFKA_NONE)
+    if (request->refusal != KAFKA_NONE) {
         change->done(change, request->refusal);
-    else
-        controller_submit(request->broker->controller, change);
+        return;
+    }
+    struct submission *submission = ARENA_NEW(&request->arena, struct submission, 1);
+    *submission = (struct submission){
+        {.plan = plan_submission, .done = end_submission, .context = request}, change};
+    controller_submit(request->broker->controller, &submission->change);
 }
 
 const char *change_error_text(int16_t error)

@@ -1,25 +1,48 @@
 #include "broker/api/commit_wait.h"
 
+#include "broker/api/leaders.h"
+
 /* However short the client's timeout, an ordinary sync is waited for. */
 #define MIN_TIMEOUT_MS 1000
 
+void commit_wait_add(struct commit_wait *wait, struct commit_goal goal)
+{
+    *goal.error = KAFKA_REQUEST_TIMED_OUT;
+    wait->goals[wait->count++] = goal;
+}
+
+/* False if it is still to be waited for. */
+static bool settle(struct commit_wait *wait, const struct commit_goal *goal)
+{
+    struct partition_view view = partition_view(goal->partition);
+    switch (partition_goal_state(&view, &goal->goal)) {
+    case GOAL_AHEAD:
+        return wait->overdue;
+    case GOAL_REACHED:
+        *goal->error = KAFKA_NONE;
+        if (goal->reached_start != NULL)
+            *goal->reached_start = view.committed_start;
+        break;
+    case GOAL_DELETED:
+        *goal->error = KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
+        break;
+    case GOAL_DEPOSED:
+        if (goal->hint != NULL)
+            *goal->hint = hint_leader(wait->request, goal->partition, wait->endpoints);
+        break;
+    case GOAL_TOO_FEW:
+        *goal->error = KAFKA_NOT_ENOUGH_REPLICAS_AFTER_APPEND;
+        break;
+    }
+    return true;
+}
+
 static void go_on(struct commit_wait *wait)
 {
-    for (; wait->reached < wait->count; wait->reached++) {
-        const struct commit_goal *goal = &wait->goals[wait->reached];
-        struct log_bounds bounds = partition_view(goal->partition).bounds;
-        if (bounds.start >= goal->start && bounds.durable_end >= goal->high_watermark) {
-            if (goal->reached_start != NULL)
-                *goal->reached_start = bounds.start;
-        } else if (bounds.deleted || wait->overdue) {
-            *goal->error =
-                bounds.deleted ? KAFKA_UNKNOWN_TOPIC_OR_PARTITION : KAFKA_REQUEST_TIMED_OUT;
-        } else {
-            watch_start(
-                &wait->watch, &wait->waiter, goal->partition,
-                (struct watch_goal){.committed_start = goal->start,
-                                    .high_watermark = goal->high_watermark,
-                                    .leader_epoch = partition_leader_epoch(goal->partition)});
+    for (; wait->ended < wait->count; wait->ended++) {
+        const struct commit_goal *goal = &wait->goals[wait->ended];
+        if (!settle(wait, goal)) {
+            watch_start(&wait->watch, &wait->waiter, goal->partition, goal->goal);
             return;
         }
     }

@@ -2,7 +2,9 @@
  * reply, so the reply has a budget, and what would pass it is refused. */
 #include "broker/api/changes.h"
 #include "broker/api/configs.h"
+#include "broker/api/freshness.h"
 #include "broker/cluster/catalog.h"
+#include "broker/replica/partition.h"
 #include "broker/settings/describe.h"
 #include "common/base/text.h"
 
@@ -81,6 +83,7 @@ static struct described_config_array settings_of_topic(struct description *descr
         struct topic_draft draft = topic_draft_of(topic->overrides);
         arena_reset(&description->scratch);
         all = describe_topic(description->defaults, &draft, &description->scratch);
+        describe_min_in_sync(all, partition_assignment(topic->partitions[0]).min_in_sync);
     } else if (topic_name_fault(name) != NULL) {
         outcome_refuse(description->outcomes, row, KAFKA_INVALID_TOPIC_EXCEPTION,
                        topic_name_fault(name));
@@ -132,9 +135,19 @@ static bool is_known_type(int8_t type)
            type == RESOURCE_CLIENT_METRICS || type == RESOURCE_GROUP;
 }
 
+static bool names_a_topic(const struct describe_configs_request *body)
+{
+    for (size_t i = 0; i < body->resources.count; i++)
+        if (body->resources.items[i].type == RESOURCE_TOPIC)
+            return true;
+    return false;
+}
+
 void serve_describe_configs(struct request *request)
 {
     const struct describe_configs_request *body = request->body;
+    if (names_a_topic(body) && !await_overview(request, serve_describe_configs))
+        return;
     struct described_resource_array *rows =
         &((struct describe_configs_response *)request->response)->resources;
     rows->count = body->resources.count;

@@ -1,5 +1,6 @@
 #include "broker/api/dispatch.h"
 
+#include "broker/api/forwarder.h"
 #include "broker/api/handlers.h"
 #include "common/base/error.h"
 
@@ -77,27 +78,71 @@ static void offer_older_api_versions(struct request *request)
     request_reply(request);
 }
 
+static leat_status decode_body(struct request *request, struct reader *in, leat_error *err)
+{
+    const struct api *api = api_find(request->header.key);
+    int16_t version = request->header.version;
+    if (handlers[api->key].serve == NULL)
+        return error_set(err, LEAT_UNSUPPORTED, "%s is not served", api->name);
+    request->body = arena_alloc(&request->arena, api->request->size);
+    if (wire_decode(api->request, api_format(api, version), in, &request->arena, MAX_DECODED_BYTES,
+                    request->body, err) != LEAT_OK)
+        return error_wrap(err, "%s version %d", api->name, version);
+    prepare_response(request, api);
+    return LEAT_OK;
+}
+
+leat_status request_decode(struct request *request, leat_error *err)
+{
+    struct reader in = reader_of(request->frame);
+    LEAT_TRY(wire_read_request_header(&in, &request->header, err));
+    return decode_body(request, &in, err);
+}
+
+bool request_is_for_controller(const struct request *request)
+{
+    return handlers[request->header.key].place == CONTROLLER;
+}
+
+void request_serve(struct request *request)
+{
+    handlers[request->header.key].serve(request);
+}
+
+void request_rewind(struct request *request)
+{
+    if (request->release != NULL)
+        request->release(request);
+    request->release = request->hurry = NULL;
+    request->state = NULL;
+    request->rewinds++;
+    /* The header stays as it is, since the connection's loop may be reading it. */
+    struct request_header header;
+    struct reader in = reader_of(request->frame);
+    leat_error err;
+    bool decoded = wire_read_request_header(&in, &header, &err) == LEAT_OK &&
+                   decode_body(request, &in, &err) == LEAT_OK;
+    ASSERT(decoded);
+}
+
 leat_status dispatch(struct request *request, leat_error *err)
 {
-    struct request_header *header = &request->header;
-    struct reader in = reader_of(request->frame);
-    leat_status status = wire_read_request_header(&in, header, err);
-    if (status == LEAT_UNSUPPORTED && header->key == API_API_VERSIONS) {
+    leat_status status = request_decode(request, err);
+    if (status == LEAT_UNSUPPORTED && request->header.key == API_API_VERSIONS) {
         offer_older_api_versions(request);
         return LEAT_OK;
     }
     LEAT_TRY(status);
-    const struct api *api = api_find(header->key);
-    if (handlers[api->key].serve == NULL)
-        return error_set(err, LEAT_UNSUPPORTED, "%s is not served", api->name);
-    request->body = arena_alloc(&request->arena, api->request->size);
-    if (wire_decode(api->request, api_format(api, header->version), &in, &request->arena,
-                    MAX_DECODED_BYTES, request->body, err) != LEAT_OK)
-        return error_wrap(err, "%s version %d", api->name, header->version);
-    prepare_response(request, api);
-    if (handlers[api->key].place != HERE)
-        request_move_to_control(request, handlers[api->key].serve);
-    else
-        handlers[api->key].serve(request);
+    switch (handlers[request->header.key].place) {
+    case HERE:
+        request_serve(request);
+        break;
+    case CONTROL:
+        request_move_to_control(request, request_serve);
+        break;
+    case CONTROLLER:
+        request_move_to_control(request, forwarder_route);
+        break;
+    }
     return LEAT_OK;
 }

@@ -1,107 +1,13 @@
 /* Fetch. It is read on the connection's loop while the page cache has the bytes, and otherwise on a
  * worker. With too little to send it watches its partitions until there may be enough, and reads
  * again. Sessions are declined, so every request is a full one. */
-#include "broker/api/held_topics.h"
+#include "broker/api/fetch.h"
+
+#include "broker/api/dispatch.h"
+#include "broker/api/freshness.h"
 
 #define READ_COMMITTED 1
-
-struct source {
-    const struct topic *topic;
-    struct partition *partition;
-    const struct fetch_request_partition *asked;
-    struct fetch_response_partition *response;
-    struct log_batches batches;
-    uint64_t appended_bytes; /* The log's, at most, up to what the last read saw. */
-    struct watch watch;
-};
-
-struct fetch {
-    struct request *request;
-    struct held_topics topics;
-    struct source *sources;
-    size_t count;
-    size_t next; /* The source to read next. */
-    size_t bytes;
-    bool must_reply; /* Waiting would not help, or is over. */
-    struct waiter waiter;
-};
-
-static void fail(struct fetch *fetch, struct fetch_response_partition *response, int16_t error)
-{
-    response->error = error;
-    response->high_watermark = response->last_stable = response->log_start = -1;
-    response->aborted.items = NULL;
-    fetch->must_reply = true;
-}
-
-/* Whether the client's log has gone another way than ours, which the reply then tells it. */
-static bool diverges(struct fetch *fetch, struct source *source, const struct partition_view *view)
-{
-    const struct fetch_request_partition *asked = source->asked;
-    if (asked->last_fetched_epoch < 0)
-        return false;
-    struct epoch_end end = partition_epoch_end(source->partition, asked->last_fetched_epoch);
-    if (end.epoch < 0 || asked->offset < view->bounds.start)
-        fail(fetch, source->response, KAFKA_OFFSET_OUT_OF_RANGE);
-    else if (end.epoch < asked->last_fetched_epoch || end.offset < asked->offset)
-        source->response->divergence = (struct fetch_divergence){end.epoch, end.offset};
-    else
-        return false;
-    fetch->must_reply = true;
-    return true;
-}
-
-static int16_t read_error(struct fetch *fetch, const struct source *source, const leat_error *err)
-{
-    if (err->status == LEAT_OUT_OF_RANGE)
-        return KAFKA_OFFSET_OUT_OF_RANGE;
-    if (err->status == LEAT_CORRUPT)
-        return KAFKA_CORRUPT_MESSAGE;
-    LOG_ERROR(fetch->request->broker->logger, "read %.*s-%d: %s", BYTES_ARG(source->topic->name),
-              source->asked->index, err->message);
-    return KAFKA_STORAGE_ERROR;
-}
-
-/* False if it would have had to wait for the disk. */
-static bool read_source(struct fetch *fetch, struct source *source, size_t budget, bool cached_only)
-{
-    const struct fetch_request_partition *asked = source->asked;
-    struct fetch_response_partition *response = source->response;
-    struct partition_view view = partition_view(source->partition);
-    /* Bytes that await their sync are not in this read, and not to be told apart from later ones.
-     */
-    source->appended_bytes =
-        view.bounds.durable_end == view.bounds.end ? view.bounds.appended_bytes : 0;
-    response->high_watermark = response->last_stable = view.bounds.durable_end;
-    response->log_start = view.bounds.start;
-    int16_t error = partition_check_epoch(&view, asked->leader_epoch);
-    if (error == KAFKA_NONE && diverges(fetch, source, &view))
-        return true;
-    if (error == KAFKA_NONE &&
-        (asked->offset < view.bounds.start || asked->offset > view.bounds.end))
-        error = KAFKA_OFFSET_OUT_OF_RANGE;
-    if (error == KAFKA_NONE && asked->offset < view.bounds.durable_end) {
-        struct log_read read = {.offset = asked->offset,
-                                .limit = view.bounds.durable_end,
-                                .max_bytes = MIN(budget, (size_t)MAX(asked->max_bytes, 0)),
-                                .at_least_one = fetch->bytes == 0,
-                                .cached_only = cached_only};
-        struct log_batches batches;
-        leat_error err;
-        leat_status status = log_read(partition_log(source->partition), &read, &batches, &err);
-        if (status == LEAT_AGAIN)
-            return false;
-        if (status != LEAT_OK)
-            error = read_error(fetch, source, &err);
-        source->batches = batches;
-        response->records = batches.bytes;
-        fetch->bytes += batches.bytes.size;
-        fetch->must_reply |= batches.more;
-    }
-    if (error != KAFKA_NONE)
-        fail(fetch, response, error);
-    return true;
-}
+#define FIRST_VERSION_TOLD_TO_WAIT 11
 
 static void drop_records(struct fetch *fetch)
 {
@@ -118,8 +24,8 @@ static bool read_sources(struct fetch *fetch, bool cached_only)
     size_t max_bytes =
         (size_t)MIN(MAX(body->max_bytes, 0), fetch->request->broker->settings->max_fetch_bytes);
     for (; fetch->next < fetch->count; fetch->next++)
-        if (!read_source(fetch, &fetch->sources[fetch->next],
-                         max_bytes - MIN(fetch->bytes, max_bytes), cached_only))
+        if (!fetch_read_source(fetch, &fetch->sources[fetch->next],
+                               max_bytes - MIN(fetch->bytes, max_bytes), cached_only))
             return false;
     return true;
 }
@@ -132,7 +38,7 @@ static void watch_sources(struct fetch *fetch)
             &source->watch, &fetch->waiter, source->partition,
             (struct watch_goal){
                 .high_watermark = MAX(source->response->high_watermark, source->asked->offset) + 1,
-                .leader_epoch = partition_leader_epoch(source->partition)});
+                .leader_epoch = source->leader_epoch});
     }
 }
 
@@ -149,15 +55,37 @@ static void hurry(struct request *request)
     waiter_wake(&fetch->waiter);
 }
 
+/* The watermark of a new leader can lie below what consumers have seen, and an empty reply would
+ * tell them that they are at the end. It is a matter of moments, so only a wait in vain says so. */
+static void disown_unsettled_ends(struct fetch *fetch)
+{
+    if (fetch->bytes > 0 || fetch->request->header.version < FIRST_VERSION_TOLD_TO_WAIT)
+        return;
+    for (size_t i = 0; i < fetch->count; i++) {
+        struct fetch_response_partition *response = fetch->sources[i].response;
+        if (!fetch->sources[i].settled && response->error == KAFKA_NONE &&
+            response->divergence.epoch < 0 && response->preferred_replica == NO_NODE)
+            fetch_fail(fetch, response, KAFKA_OFFSET_NOT_AVAILABLE);
+    }
+}
+
+static void serve_again(struct request *request)
+{
+    request_rewind(request);
+    serve_fetch(request);
+}
+
 static void reply_or_wait(struct request *request)
 {
     struct fetch *fetch = request->state;
+    if (fetch->may_be_behind && !await_latest(request, PATIENCE_SHORT, serve_again))
+        return;
     const struct fetch_request *body = request->body;
-    int64_t left_ms = 0;
-    if (!fetch->must_reply && (int64_t)fetch->bytes < body->min_bytes)
-        left_ms =
-            body->max_wait_ms - (clock_now_us(request->broker->clock) - request->arrived_us) / 1000;
-    if (left_ms <= 0) {
+    int64_t left_ms =
+        body->max_wait_ms - (clock_now_us(request->broker->clock) - request->arrived_us) / 1000;
+    if (left_ms <= 0)
+        disown_unsettled_ends(fetch);
+    if (left_ms <= 0 || fetch->must_reply || (int64_t)fetch->bytes >= body->min_bytes) {
         counter_add(&request->shard->traffic.bytes_fetched, fetch->bytes);
         request_reply(request);
         return;
@@ -177,6 +105,7 @@ static void read_from_disk(struct request *request)
 static void attempt(struct fetch *fetch)
 {
     fetch->bytes = fetch->next = 0;
+    fetch->has_lease = broker_holds_lease(fetch->request->broker);
     if (read_sources(fetch, true)) {
         reply_or_wait(fetch->request);
         return;
@@ -194,11 +123,12 @@ static bool may_have_enough(struct fetch *fetch)
     uint64_t bytes = fetch->bytes;
     for (size_t i = 0; i < fetch->count; i++) {
         struct source *source = &fetch->sources[i];
-        struct log_bounds bounds = partition_view(source->partition).bounds;
-        if (bounds.deleted)
+        struct partition_view view = partition_view(source->partition);
+        struct watch_goal same_leader = {.leader_epoch = source->leader_epoch};
+        if (partition_goal_state(&view, &same_leader) != GOAL_REACHED)
             return true;
-        bytes += bounds.appended_bytes - source->appended_bytes;
-        source->response->high_watermark = bounds.durable_end;
+        bytes += view.bounds.appended_bytes - source->appended_bytes;
+        source->response->high_watermark = view.high_watermark;
     }
     return bytes >= (uint64_t)body->min_bytes;
 }
@@ -244,8 +174,9 @@ static void plan_topic(struct fetch *fetch, const struct fetch_request_topic *as
                                                       .divergence = {-1, -1},
                                                       .leader = {-1, -1}};
         struct partition *partition = topic_partition(topic, wanted->index);
+        fetch->may_be_behind |= partition == NULL;
         if (partition == NULL)
-            fail(fetch, response, missing_partition_error(topic, asked->name));
+            fetch_fail(fetch, response, missing_partition_error(request, topic, asked->name));
         else
             fetch->sources[fetch->count++] = (struct source){
                 .topic = topic, .partition = partition, .asked = wanted, .response = response};

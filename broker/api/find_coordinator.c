@@ -1,5 +1,7 @@
-/* FindCoordinator. This node leads the whole offsets topic, so it coordinates every group. */
-#include "broker/api/handlers.h"
+/* FindCoordinator. A group's coordinator is the leader of its partition of the offsets topic. */
+#include "broker/api/freshness.h"
+#include "broker/api/leaders.h"
+#include "broker/group/records.h"
 
 enum {
     FIRST_VERSION_WITH_MANY_KEYS = 4,
@@ -14,15 +16,37 @@ static struct found_coordinator refusal(int16_t error, const char *message)
         .id = -1, .port = -1, .error = error, .message = leat_str(message)};
 }
 
-static struct found_coordinator find(const struct request *request, int8_t key_type)
+/* What the keys of one request share. */
+struct search {
+    struct request *request;
+    struct topic *offsets;
+    struct node_list *nodes;
+    struct node_endpoint *endpoints; /* For each of `nodes`, once it is needed. */
+};
+
+static struct found_coordinator find_group(const struct search *search, leat_bytes id)
+{
+    const struct topic *offsets = search->offsets;
+    int32_t leader = NO_NODE;
+    if (offsets != NULL)
+        leader = partition_view(offsets->partitions[group_partition(id, offsets->partition_count)])
+                     .leader;
+    const struct listed_node *node = node_list_find(search->nodes, leader);
+    if (node == NULL || !node->live)
+        return refusal(KAFKA_COORDINATOR_NOT_AVAILABLE,
+                       "The group's partition of " OFFSETS_TOPIC " has no leader.");
+    struct node_endpoint *endpoint = &search->endpoints[node - search->nodes->items];
+    if (endpoint->host.data == NULL)
+        *endpoint = node_endpoint_of(search->request, node);
+    return (struct found_coordinator){
+        .id = leader, .host = endpoint->host, .port = endpoint->port, .message = leat_str("")};
+}
+
+static struct found_coordinator find(const struct search *search, int8_t key_type, leat_bytes key)
 {
     switch (key_type) {
     case KEY_GROUP:
-        return (struct found_coordinator){
-            .id = request->broker->settings->node_id,
-            .host = leat_str(request->advertised->host),
-            .port = request->advertised->port,
-        };
+        return find_group(search, key);
     case KEY_TRANSACTION:
         /* The one error here on which both Java and librdkafka give up, rather than try again. */
         return refusal(KAFKA_TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
@@ -38,23 +62,29 @@ void serve_find_coordinator(struct request *request)
 {
     const struct find_coordinator_request *body = request->body;
     struct find_coordinator_response *response = request->response;
-    struct found_coordinator found = find(request, body->key_type);
+    if (body->key_type == KEY_GROUP && !await_overview(request, serve_find_coordinator))
+        return;
+    struct catalog *catalog = request->broker->catalog;
+    struct search search = {request, catalog_find(catalog, leat_str(OFFSETS_TOPIC)),
+                            catalog_nodes(catalog), NULL};
+    search.endpoints = ARENA_NEW(&request->arena, struct node_endpoint, search.nodes->count);
     if (request->header.version < FIRST_VERSION_WITH_MANY_KEYS) {
+        struct found_coordinator found = find(&search, body->key_type, body->key);
         response->error = found.error;
         response->message = found.error == KAFKA_NONE ? leat_str("NONE") : found.message;
         response->id = found.id;
         response->host = found.host;
         response->port = found.port;
     } else {
-        if (found.error == KAFKA_NONE)
-            found.message = leat_str("");
         response->coordinators.count = body->keys.count;
         response->coordinators.items =
             ARENA_NEW(&request->arena, struct found_coordinator, body->keys.count);
         for (size_t i = 0; i < body->keys.count; i++) {
-            response->coordinators.items[i] = found;
+            response->coordinators.items[i] = find(&search, body->key_type, body->keys.items[i]);
             response->coordinators.items[i].key = body->keys.items[i];
         }
     }
+    topic_release(search.offsets);
+    node_list_release(search.nodes);
     request_reply(request);
 }

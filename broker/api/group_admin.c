@@ -100,6 +100,7 @@ void serve_list_groups(struct request *request)
     struct list_groups_response *response = request->response;
     if (!coordinator_await_all(request, serve_list_groups))
         return;
+    response->error = coordinator_list_error(request->broker->coordinator);
     bool wanted[GROUP_STATE_COUNT];
     for (enum group_state state = 0; state < GROUP_STATE_COUNT; state++)
         wanted[state] = filter_has(body->types, GROUP_TYPE) &&

@@ -32,9 +32,13 @@ static inline void held_topics_release(struct held_topics *held)
     held->count = 0;
 }
 
-/* The error for a partition that topic_partition() does not find. */
-static inline int16_t missing_partition_error(const struct topic *topic, leat_bytes name)
+/* The error for a partition that topic_partition() does not find. A node that may be behind does
+ * not deny that it exists. */
+static inline int16_t missing_partition_error(const struct request *request,
+                                              const struct topic *topic, leat_bytes name)
 {
+    if (request->freshness == FRESHNESS_DOUBTED || !broker_holds_lease(request->broker))
+        return KAFKA_NOT_LEADER_OR_FOLLOWER;
     return topic == NULL && name.data == NULL ? KAFKA_UNKNOWN_TOPIC_ID
                                               : KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
 }

@@ -1,6 +1,11 @@
-/* ListOffsets and OffsetForLeaderEpoch: where in a log something lies. */
+/* ListOffsets and OffsetForLeaderEpoch: where in a log something lies. A node first makes sure that
+ * it still leads, since an end that a deposed leader reported would seem to have moved back. */
+#include "broker/api/freshness.h"
 #include "broker/api/held_topics.h"
+#include "broker/api/leaders.h"
 #include "common/base/table.h"
+
+#define FIRST_VERSION_TOLD_TO_WAIT 5
 
 /* The times that stand for something else. The last three are about tiered storage. */
 enum {
@@ -26,31 +31,47 @@ static bool needs_search(int64_t time_ms)
     return time_ms >= 0 || time_ms == GREATEST_TIME;
 }
 
+static int16_t search(struct request *request, struct partition *partition,
+                      const struct partition_view *view, int64_t time_ms, struct log_match *match)
+{
+    leat_error err;
+    leat_status status = log_find_time(partition_log(partition),
+                                       time_ms == GREATEST_TIME ? LOG_GREATEST_TIME : time_ms,
+                                       view->high_watermark, match, &err);
+    if (status == LEAT_OK)
+        return KAFKA_NONE;
+    if (status == LEAT_CORRUPT)
+        return damage_error(view);
+    LOG_ERROR(request->broker->logger, "look up a time: %s", err.message);
+    return KAFKA_STORAGE_ERROR;
+}
+
 static int16_t find_offset(struct request *request, struct partition *partition,
                            const struct list_offsets_request_partition *asked,
                            struct log_match *match)
 {
     struct partition_view view = partition_view(partition);
-    int16_t error = partition_check_epoch(&view, asked->leader_epoch);
+    int16_t error = leader_error(&view, asked->leader_epoch, broker_holds_lease(request->broker));
     if (error != KAFKA_NONE)
         return error;
-    if (asked->time_ms == LATEST)
-        *match = (struct log_match){view.bounds.durable_end, -1, view.leader_epoch};
-    if (asked->time_ms == EARLIEST || asked->time_ms == EARLIEST_LOCAL)
+    if (asked->time_ms == EARLIEST || asked->time_ms == EARLIEST_LOCAL) {
         *match = (struct log_match){view.bounds.start, -1, partition_first_epoch(partition)};
-    if (!needs_search(asked->time_ms))
         return KAFKA_NONE;
-    leat_error err;
-    leat_status status =
-        log_find_time(partition_log(partition),
-                      asked->time_ms == GREATEST_TIME ? LOG_GREATEST_TIME : asked->time_ms,
-                      view.bounds.durable_end, match, &err);
-    if (status == LEAT_OK)
-        return KAFKA_NONE;
-    if (status == LEAT_CORRUPT)
-        return KAFKA_CORRUPT_MESSAGE;
-    LOG_ERROR(request->broker->logger, "look up a time: %s", err.message);
-    return KAFKA_STORAGE_ERROR;
+    }
+    /* The first record from a time on is the same however much follows it. */
+    if (asked->time_ms >= 0) {
+        error = search(request, partition, &view, asked->time_ms, match);
+        if (error != KAFKA_NONE || match->offset >= 0)
+            return error;
+    }
+    if (!view.settled || request->freshness != FRESHNESS_CONFIRMED)
+        return request->header.version >= FIRST_VERSION_TOLD_TO_WAIT ? KAFKA_OFFSET_NOT_AVAILABLE
+                                                                     : KAFKA_LEADER_NOT_AVAILABLE;
+    if (asked->time_ms == GREATEST_TIME)
+        return search(request, partition, &view, GREATEST_TIME, match);
+    if (asked->time_ms == LATEST)
+        *match = (struct log_match){view.high_watermark, -1, view.leader_epoch};
+    return KAFKA_NONE;
 }
 
 /* A partition that is asked about twice gets one refusal, as in Kafka. */
@@ -86,7 +107,7 @@ static void answer_offsets(struct request *request)
             const struct list_offsets_request_partition *wanted = &asked->partitions.items[j];
             struct partition *partition = topic_partition(topic, wanted->index);
             struct log_match match = {-1, -1, -1};
-            int16_t error = KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
+            int16_t error = missing_partition_error(request, topic, asked->name);
             if (partition != NULL && is_repeated(&seen, arena, partition, &answers[count]))
                 continue;
             if (!is_known_in(wanted->time_ms, request->header.version))
@@ -106,6 +127,8 @@ static void answer_offsets(struct request *request)
 
 void serve_list_offsets(struct request *request)
 {
+    if (!await_latest(request, PATIENCE_LONG, serve_list_offsets))
+        return;
     const struct list_offsets_request *body = request->body;
     bool searches = false;
     for (size_t i = 0; i < body->topics.count; i++)
@@ -117,15 +140,18 @@ void serve_list_offsets(struct request *request)
         answer_offsets(request);
 }
 
-static struct epoch_response_partition find_epoch_end(struct partition *partition,
+static struct epoch_response_partition find_epoch_end(const struct request *request,
+                                                      const struct topic *topic,
                                                       const struct epoch_request_partition *asked)
 {
-    struct epoch_response_partition answer = {KAFKA_UNKNOWN_TOPIC_OR_PARTITION, asked->index, -1,
-                                              -1};
+    struct epoch_response_partition answer = {missing_partition_error(request, topic, leat_str("")),
+                                              asked->index, -1, -1};
+    struct partition *partition = topic_partition(topic, asked->index);
     if (partition == NULL)
         return answer;
     struct partition_view view = partition_view(partition);
-    answer.error = partition_check_epoch(&view, asked->current_epoch);
+    answer.error =
+        leader_error(&view, asked->current_epoch, request->freshness == FRESHNESS_CONFIRMED);
     if (answer.error == KAFKA_NONE) {
         struct epoch_end end = partition_epoch_end(partition, asked->epoch);
         answer.epoch = end.epoch;
@@ -136,6 +162,8 @@ static struct epoch_response_partition find_epoch_end(struct partition *partitio
 
 void serve_offset_for_leader_epoch(struct request *request)
 {
+    if (!await_latest(request, PATIENCE_LONG, serve_offset_for_leader_epoch))
+        return;
     const struct offset_for_leader_epoch_request *body = request->body;
     struct offset_for_leader_epoch_response *response = request->response;
     struct held_topics held = held_topics_new(request, body->topics.count);
@@ -151,8 +179,7 @@ void serve_offset_for_leader_epoch(struct request *request)
         response->topics.items[i] =
             (struct epoch_response_topic){asked->name, {answers, asked->partitions.count}};
         for (size_t j = 0; j < asked->partitions.count; j++)
-            answers[j] = find_epoch_end(topic_partition(topic, asked->partitions.items[j].index),
-                                        &asked->partitions.items[j]);
+            answers[j] = find_epoch_end(request, topic, &asked->partitions.items[j]);
     }
     held_topics_release(&held);
     request_reply(request);

@@ -6,13 +6,27 @@ libbroker_la_SOURCES += \
 	broker/api/dispatch.c \
 	broker/api/dispatch.h \
 	broker/api/fetch.c \
+	broker/api/fetch.h \
+	broker/api/fetch_source.c \
+	broker/api/freshness.c \
+	broker/api/freshness.h \
 	broker/api/handlers.def \
 	broker/api/handlers.h \
 	broker/api/held_topics.h \
+	broker/api/leaders.c \
+	broker/api/leaders.h \
 	broker/api/list_offsets.c \
 	broker/api/moves.c \
 	broker/api/nodes.c \
 	broker/api/produce.c
+
+# Forwarding to the controller.
+libbroker_la_SOURCES += \
+	broker/api/forwarder.c \
+	broker/api/forwarder.h \
+	broker/api/forwarding.h \
+	broker/api/guests.c \
+	broker/api/messages.def
 
 # Groups.
 libbroker_la_SOURCES += \
@@ -25,6 +39,8 @@ libbroker_la_SOURCES += \
 # Topics, settings and the cluster.
 libbroker_la_SOURCES += \
 	broker/api/alter_configs.c \
+	broker/api/auto_create.c \
+	broker/api/auto_create.h \
 	broker/api/changes.c \
 	broker/api/changes.h \
 	broker/api/configs.h \

@@ -1,8 +1,9 @@
-/* Metadata and DescribeCluster. Both are answered from the catalog on the connection's loop. Only
- * a request that creates topics visits the controller, and it is then answered with them. */
-#include "broker/api/changes.h"
-#include "broker/cluster/catalog.h"
-#include "broker/replica/partition.h"
+/* Metadata and DescribeCluster. Both are answered from the catalog on the connection's loop, once
+ * this node is up to date. A request that creates topics is answered with them. */
+#include "broker/api/auto_create.h"
+#include "broker/api/freshness.h"
+#include "broker/api/leaders.h"
+#include "common/base/table.h"
 
 enum {
     /* With no authorizer, every operation that applies is allowed: a bit for each, by its number.
@@ -13,16 +14,42 @@ enum {
 
     ENDPOINT_BROKERS = 1,
     ENDPOINT_CONTROLLERS = 2,
-
-    /* Topics that one request creates. The client asks again for the rest. */
-    MAX_AUTO_CREATED = 1000,
 };
 
-static struct node_endpoint this_node(const struct request *request)
+/* Every node takes admin requests, so any that is listed will do while there is no controller. */
+static int32_t controller_of(const struct request *request, const struct node_list *nodes)
 {
-    const struct settings *settings = request->broker->settings;
-    return (struct node_endpoint){settings->node_id, leat_str(request->advertised->host),
-                                  request->advertised->port, leat_str(settings->rack)};
+    int32_t candidates[] = {nodes->controller, request->broker->settings->node_id};
+    for (size_t i = 0; i < COUNT_OF(candidates); i++) {
+        const struct listed_node *node = node_list_find(nodes, candidates[i]);
+        if (node != NULL && node->live)
+            return node->id;
+    }
+    for (size_t i = 0; i < nodes->count; i++)
+        if (nodes->items[i].live)
+            return nodes->items[i].id;
+    return NO_NODE;
+}
+
+static void list_nodes(struct request *request)
+{
+    struct metadata_response *response = request->response;
+    struct node_list *nodes = catalog_nodes(request->broker->catalog);
+    response->brokers.items = ARENA_NEW(&request->arena, struct node_endpoint, nodes->count);
+    for (size_t i = 0; i < nodes->count; i++)
+        if (nodes->items[i].live)
+            response->brokers.items[response->brokers.count++] =
+                node_endpoint_of(request, &nodes->items[i]);
+    response->controller = controller_of(request, nodes);
+    node_list_release(nodes);
+}
+
+static bool is_listed(const struct metadata_response *response, int32_t node)
+{
+    for (size_t i = 0; i < response->brokers.count; i++)
+        if (response->brokers.items[i].id == node)
+            return true;
+    return false;
 }
 
 static leat_bytes cluster_id_of(struct request *request)
@@ -38,10 +65,43 @@ static struct metadata_topic new_row(const struct request *request, int16_t erro
         .error = error, .operations = body->want_topic_operations ? TOPIC_OPERATIONS : NOT_ASKED};
 }
 
+static struct wire_int32s members_of(const struct assignment *assignment, replica_set set,
+                                     struct arena *arena)
+{
+    struct wire_int32s ids = {set == 0 ? NULL : ARENA_NEW(arena, int32_t, replica_set_size(set)),
+                              0};
+    for (size_t i = 0; i < assignment->replica_count; i++)
+        if ((set & replica_bit(i)) != 0)
+            ids.items[ids.count++] = assignment->replicas[i];
+    return ids;
+}
+
+static struct metadata_partition describe_partition(struct request *request,
+                                                    const struct topic *topic, int32_t index)
+{
+    struct assignment assignment = partition_assignment(topic->partitions[index]);
+    replica_set all = assignment_all(&assignment);
+    replica_set offline = 0;
+    for (size_t i = 0; i < assignment.replica_count; i++)
+        if (!is_listed(request->response, assignment.replicas[i]))
+            offline |= replica_bit(i);
+    bool is_led = (assignment_bit_of(&assignment, assignment.leader) & ~offline) != 0;
+    struct wire_int32s replicas = members_of(&assignment, all, &request->arena);
+    return (struct metadata_partition){
+        .error = is_led ? KAFKA_NONE : KAFKA_LEADER_NOT_AVAILABLE,
+        .index = index,
+        .leader = is_led ? assignment.leader : NO_NODE,
+        .leader_epoch = assignment.leader_epoch,
+        .replicas = replicas,
+        .in_sync = assignment.in_sync == all
+                       ? replicas
+                       : members_of(&assignment, assignment.in_sync, &request->arena),
+        .offline = members_of(&assignment, offline, &request->arena),
+    };
+}
+
 static struct metadata_topic describe(struct request *request, const struct topic *topic)
 {
-    struct metadata_response *response = request->response;
-    struct wire_int32s replicas = {&response->brokers.items[0].id, 1};
     struct metadata_topic row = new_row(request, KAFKA_NONE);
     row.name = arena_copy(&request->arena, topic->name);
     row.id = topic->id;
@@ -49,15 +109,8 @@ static struct metadata_topic describe(struct request *request, const struct topi
     row.partitions.count = (size_t)topic->partition_count;
     row.partitions.items =
         ARENA_NEW(&request->arena, struct metadata_partition, row.partitions.count);
-    for (int32_t i = 0; i < topic->partition_count; i++) {
-        row.partitions.items[i] = (struct metadata_partition){
-            .index = i,
-            .leader = replicas.items[0],
-            .leader_epoch = partition_leader_epoch(topic->partitions[i]),
-            .replicas = replicas,
-            .in_sync = replicas,
-        };
-    }
+    for (int32_t i = 0; i < topic->partition_count; i++)
+        row.partitions.items[i] = describe_partition(request, topic, i);
     return row;
 }
 
@@ -68,8 +121,11 @@ static struct metadata_topic describe_name(struct request *request, leat_bytes n
     if (topic != NULL) {
         row = describe(request, topic);
     } else {
-        row = new_row(request, topic_name_fault(name) != NULL ? KAFKA_INVALID_TOPIC_EXCEPTION
-                                                              : KAFKA_UNKNOWN_TOPIC_OR_PARTITION);
+        row = new_row(request, KAFKA_UNKNOWN_TOPIC_OR_PARTITION);
+        if (topic_name_fault(name) != NULL)
+            row.error = KAFKA_INVALID_TOPIC_EXCEPTION;
+        else if (request->freshness == FRESHNESS_DOUBTED)
+            row.error = KAFKA_LEADER_NOT_AVAILABLE;
         row.name = name;
         row.internal = topic_name_is_internal(name);
     }
@@ -114,63 +170,14 @@ static void list_asked(struct request *request, bool by_id, struct metadata_topi
     table_free(&seen);
 }
 
-static bool is_to_create(const struct metadata_topic *row)
+static void describe_created(struct request *request)
 {
-    return row->error == KAFKA_UNKNOWN_TOPIC_OR_PARTITION && !topic_name_is_reserved(row->name);
-}
-
-static void plan_creation(struct change *change, struct proposal *proposal)
-{
-    struct request *request = change->context;
-    struct metadata_topic_array rows = ((struct metadata_response *)request->response)->topics;
-    bool warned = false;
-    for (size_t i = 0; i < rows.count && proposal->entry_count < MAX_AUTO_CREATED; i++) {
-        struct metadata_topic *row = &rows.items[i];
-        struct new_topic wanted = {.name = row->name, .partition_count = -1, .replica_count = -1};
-        struct planned_topic planned;
-        leat_error err;
-        if (!is_to_create(row) || propose_topic(proposal, &wanted, &planned, &err) == LEAT_OK ||
-            err.kafka_code == KAFKA_TOPIC_ALREADY_EXISTS)
-            continue;
-        row->error = err.kafka_code;
-        if (!warned)
-            LOG_WARNING(request->broker->logger, "cannot create topic %.*s for %s: %s",
-                        BYTES_ARG(row->name), request->client_host, err.message);
-        warned = true;
-    }
-}
-
-/* A topic that could not be written is still unknown, and on that the client asks again. */
-static void on_created(struct change *change, int16_t error)
-{
-    (void)error;
-    struct request *request = change->context;
     struct metadata_topic_array rows = ((struct metadata_response *)request->response)->topics;
     for (size_t i = 0; i < rows.count; i++) {
-        if (is_to_create(&rows.items[i]))
+        if (rows.items[i].error == KAFKA_UNKNOWN_TOPIC_OR_PARTITION)
             rows.items[i] = describe_name(request, rows.items[i].name);
     }
     request_reply(request);
-}
-
-static void create_missing(struct request *request)
-{
-    struct change *change = ARENA_NEW(&request->arena, struct change, 1);
-    *change = (struct change){.plan = plan_creation, .done = on_created, .context = request};
-    controller_submit(request->broker->controller, change);
-}
-
-static bool should_create(const struct request *request)
-{
-    const struct metadata_request *body = request->body;
-    const struct metadata_response *response = request->response;
-    if (!body->allow_auto_create || !request->broker->settings->auto_create_topics)
-        return false;
-    for (size_t i = 0; i < response->topics.count; i++) {
-        if (is_to_create(&response->topics.items[i]))
-            return true;
-    }
-    return false;
 }
 
 static void refuse_all(struct request *request)
@@ -207,18 +214,18 @@ void serve_metadata(struct request *request)
         refuse_all(request);
         return;
     }
-    response->brokers.items = ARENA_NEW(&request->arena, struct node_endpoint, 1);
-    response->brokers.items[response->brokers.count++] = this_node(request);
+    if (!await_overview(request, serve_metadata))
+        return;
+    list_nodes(request);
     response->cluster_id = cluster_id_of(request);
-    response->controller = request->broker->settings->node_id;
     if (body->want_cluster_operations)
         response->cluster_operations = CLUSTER_OPERATIONS;
     if (body->topics.items == NULL || (request->header.version == 0 && body->topics.count == 0))
         list_all(request, &response->topics);
     else
         list_asked(request, any_id, &response->topics);
-    if (should_create(request))
-        request_move_to_control(request, create_missing);
+    if (auto_create_is_due(request))
+        auto_create(request, describe_created);
     else
         request_reply(request);
 }
@@ -237,12 +244,21 @@ void serve_describe_cluster(struct request *request)
         request_reply(request);
         return;
     }
-    struct node_endpoint node = this_node(request);
-    response->brokers.items = ARENA_NEW(&request->arena, struct cluster_broker, 1);
-    response->brokers.items[response->brokers.count++] =
-        (struct cluster_broker){node.id, node.host, node.port, node.rack, false};
+    if (!await_overview(request, serve_describe_cluster))
+        return;
+    struct node_list *nodes = catalog_nodes(request->broker->catalog);
+    response->brokers.items = ARENA_NEW(&request->arena, struct cluster_broker, nodes->count);
+    for (size_t i = 0; i < nodes->count; i++) {
+        bool fenced = !nodes->items[i].live;
+        if (fenced && !body->want_fenced)
+            continue;
+        struct node_endpoint node = node_endpoint_of(request, &nodes->items[i]);
+        response->brokers.items[response->brokers.count++] =
+            (struct cluster_broker){node.id, node.host, node.port, node.rack, fenced};
+    }
+    response->controller = controller_of(request, nodes);
+    node_list_release(nodes);
     response->cluster_id = cluster_id_of(request);
-    response->controller = node.id;
     if (body->want_operations)
         response->operations = CLUSTER_OPERATIONS;
     request_reply(request);

@@ -1,4 +1,5 @@
 /* OffsetCommit and OffsetDelete. Each is one write, answered when that has been committed. */
+#include "broker/api/freshness.h"
 #include "broker/api/handlers.h"
 #include "broker/group/write.h"
 
@@ -24,9 +25,10 @@ static void answer_commit(void *context, int16_t error)
 }
 
 /* Lays out the response with the errors for what does not exist, and the names and ids of what
- * does. Returns whether anything does. */
-static bool resolve_topic(struct request *request, const struct offset_commit_request_topic *asked,
-                          struct offset_commit_response_topic *answer)
+ * does. Returns how many partitions do. */
+static size_t resolve_topic(struct request *request,
+                            const struct offset_commit_request_topic *asked,
+                            struct offset_commit_response_topic *answer)
 {
     struct catalog *catalog = request->broker->catalog;
     bool by_id = request->header.version >= FIRST_COMMIT_BY_TOPIC_ID;
@@ -37,12 +39,14 @@ static bool resolve_topic(struct request *request, const struct offset_commit_re
     answer->partitions.count = asked->partitions.count;
     answer->partitions.items =
         ARENA_NEW(&request->arena, struct partition_outcome, asked->partitions.count);
-    bool any_exists = false;
+    size_t found = 0;
     for (size_t i = 0; i < asked->partitions.count; i++) {
         struct partition_outcome *outcome = &answer->partitions.items[i];
         outcome->index = asked->partitions.items[i].index;
         if (topic_partition(topic, outcome->index) != NULL)
-            any_exists = true;
+            found++;
+        else if (request->freshness == FRESHNESS_DOUBTED)
+            outcome->error = KAFKA_NOT_COORDINATOR;
         else if (topic == NULL && by_id)
             outcome->error = KAFKA_UNKNOWN_TOPIC_ID;
         else
@@ -50,7 +54,7 @@ static bool resolve_topic(struct request *request, const struct offset_commit_re
     }
     if (topic != NULL)
         topic_release(topic);
-    return any_exists;
+    return found;
 }
 
 static int16_t find_group_to_commit(struct request *request, struct group **group)
@@ -116,10 +120,18 @@ void serve_offset_commit(struct request *request)
     struct offset_commit_response_topic *answers =
         ARENA_NEW(&request->arena, struct offset_commit_response_topic, commit->topics.count);
     response->topics = (struct offset_commit_response_topic_array){answers, commit->topics.count};
-    bool any_exists = false;
-    for (size_t i = 0; i < commit->topics.count; i++)
-        any_exists |= resolve_topic(request, &commit->topics.items[i], &answers[i]);
-    if (!any_exists) {
+    bool may_be_behind = freshness_is_open(request);
+    size_t named = 0;
+    size_t found = 0;
+    for (size_t i = 0; i < commit->topics.count; i++) {
+        named += commit->topics.items[i].partitions.count;
+        found += resolve_topic(request, &commit->topics.items[i], &answers[i]);
+    }
+    if (found < named && may_be_behind) {
+        request_catch_up(request, PATIENCE_LONG, serve_offset_commit);
+        return;
+    }
+    if (found == 0) {
         request_reply(request);
         return;
     }
@@ -150,6 +162,8 @@ static int16_t find_group_to_delete_from(struct request *request, struct group *
     const struct offset_delete_request *body = request->body;
     if (body->group.size == 0)
         return KAFKA_INVALID_GROUP_ID;
+    if (request->freshness != FRESHNESS_CONFIRMED)
+        return KAFKA_NOT_COORDINATOR;
     int16_t error = coordinator_find(request->broker->coordinator, body->group, group);
     if (error != KAFKA_NONE)
         return error;
@@ -189,7 +203,8 @@ void serve_offset_delete(struct request *request)
 {
     const struct offset_delete_request *body = request->body;
     struct offset_delete_response *response = request->response;
-    if (!coordinator_await(request, body->group, serve_offset_delete))
+    if (!await_latest(request, PATIENCE_LONG, serve_offset_delete) ||
+        !coordinator_await(request, body->group, serve_offset_delete))
         return;
     struct group *group = NULL;
     int16_t error = find_group_to_delete_from(request, &group);

@@ -1,4 +1,8 @@
-/* OffsetFetch. It shows only what has been committed, and only for topics that still exist. */
+/* OffsetFetch. It shows only what has been committed, and only for topics that still exist. A
+ * coordinator first makes sure that it is not deposed, or it might show an offset that has moved
+ * on.
+ */
+#include "broker/api/freshness.h"
 #include "broker/api/handlers.h"
 #include "broker/group/groups.h"
 
@@ -91,6 +95,10 @@ static struct offset_fetch_response_group fetch_group(struct request *request, l
     struct group *group;
     struct offset_fetch_response_group answer = {
         .group = id, .error = coordinator_find(request->broker->coordinator, id, &group)};
+    if (request->freshness != FRESHNESS_CONFIRMED) {
+        answer.error = KAFKA_NOT_COORDINATOR;
+        group = NULL;
+    }
     if (request->arena.used > GROUP_REPLY_MAX_BYTES)
         answer.error = KAFKA_MESSAGE_TOO_LARGE;
     if (answer.error != KAFKA_NONE && request->header.version >= FIRST_VERSION_WITH_GROUP_ERROR)
@@ -112,6 +120,8 @@ void serve_offset_fetch(struct request *request)
 {
     const struct offset_fetch_request *body = request->body;
     struct offset_fetch_response *response = request->response;
+    if (!await_latest(request, PATIENCE_LONG, serve_offset_fetch))
+        return;
     if (request->header.version < FIRST_VERSION_WITH_MANY_GROUPS) {
         if (!coordinator_await(request, body->group, serve_offset_fetch))
             return;

@@ -1,10 +1,14 @@
 /* Produce. Each batch is checked and appended by the thread that read it, from the buffer that it
- * was read into. With flush.before.ack, acks=1 waits for the sync just as acks=all does. */
+ * was read into. acks=1 waits for this node's sync, and acks=all for the high watermark. */
 #include "broker/api/commit_wait.h"
+#include "broker/api/dispatch.h"
+#include "broker/api/freshness.h"
 #include "broker/api/held_topics.h"
+#include "broker/api/leaders.h"
 #include "broker/shard.h"
 
 #define FIRST_ZSTD_VERSION 7
+#define ACKS_ALL (-1)
 /* A few bytes can take long to decompress, so after this much the loop's other work comes first. */
 #define MAX_UNPACKED_AT_ONCE ((size_t)16 << 20)
 
@@ -26,6 +30,7 @@ struct produce {
     struct part *parts;
     size_t part_count;
     struct retry retry;
+    bool has_lease;
     bool refused_any;
 };
 
@@ -37,6 +42,14 @@ static void refuse(struct produce *produce, struct produce_response_partition *r
     response->message = arena_copy(&request->arena, leat_str(message));
     produce->refused_any = true;
     counter_add(&request->shard->traffic.batches_refused, 1);
+}
+
+static void redirect(struct produce *produce, const struct part *part)
+{
+    refuse(produce, part->response, KAFKA_NOT_LEADER_OR_FOLLOWER,
+           produce->has_lease ? NULL : "this node has lost touch with the cluster");
+    part->response->leader =
+        hint_leader(produce->request, part->partition, produce->wait.endpoints);
 }
 
 static void list_faults(struct request *request, struct produce_response_partition *response)
@@ -84,26 +97,62 @@ static uint8_t *check(struct produce *produce, struct part *part, int64_t now_ms
     return NULL;
 }
 
+static int16_t acks_of(const struct produce *produce)
+{
+    return ((const struct produce_request *)produce->request->body)->acks;
+}
+
+static void refuse_append(struct produce *produce, const struct part *part, int16_t error,
+                          const leat_error *err)
+{
+    if (error == KAFKA_STORAGE_ERROR && err->status != LEAT_NO_SPACE)
+        LOG_ERROR(produce->request->broker->logger, "append to %.*s-%d: %s",
+                  BYTES_ARG(part->topic->name), part->response->index, err->message);
+    if (error == KAFKA_NOT_LEADER_OR_FOLLOWER)
+        redirect(produce, part);
+    else
+        refuse(produce, part->response, error, err->message);
+}
+
+/* A retry is acknowledged only once its original is committed, whatever `acks` is. */
+static void await_commit(struct produce *produce, const struct part *part,
+                         const struct append_outcome *outcome)
+{
+    struct watch_goal goal = {.leader_epoch = outcome->leader_epoch};
+    goal.needs_minimum = acks_of(produce) == ACKS_ALL || outcome->duplicate;
+    if (goal.needs_minimum)
+        goal.high_watermark = outcome->next_offset;
+    else
+        goal.durable_end = outcome->next_offset;
+    commit_wait_add(&produce->wait, (struct commit_goal){.partition = part->partition,
+                                                         .goal = goal,
+                                                         .error = &part->response->error,
+                                                         .hint = &part->response->leader});
+}
+
 /* False if the store asks it to wait. */
 static bool append(struct produce *produce, struct part *part, int64_t now_ms)
 {
     uint8_t *batch = check(produce, part, now_ms);
     if (batch == NULL)
         return true;
+    if (!produce->has_lease) {
+        partition_note_refusal(part->partition, &part->header, now_ms);
+        redirect(produce, part);
+        return true;
+    }
     struct request *request = produce->request;
+    struct append_terms terms = {.needs_minimum = acks_of(produce) == ACKS_ALL};
     struct log_policy policy = partition_policy(&part->topic->config, false);
     leat_error err;
-    struct append_outcome outcome = partition_append(
-        part->partition, &policy, (struct append_terms){0}, batch, &part->header, now_ms, &err);
+    struct append_outcome outcome =
+        partition_append(part->partition, &policy, terms, batch, &part->header, now_ms, &err);
     if (outcome.blocked)
         return false;
     struct produce_response_partition *response = part->response;
     response->log_start = outcome.log_start;
     if (outcome.error != KAFKA_NONE) {
-        if (outcome.error == KAFKA_STORAGE_ERROR && err.status != LEAT_NO_SPACE)
-            LOG_ERROR(request->broker->logger, "append to %.*s-%d: %s",
-                      BYTES_ARG(part->topic->name), response->index, err.message);
-        refuse(produce, response, outcome.error, err.message);
+        refuse_append(produce, part, outcome.error, &err);
         return true;
     }
     response->base_offset = outcome.base_offset;
@@ -115,9 +164,7 @@ static bool append(struct produce *produce, struct part *part, int64_t now_ms)
     }
     if (policy.durable)
         shard_commit_soon(request->shard);
-    if (policy.durable || outcome.duplicate)
-        produce->wait.goals[produce->wait.count++] =
-            (struct commit_goal){part->partition, 0, outcome.next_offset, &response->error, NULL};
+    await_commit(produce, part, &outcome);
     return true;
 }
 
@@ -126,6 +173,7 @@ static bool append_all(struct produce *produce)
 {
     int64_t now_ms = clock_wall_ms(produce->request->broker->clock);
     struct shard *shard = produce->request->shard;
+    produce->has_lease = broker_holds_lease(shard->broker);
     size_t left = 0;
     bool yields = false;
     for (size_t i = 0; i < produce->part_count; i++) {
@@ -185,13 +233,14 @@ static void plan_topic(struct produce *produce, const struct produce_request_top
         const struct produce_request_partition *sent = &asked->partitions.items[i];
         struct produce_response_partition *response = &answer->partitions.items[i];
         *response = (struct produce_response_partition){.index = sent->index,
+                                                        .error = KAFKA_REQUEST_TIMED_OUT,
                                                         .base_offset = -1,
                                                         .append_time_ms = -1,
                                                         .log_start = -1,
                                                         .leader = {-1, -1}};
         struct partition *partition = topic_partition(topic, sent->index);
         if (partition == NULL)
-            refuse(produce, response, missing_partition_error(topic, asked->name), NULL);
+            refuse(produce, response, missing_partition_error(request, topic, asked->name), NULL);
         else if (acks < -1 || acks > 1)
             refuse(produce, response, KAFKA_INVALID_REQUIRED_ACKS, NULL);
         else if (topic->internal)
@@ -209,8 +258,49 @@ static void plan_topic(struct produce *produce, const struct produce_request_top
     }
 }
 
+/* Whether the client may have heard of a new topic or leader before this node has. */
+static bool may_be_ahead(struct request *request, const struct produce_request_topic *asked)
+{
+    struct catalog *catalog = request->broker->catalog;
+    struct topic *topic = asked->name.data == NULL ? catalog_find_id(catalog, asked->id)
+                                                   : catalog_find(catalog, asked->name);
+    bool ahead = false;
+    for (size_t i = 0; i < asked->partitions.count && !ahead; i++) {
+        struct partition *partition = topic_partition(topic, asked->partitions.items[i].index);
+        struct partition_view view = {.leader = NO_NODE};
+        if (partition != NULL)
+            view = partition_view(partition);
+        ahead = may_lead_next(&view);
+    }
+    topic_release(topic);
+    return ahead;
+}
+
+/* The frame has been kept, and so may have moved. */
+static void serve_again(struct request *request)
+{
+    request_rewind(request);
+    serve_produce(request);
+}
+
+static bool should_catch_up(struct request *request)
+{
+    const struct produce_request *body = request->body;
+    if (!freshness_is_open(request))
+        return false;
+    for (size_t i = 0; i < body->topics.count; i++)
+        if (may_be_ahead(request, &body->topics.items[i]))
+            return true;
+    return false;
+}
+
 void serve_produce(struct request *request)
 {
+    if (should_catch_up(request)) {
+        request_keep_frame(request);
+        request_catch_up(request, PATIENCE_SHORT, serve_again);
+        return;
+    }
     const struct produce_request *body = request->body;
     struct produce_response *response = request->response;
     struct arena *arena = &request->arena;
@@ -225,6 +315,7 @@ void serve_produce(struct request *request)
     produce->topics = held_topics_new(request, body->topics.count);
     produce->parts = arena_alloc(arena, count * sizeof(struct part));
     produce->wait.goals = arena_alloc(arena, count * sizeof(struct commit_goal));
+    produce->wait.endpoints = &response->endpoints;
     response->topics = (struct produce_response_topic_array){
         ARENA_NEW(arena, struct produce_response_topic, body->topics.count), body->topics.count};
     for (size_t i = 0; i < body->topics.count; i++)

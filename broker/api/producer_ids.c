@@ -1,7 +1,12 @@
-/* InitProducerId. Ids come from a block that the metadata log has given this node, so only the
- * request that finds the block empty waits for the disk. */
-#include "broker/api/changes.h"
+/* InitProducerId. Ids come from a block that the metadata log has given this node, so only a
+ * request that finds the block empty waits for the controller. */
+#include "broker/api/handlers.h"
 #include "broker/cluster/member.h"
+
+struct claim {
+    struct producer_id_wait wait;
+    struct request *request;
+};
 
 static void answer(struct request *request, int16_t error, int64_t id)
 {
@@ -12,24 +17,26 @@ static void answer(struct request *request, int16_t error, int64_t id)
     request_reply(request);
 }
 
-struct id_request {
-    struct producer_id_wait wait;
-    struct request *request;
-};
+static bool grant(struct request *request)
+{
+    int64_t id = -1;
+    bool granted = member_take_producer_id(request->broker->member, &id);
+    if (granted)
+        answer(request, KAFKA_NONE, id);
+    return granted;
+}
 
 static void on_block(struct producer_id_wait *wait)
 {
-    struct request *request = CONTAINER_OF(wait, struct id_request, wait)->request;
-    int64_t id = -1;
-    bool granted = member_take_producer_id(request->broker->member, &id);
-    answer(request, granted ? KAFKA_NONE : KAFKA_COORDINATOR_LOAD_IN_PROGRESS, id);
+    struct request *request = CONTAINER_OF(wait, struct claim, wait)->request;
+    if (!grant(request))
+        answer(request, KAFKA_COORDINATOR_LOAD_IN_PROGRESS, -1);
 }
 
 void serve_init_producer_id(struct request *request)
 {
     const struct init_producer_id_request *body = request->body;
     struct broker *broker = request->broker;
-    int64_t id = -1;
     bool transactional = body->transactional_id.data != NULL;
     if ((body->producer_id == -1) != (body->producer_epoch == -1) ||
         (transactional && body->transactional_id.size == 0)) {
@@ -41,11 +48,9 @@ void serve_init_producer_id(struct request *request)
                     "transactional.id",
                     request->client_host);
         answer(request, KAFKA_TRANSACTIONAL_ID_AUTHORIZATION_FAILED, -1);
-    } else if (member_take_producer_id(broker->member, &id)) {
-        answer(request, KAFKA_NONE, id);
-    } else {
-        struct id_request *waiting = ARENA_NEW(&request->arena, struct id_request, 1);
-        *waiting = (struct id_request){.wait.done = on_block, .request = request};
-        member_await_producer_ids(broker->member, &waiting->wait);
+    } else if (!grant(request)) {
+        struct claim *claim = ARENA_NEW(&request->arena, struct claim, 1);
+        *claim = (struct claim){.wait.done = on_block, .request = request};
+        member_await_producer_ids(broker->member, &claim->wait);
     }
 }

@@ -1,17 +1,25 @@
 /* CreateTopics, CreatePartitions and DeleteTopics. A topic that is named twice in one request gets
- * one row, which refuses it. Timeouts are not used: the answer always waits for the outcome. */
+ * one row, which refuses it. A timeout bounds only the wait for a controller and its answer. */
 #include "broker/api/changes.h"
+#include "broker/cluster/transition.h"
 #include "broker/settings/describe.h"
 #include "common/wire/codec.h"
 
 #define REPEATED "the request names this topic more than once"
 
-static struct created_config_array
-list_settings(struct request *request, const struct topic_draft *overrides, struct arena *scratch)
+static struct created_config_array list_settings(struct request *request,
+                                                 const struct metadata *metadata,
+                                                 const struct planned_topic *planned,
+                                                 struct arena *scratch)
 {
     if (request->state == NULL)
         request->state = describe_topic_defaults(request->broker->settings, &request->arena);
-    struct described_config_array all = describe_topic(request->state, overrides, scratch);
+    struct described_config_array all =
+        describe_topic(request->state, &planned->overrides, scratch);
+    struct assignment partition = {.leader = NO_NODE,
+                                   .replica_count = (uint8_t)planned->replica_count};
+    transition_minimum(&partition, metadata->min_in_sync);
+    describe_min_in_sync(all, partition.min_in_sync);
     struct created_config *items = ARENA_NEW(&request->arena, struct created_config, all.count);
     for (size_t i = 0; i < all.count; i++) {
         const struct described_config *each = &all.items[i];
@@ -37,7 +45,7 @@ static leat_status decide_creation(struct request *request, struct proposal *pro
     created->partition_count = planned.partition_count;
     created->replica_count = planned.replica_count;
     struct arena scratch = {0};
-    created->configs = list_settings(request, &planned.overrides, &scratch);
+    created->configs = list_settings(request, proposal->metadata, &planned, &scratch);
     arena_free(&scratch);
     return LEAT_OK;
 }

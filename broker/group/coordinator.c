@@ -2,6 +2,7 @@
 #include "broker/group/groups.h"
 
 #include "broker/group/write.h"
+#include "broker/replica/ledger.h"
 
 #include <stdlib.h>
 
@@ -10,26 +11,9 @@ struct coordinator *coordinator_new(struct broker *broker)
     struct coordinator *coordinator = NEW(struct coordinator);
     coordinator->broker = broker;
     coordinator->max_bytes = GROUPS_MAX_BYTES;
-    list_init(&coordinator->writes);
-    return coordinator;
-}
-
-void coordinator_review(struct coordinator *coordinator)
-{
-    if (coordinator->topic != NULL)
-        return;
-    coordinator->topic = catalog_find(coordinator->broker->catalog, leat_str(OFFSETS_TOPIC));
-    if (coordinator->topic == NULL)
-        return;
-    coordinator->bucket_count = coordinator->topic->partition_count;
-    coordinator->buckets = mem_zalloc((size_t)coordinator->bucket_count, sizeof(struct bucket));
-    for (int32_t i = 0; i < coordinator->bucket_count; i++) {
-        coordinator->buckets[i].coordinator = coordinator;
-        coordinator->buckets[i].index = i;
-        list_init(&coordinator->buckets[i].parked);
-    }
+    list_init(&coordinator->unread);
     sweep_start(coordinator);
-    coordinator_load_more(coordinator);
+    return coordinator;
 }
 
 void coordinator_free(struct coordinator *coordinator)
@@ -37,13 +21,15 @@ void coordinator_free(struct coordinator *coordinator)
     if (coordinator == NULL)
         return;
     sweep_stop(coordinator);
-    group_writes_drop(coordinator);
     for (int32_t i = 0; i < coordinator->bucket_count; i++) {
         struct bucket *bucket = &coordinator->buckets[i];
+        ledger_free(bucket->ledger);
+        group_writes_drop(bucket);
         TABLE_EACH (struct group, group, &bucket->groups)
             group_free(group);
         table_free(&bucket->groups);
         free(bucket->failure);
+        timer_free(bucket->settle);
         timer_free(bucket->retry);
     }
     free(coordinator->buckets);
@@ -107,10 +93,22 @@ int16_t coordinator_find(struct coordinator *coordinator, leat_bytes id, struct 
     *group = NULL;
     if (id.size > GROUP_MAX_NAME_BYTES)
         return KAFKA_INVALID_GROUP_ID;
+    if (coordinator->topic == NULL)
+        return KAFKA_NOT_COORDINATOR;
     const struct bucket *bucket = coordinator_bucket(coordinator, id);
-    if (bucket->state != BUCKET_READY)
+    switch (bucket->state) {
+    case BUCKET_FOREIGN:
+        return KAFKA_NOT_COORDINATOR;
+    case BUCKET_SETTLING:
+    case BUCKET_UNREAD:
+    case BUCKET_LOADING:
+        return KAFKA_COORDINATOR_LOAD_IN_PROGRESS;
+    case BUCKET_FAILED:
         return bucket->retry == NULL ? GROUP_UNREADABLE : KAFKA_COORDINATOR_NOT_AVAILABLE;
-    *group = table_get(&bucket->groups, id);
+    case BUCKET_READY:
+        *group = table_get(&bucket->groups, id);
+        break;
+    }
     return KAFKA_NONE;
 }
 
@@ -193,4 +191,14 @@ void group_step_end(struct group *group, struct group_step *step)
     group_recount(group);
     for (struct list *link; (link = list_pop(&step->replies)) != NULL;)
         request_reply(CONTAINER_OF(link, struct request, link));
+}
+
+void group_dismiss(struct group *group)
+{
+    struct group_step step;
+    group_step_begin(group, &step);
+    membership_dismiss(&group->membership, &step);
+    group_step_end(group, &step);
+    group->bucket->coordinator->bytes -= group->counted_bytes;
+    group_free(group);
 }

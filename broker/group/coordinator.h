@@ -3,7 +3,7 @@
 
 #include "broker/node.h"
 
-/* On the control loop, once the catalog has the offsets topic. Does not block. */
+/* It coordinates nothing until a review finds the offsets topic in the catalog. */
 struct coordinator *coordinator_new(struct broker *broker);
 /* The workers are idle and the loop has no tasks. Parked requests are not its to free. */
 void coordinator_free(struct coordinator *coordinator);

@@ -2,8 +2,11 @@
  *
  *   G1  The offsets in memory are those that a replay of the committed log would give.
  *   G2  An offset is shown only for the topic id that it was committed for.
- *   G3  A group is served only from a partition of the offsets topic that was read whole.
- *   G4  A group that a write refers to stays in memory until the write has ended. */
+ *   G3  A group is served only from a partition of the offsets topic that this node leads, and has
+ *       read whole since all that earlier leaders wrote was committed.
+ *   G4  A group that a write refers to stays in memory until the write has ended, or the partition
+ *       is let go.
+ *   G5  Nothing in memory outlasts the leader epoch or the lease under which it was read. */
 #pragma once
 
 #include "broker/cluster/catalog.h"
@@ -17,8 +20,9 @@
 /* A request may name a large group again and again, so replies need a bound of their own. */
 #define GROUP_REPLY_MAX_BYTES ((size_t)256 << 20)
 
-/* For the groups of a damaged partition. The errors that name the cause, KAFKA_STORAGE_ERROR and
- * KAFKA_CORRUPT_MESSAGE, are retriable: librdkafka's consumer would hang and say nothing. */
+/* For the groups of a partition that is damaged for good. The errors that name the cause,
+ * KAFKA_STORAGE_ERROR and KAFKA_CORRUPT_MESSAGE, are retriable: librdkafka's consumer would hang
+ * and say nothing. */
 #define GROUP_UNREADABLE KAFKA_UNKNOWN_SERVER_ERROR
 
 struct group {
@@ -37,17 +41,30 @@ struct bucket {
     struct coordinator *coordinator;
     int32_t index;
     enum {
+        BUCKET_FOREIGN,  /* This node does not lead it. */
+        BUCKET_SETTLING, /* It does, and waits for the watermark to reach the log's end. */
         BUCKET_UNREAD,
-        BUCKET_LOADING, /* A worker has `groups` and `failure`. */
+        BUCKET_LOADING,
         BUCKET_READY,
         BUCKET_FAILED,
     } state;
+    int32_t leader_epoch;  /* Unless it is foreign. */
+    struct ledger *ledger; /* Started unless it is foreign. NULL if it always was. */
     struct table groups;
-    struct list parked; /* Requests that wait for the load. */
+    struct list writes;
+    bool writes_failing;
+    struct list parked;   /* Requests that wait for it to be read. */
+    struct timer *settle; /* Only while they are worth parking for it to settle. */
+
+    /* Its reading. While it is `lent`, a worker has `groups` and what follows here. */
+    struct list in_unread;
+    struct timer *retry; /* Only while the failure is of a kind that may pass. */
+    bool lent;
+    atomic_bool abandoned; /* It has been let go since. */
     struct job load;
     struct task loaded;
     leat_error *failure;
-    struct timer *retry; /* Only while the failure is of a kind that may pass. */
+    bool failure_lasts;
 };
 
 /* A place in a walk over all groups that is spread over turns of the loop. Zero is the start.
@@ -70,27 +87,25 @@ struct sweep {
 
 struct coordinator {
     struct broker *broker;
-    struct topic *topic;
+    struct topic *topic; /* NULL, with no buckets, until the catalog has it. */
     struct bucket *buckets;
     int32_t bucket_count;
     int32_t loading_count;
-    int32_t next_to_load;
-    struct list writes;
-    bool writes_failing;
+    struct list unread;
     size_t bytes;
     size_t max_bytes;
     bool said_full;
     struct sweep sweep;
 };
 
-/* True if the group's partition has been read, or cannot be. Otherwise the request is parked, and
- * its `handler` is called again when that is so. */
+/* True if the group's partition has been read, or waiting for that is in vain. Otherwise the
+ * request is parked, and its `handler` is called again when that is so. */
 MUST_USE bool coordinator_await(struct request *request, leat_bytes group_id,
                                 void (*handler)(struct request *request));
 MUST_USE bool coordinator_await_all(struct request *request,
                                     void (*handler)(struct request *request));
-/* Starts on the next unread partition, unless one is being read. */
-void coordinator_load_more(struct coordinator *coordinator);
+/* After coordinator_await_all(): a Kafka error if some of this node's groups are not to be seen. */
+int16_t coordinator_list_error(const struct coordinator *coordinator);
 
 /* After an await. Returns a Kafka error, or sets `*group`: to NULL if there is none. */
 MUST_USE int16_t coordinator_find(struct coordinator *coordinator, leat_bytes id,
@@ -103,11 +118,23 @@ struct group *coordinator_next(const struct coordinator *coordinator, struct gro
 size_t coordinator_room_bytes(struct coordinator *coordinator);
 
 struct bucket *coordinator_bucket(const struct coordinator *coordinator, leat_bytes group_id);
+struct partition *bucket_partition(const struct bucket *bucket);
+/* Calls the handlers of the parked requests. */
+void bucket_unpark(struct bucket *bucket);
+/* Has a settled bucket read, in its turn; or at once, if it is unread. */
+void bucket_queue_load(struct bucket *bucket);
+void bucket_start_load(struct bucket *bucket);
+/* For a bucket that is let go, in whatever state. Afterwards it is `lent`, or has no groups. */
+void bucket_cancel_load(struct bucket *bucket);
+
 /* These two touch only the bucket's table, so its loader may use them. */
 struct group *group_new(struct bucket *bucket, leat_bytes id);
 void group_free(struct group *group);
 /* Brings the coordinator's count of memory up to date. */
 void group_recount(struct group *group);
+
+/* Answers its parked requests with NOT_COORDINATOR, and frees it. Its writes have been dropped. */
+void group_dismiss(struct group *group);
 
 /* Around each event for a membership. The second carries out the effects. */
 void group_step_begin(struct group *group, struct group_step *step);

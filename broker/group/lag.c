@@ -66,8 +66,9 @@ static void copy_some(void *context)
     for (bool copied = false; !copied && survey->next_bucket < coordinator->bucket_count;) {
         const struct bucket *bucket = &coordinator->buckets[survey->next_bucket++];
         survey->failed_buckets += bucket->state == BUCKET_FAILED;
-        survey->loading_buckets +=
-            bucket->state == BUCKET_UNREAD || bucket->state == BUCKET_LOADING;
+        survey->loading_buckets += bucket->state == BUCKET_SETTLING ||
+                                   bucket->state == BUCKET_UNREAD ||
+                                   bucket->state == BUCKET_LOADING;
         if (bucket->state != BUCKET_READY)
             continue;
         TABLE_EACH (struct group, group, &bucket->groups)

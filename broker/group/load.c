@@ -1,6 +1,5 @@
-/* Reads the offsets topic after a start. Partitions are read on a worker, one after another, and at
- * once when a request needs one. Requests wait meanwhile, which is quicker than a client's retry.
- */
+/* Reads the partitions of the offsets topic that this node has taken up. They are read on a worker,
+ * one after another, and at once when a request needs one. */
 #include "broker/group/groups.h"
 
 #include "broker/replica/ledger.h"
@@ -9,15 +8,12 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#define RETRY_MS 2000
+#define RETRY_MS 500
 
 struct replay {
     struct bucket *bucket;
     struct arena arena;
-};
-
-struct parked {
-    void (*handler)(struct request *request);
+    bool met_nonsense; /* In a sound batch, so every replica has the same. */
 };
 
 static leat_status apply(struct bucket *bucket, const struct group_record *record, leat_error *err)
@@ -51,19 +47,16 @@ static leat_status apply(struct bucket *bucket, const struct group_record *recor
 static leat_status visit(void *context, const struct ledger_entry *entry, leat_error *err)
 {
     struct replay *replay = context;
-    if (atomic_load(&replay->bucket->coordinator->broker->halted))
-        return error_set(err, LEAT_STOPPED, "the broker is stopping");
+    struct bucket *bucket = replay->bucket;
+    if (atomic_load(&bucket->coordinator->broker->halted) || atomic_load(&bucket->abandoned))
+        return error_set(err, LEAT_STOPPED, "it is no longer wanted");
     arena_reset(&replay->arena);
     struct group_record record;
-    if (group_record_read(entry->key, entry->value, &replay->arena, &record, err) != LEAT_OK ||
-        apply(replay->bucket, &record, err) != LEAT_OK)
-        return error_wrap(err, "offset %" PRId64, entry->offset);
-    return LEAT_OK;
-}
-
-static struct partition *partition_of(const struct bucket *bucket)
-{
-    return topic_partition(bucket->coordinator->topic, bucket->index);
+    if (group_record_read(entry->key, entry->value, &replay->arena, &record, err) == LEAT_OK &&
+        apply(bucket, &record, err) == LEAT_OK)
+        return LEAT_OK;
+    replay->met_nonsense = true;
+    return error_wrap(err, "offset %" PRId64, entry->offset);
 }
 
 static bool read_partition(struct job *job)
@@ -74,20 +67,30 @@ static bool read_partition(struct job *job)
         return false;
     struct replay replay = {.bucket = bucket};
     leat_error err;
-    if (ledger_replay(partition_of(bucket), visit, &replay, &err) != LEAT_OK) {
+    struct partition *partition = bucket_partition(bucket);
+    struct partition_view view = partition_view(partition);
+    if (ledger_replay(partition_log(partition), view.high_watermark, visit, &replay, &err) !=
+        LEAT_OK) {
         bucket->failure = NEW(leat_error);
         *bucket->failure = err;
+        bucket->failure_lasts =
+            replay.met_nonsense || (err.status == LEAT_CORRUPT && !view.replicated);
     }
     arena_free(&replay.arena);
     loop_post(broker->control, &bucket->loaded);
     return false;
 }
 
+static void stop_retrying(struct bucket *bucket)
+{
+    timer_free(bucket->retry);
+    bucket->retry = NULL;
+}
+
 static void resume_groups(struct bucket *bucket)
 {
     bucket->state = BUCKET_READY;
-    timer_free(bucket->retry);
-    bucket->retry = NULL;
+    stop_retrying(bucket);
     TABLE_EACH (struct group, group, &bucket->groups) {
         struct group_step step;
         group_step_begin(group, &step);
@@ -96,17 +99,20 @@ static void resume_groups(struct bucket *bucket)
     }
 }
 
-static void start_load(struct bucket *bucket);
+static void drop_groups(struct bucket *bucket)
+{
+    TABLE_EACH (struct group, group, &bucket->groups)
+        group_dismiss(group);
+    table_free(&bucket->groups);
+}
 
 static void on_retry(void *context)
 {
     struct bucket *bucket = context;
     if (atomic_load(&bucket->coordinator->broker->halted))
         return;
-    free(bucket->failure);
-    bucket->failure = NULL;
     bucket->state = BUCKET_UNREAD;
-    start_load(bucket);
+    bucket_start_load(bucket);
 }
 
 /* What was read before the failure may be out of date, and would send consumers back unnoticed. */
@@ -115,24 +121,28 @@ static void refuse_groups(struct bucket *bucket)
     const struct broker *broker = bucket->coordinator->broker;
     const leat_error *failure = bucket->failure;
     bucket->state = BUCKET_FAILED;
-    TABLE_EACH (struct group, group, &bucket->groups)
-        group_free(group);
-    if (failure->status == LEAT_CORRUPT || failure->status == LEAT_UNSUPPORTED) {
+    drop_groups(bucket);
+    if (bucket->failure_lasts) {
         LOG_ERROR(broker->logger,
                   "the groups in " OFFSETS_TOPIC "-%d are refused until the broker is restarted "
                   "with files that it can read; meanwhile use other group ids: %s",
                   bucket->index, failure->message);
-        timer_free(bucket->retry);
-        bucket->retry = NULL;
+        stop_retrying(bucket);
         return;
     }
-    /* A lack of descriptors, say. */
+    /* A lack of descriptors, say, or damage that another replica is being asked to repair. */
     if (bucket->retry == NULL) {
         LOG_ERROR(broker->logger, "cannot read " OFFSETS_TOPIC "-%d, and will keep trying: %s",
                   bucket->index, failure->message);
         bucket->retry = timer_new(broker->control, on_retry, bucket);
     }
     timer_start(bucket->retry, RETRY_MS);
+}
+
+static void load_more(struct coordinator *coordinator)
+{
+    while (coordinator->loading_count == 0 && !list_is_empty(&coordinator->unread))
+        bucket_start_load(CONTAINER_OF(list_pop(&coordinator->unread), struct bucket, in_unread));
 }
 
 static void on_loaded(struct task *task)
@@ -142,65 +152,49 @@ static void on_loaded(struct task *task)
     if (atomic_load(&coordinator->broker->halted))
         return;
     coordinator->loading_count--;
-    if (bucket->failure == NULL)
+    bucket->lent = false;
+    if (atomic_exchange(&bucket->abandoned, false))
+        drop_groups(bucket);
+    else if (bucket->failure == NULL)
         resume_groups(bucket);
     else
         refuse_groups(bucket);
-    for (struct list *link; (link = list_pop(&bucket->parked)) != NULL;) {
-        struct request *request = CONTAINER_OF(link, struct request, link);
-        const struct parked *parked = request->state;
-        parked->handler(request);
-    }
-    coordinator_load_more(coordinator);
+    free(bucket->failure);
+    bucket->failure = NULL;
+    bucket_unpark(bucket);
+    load_more(coordinator);
 }
 
-static void start_load(struct bucket *bucket)
+void bucket_start_load(struct bucket *bucket)
 {
-    if (bucket->state != BUCKET_UNREAD)
+    if (bucket->state != BUCKET_UNREAD || bucket->lent)
         return;
-    struct partition_status status = partition_status(partition_of(bucket));
-    if (status.high_watermark == 0) {
-        bucket->state = BUCKET_READY;
+    list_remove(&bucket->in_unread);
+    if (partition_view(bucket_partition(bucket)).high_watermark == 0) {
+        resume_groups(bucket);
         return;
     }
     bucket->state = BUCKET_LOADING;
+    bucket->lent = true;
     bucket->load.step = read_partition;
     bucket->loaded.run = on_loaded;
     bucket->coordinator->loading_count++;
     workers_submit(bucket->coordinator->broker->options.read_workers, &bucket->load);
 }
 
-void coordinator_load_more(struct coordinator *coordinator)
+void bucket_queue_load(struct bucket *bucket)
 {
-    while (coordinator->loading_count == 0 && coordinator->next_to_load < coordinator->bucket_count)
-        start_load(&coordinator->buckets[coordinator->next_to_load++]);
+    bucket->state = BUCKET_UNREAD;
+    list_push(&bucket->coordinator->unread, &bucket->in_unread);
+    load_more(bucket->coordinator);
 }
 
-static bool await_bucket(struct request *request, struct bucket *bucket,
-                         void (*handler)(struct request *request))
+void bucket_cancel_load(struct bucket *bucket)
 {
-    start_load(bucket);
-    if (bucket->state != BUCKET_LOADING)
-        return true;
-    struct parked *parked = ARENA_NEW(&request->arena, struct parked, 1);
-    parked->handler = handler;
-    request->state = parked;
-    list_push(&bucket->parked, &request->link);
-    return false;
-}
-
-bool coordinator_await(struct request *request, leat_bytes group_id,
-                       void (*handler)(struct request *request))
-{
-    return await_bucket(request, coordinator_bucket(request->broker->coordinator, group_id),
-                        handler);
-}
-
-bool coordinator_await_all(struct request *request, void (*handler)(struct request *request))
-{
-    struct coordinator *coordinator = request->broker->coordinator;
-    for (int32_t i = 0; i < coordinator->bucket_count; i++)
-        if (!await_bucket(request, &coordinator->buckets[i], handler))
-            return false;
-    return true;
+    list_remove(&bucket->in_unread);
+    stop_retrying(bucket);
+    if (bucket->lent)
+        atomic_store(&bucket->abandoned, true);
+    else
+        drop_groups(bucket);
 }

@@ -7,6 +7,8 @@ libbroker_la_SOURCES += \
 	broker/group/lag.h \
 	broker/group/load.c \
 	broker/group/membership.h \
+	broker/group/offline.c \
+	broker/group/offline.h \
 	broker/group/offsets.c \
 	broker/group/offsets.h \
 	broker/group/rebalance.c \
@@ -19,5 +21,6 @@ libbroker_la_SOURCES += \
 	broker/group/subscriptions.c \
 	broker/group/sweep.c \
 	broker/group/sync.c \
+	broker/group/tenure.c \
 	broker/group/write.c \
 	broker/group/write.h

@@ -108,6 +108,8 @@ void membership_leave(struct membership *group, struct group_step *step,
 void membership_stored(struct membership *group, struct group_step *step, uint64_t store,
                        int16_t error);
 void membership_wake(struct membership *group, struct group_step *step);
+/* Sends those who are parked to look for the coordinator. Only membership_free() may follow. */
+void membership_dismiss(struct membership *group, struct group_step *step);
 
 /* Who a request says that it is from. */
 struct member_claim {

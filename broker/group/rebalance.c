@@ -206,3 +206,13 @@ void membership_resume(struct membership *group, struct group_step *step)
     if (group->members.count > (size_t)step->settings->group_max_size)
         rebalance(group, step, leat_str("group.max.size"), "is now smaller than the group");
 }
+
+void membership_dismiss(struct membership *group, struct group_step *step)
+{
+    TABLE_EACH (struct group_member, member, &group->members) {
+        if (member->join != NULL)
+            join_refuse(step, join_take(group, member), KAFKA_NOT_COORDINATOR, member->id);
+        sync_answer(group, step, member, KAFKA_NOT_COORDINATOR);
+    }
+    group->wake_ms = GROUP_NEVER;
+}

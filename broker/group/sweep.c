@@ -3,17 +3,19 @@
  * depends on when it runs: G2 hides a deleted topic's offsets from the moment of deletion. */
 #include "broker/group/groups.h"
 
+#include "broker/cluster/member.h"
+#include "broker/cluster/metadata.h"
 #include "broker/group/write.h"
 
 #define TURN_MAX_STEPS 2000 /* Groups and offsets. */
 
-static bool topic_is_gone(struct catalog *catalog, struct uuid id)
+/* That the catalog lacks a topic is not enough: this node might not have heard of it yet. */
+static bool topic_is_gone(const struct broker *broker, struct uuid id)
 {
-    struct topic *topic = catalog_find_id(catalog, id);
-    if (topic == NULL)
-        return true;
+    struct topic *topic = catalog_find_id(broker->catalog, id);
+    bool listed = topic != NULL;
     topic_release(topic);
-    return false;
+    return !listed && metadata_topic_was_deleted(member_metadata(broker->member), id);
 }
 
 static bool has_expired(const struct membership *membership, const struct subscriptions *reading,
@@ -49,7 +51,7 @@ static void sweep_group(struct coordinator *coordinator, struct group *group)
     TABLE_EACH (struct offset_entry, entry, &group->offsets.entries) {
         /* A tombstone would follow a write that is under way, and undo it. */
         if (entry->writes == 0 &&
-            (topic_is_gone(broker->catalog, entry->value.topic_id) ||
+            (topic_is_gone(broker, entry->value.topic_id) ||
              (expires && has_expired(membership, &reading, entry, now_ms,
                                      broker->settings->offsets_retention_ms))))
             group_write_forget(write, entry);

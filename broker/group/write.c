@@ -1,4 +1,5 @@
-/* The ledger finishes a partition's writes in order, so applying each as it finishes keeps G1. */
+/* The ledger reports a partition's commits in order, so applying each as it is reported keeps G1.
+ * That goes too for a write whose client has been told long ago that its outcome is unknown. */
 #include "broker/group/write.h"
 
 #include "broker/replica/ledger.h"
@@ -28,7 +29,7 @@ struct group_write *group_write_new(struct group *group)
     struct group_write *write = NEW(struct group_write);
     write->group = group;
     group->writes++;
-    list_push(&group->bucket->coordinator->writes, &write->link);
+    list_push(&group->bucket->writes, &write->link);
     return write;
 }
 
@@ -42,10 +43,20 @@ static void write_free(struct group_write *write)
     free(write);
 }
 
-void group_writes_drop(struct coordinator *coordinator)
+void group_writes_drop(struct bucket *bucket)
 {
-    LIST_EACH (link, &coordinator->writes)
+    LIST_EACH (link, &bucket->writes)
         write_free(CONTAINER_OF(link, struct group_write, link));
+}
+
+void group_writes_fail(struct bucket *bucket, int16_t error)
+{
+    LIST_EACH (link, &bucket->writes) {
+        struct group_write *write = CONTAINER_OF(link, struct group_write, link);
+        if (write->done != NULL)
+            write->done(write->context, error);
+    }
+    group_writes_drop(bucket);
 }
 
 static void add_record(struct group_write *write, const struct group_record *record)
@@ -135,37 +146,48 @@ static void apply(struct group_write *write, bool committed)
     group_recount(group);
 }
 
+/* Tells those who wait for the write, the first time only. */
+static void announce(struct group_write *write, int16_t error)
+{
+    if (write->store != 0) {
+        struct group_step step;
+        group_step_begin(write->group, &step);
+        /* Java gives up on a timeout in a join or a sync. */
+        membership_stored(&write->group->membership, &step, write->store,
+                          error == KAFKA_NONE ? KAFKA_NONE : KAFKA_COORDINATOR_NOT_AVAILABLE);
+        group_step_end(write->group, &step);
+    }
+    if (write->done != NULL)
+        write->done(write->context, error);
+    write->store = 0;
+    write->done = NULL;
+}
+
 static void finish(struct group_write *write, int16_t error)
 {
     struct group *group = write->group;
     apply(write, error == KAFKA_NONE);
+    announce(write, error);
     group->writes--;
-    if (write->store != 0) {
-        struct group_step step;
-        group_step_begin(group, &step);
-        membership_stored(&group->membership, &step, write->store, error);
-        group_step_end(group, &step);
-    }
     if (write->forgets_group && error == KAFKA_NONE && group->writes == 0 &&
         group->membership.state == GROUP_EMPTY && group->offsets.entries.count == 0)
         coordinator_remove(group);
-    if (write->done != NULL)
-        write->done(write->context, error);
     write_free(write);
 }
 
-static void on_written(void *context, int16_t error, int64_t offset)
+static void on_written(void *context, enum ledger_outcome outcome, int16_t cause)
 {
-    (void)offset;
     struct group_write *write = context;
-    const struct bucket *bucket = write->group->bucket;
-    struct coordinator *coordinator = bucket->coordinator;
-    if (error != KAFKA_NONE && !coordinator->writes_failing)
-        LOG_WARNING(coordinator->broker->logger,
+    struct bucket *bucket = write->group->bucket;
+    if (outcome != LEDGER_COMMITTED && !bucket->writes_failing)
+        LOG_WARNING(bucket->coordinator->broker->logger,
                     "cannot write to " OFFSETS_TOPIC "-%d, so groups are told to try again: %s",
-                    bucket->index, kafka_error_text(error));
-    coordinator->writes_failing = error != KAFKA_NONE;
-    finish(write, error == KAFKA_NONE ? KAFKA_NONE : KAFKA_COORDINATOR_NOT_AVAILABLE);
+                    bucket->index, kafka_error_text(cause));
+    bucket->writes_failing = outcome != LEDGER_COMMITTED;
+    if (outcome == LEDGER_OVERDUE)
+        announce(write, KAFKA_REQUEST_TIMED_OUT);
+    else
+        finish(write, outcome == LEDGER_COMMITTED ? KAFKA_NONE : KAFKA_COORDINATOR_NOT_AVAILABLE);
 }
 
 void group_write_submit(struct group_write *write, group_write_done *done, void *context)
@@ -183,8 +205,8 @@ void group_write_submit(struct group_write *write, group_write_done *done, void 
     /* Its settings may have been changed since the start. */
     struct topic *topic = catalog_find_id(broker->catalog, bucket->coordinator->topic->id);
     ASSERT(topic != NULL);
-    ledger_append(broker->ledger, topic_partition(topic, bucket->index), &topic->config,
-                  write->records.items, write->records.count, on_written, write);
+    ledger_append(bucket->ledger, &topic->config, write->records.items, write->records.count,
+                  on_written, write);
     topic_release(topic);
     buffer_free(&write->scratch);
 }

@@ -6,7 +6,8 @@
 
 struct group_write;
 
-/* `error` is KAFKA_NONE, or one on which clients try again. */
+/* `error` is KAFKA_NONE, or one on which clients try again. After COORDINATOR_NOT_AVAILABLE nothing
+ * was written. After any other, the write may yet take effect. */
 typedef void group_write_done(void *context, int16_t error);
 
 struct group_write *group_write_new(struct group *group);
@@ -21,5 +22,7 @@ void group_write_submit(struct group_write *write, group_write_done *done, void 
 
 /* Stores the membership as it is now, and tells it how that went. */
 void group_write_membership(struct group *group, uint64_t store);
-/* Frees the writes that the ledger will never finish. */
-void group_writes_drop(struct coordinator *coordinator);
+/* Each frees the writes that a stopped ledger will never finish. The second calls their `done`. The
+ * bucket's groups must be freed next. */
+void group_writes_drop(struct bucket *bucket);
+void group_writes_fail(struct bucket *bucket, int16_t error);

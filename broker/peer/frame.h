@@ -39,6 +39,7 @@ enum peer_type {
 
     /* broker/api: 64 to 79. */
     PEER_FORWARD = 64,
+    PEER_FORWARD_REPLY = 65,
 
     PEER_TYPE_LIMIT = 80
 };

@@ -1,116 +1,281 @@
 #include "broker/replica/ledger.h"
 
 #include "broker/shard.h"
-#include "common/base/error.h"
 #include "common/wire/kafka_error.h"
-#include "common/wire/record.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
-#define REPLAY_CHUNK_BYTES ((size_t)1 << 20)
+#define STOPPED (-1)
 
 struct write {
     struct list link;
-    struct partition *partition;
     struct log_policy policy;
     struct buffer batch;
     struct batch_header header;
-    struct append_outcome outcome;
-    ledger_done *done;
+    int64_t deadline_ms;
+    int64_t next_offset;
+    int16_t refusal;
+    ledger_report *report;
     void *context;
 };
 
-/* The journal makes writes durable in order, so only the oldest has to be watched. */
+/* The watermark passes writes in order, so only the oldest has to be watched. */
 struct ledger {
     struct broker *broker;
+    struct partition *partition;
+    int32_t leader_epoch;
+    void (*settled)(void *context); /* Only while that is waited for. */
+    void *context;
     struct list unwritten;
     struct list uncommitted;
+    struct list refused; /* But not yet reported. */
+    int16_t stall;       /* Why all that is uncommitted has been reported overdue; or 0. */
     struct retry retry;
     struct waiter waiter;
     struct watch watch;
-    bool settling; /* It is watching, or its task is queued or running. */
+    struct timer *timer;
+    bool timing;
 };
+
+static struct write *first_of(const struct list *writes)
+{
+    return list_is_empty(writes) ? NULL : CONTAINER_OF(writes->next, struct write, link);
+}
 
 static void free_write(struct write *write)
 {
-    partition_release(write->partition);
+    list_remove(&write->link);
     buffer_free(&write->batch);
     free(write);
 }
 
-static struct write *oldest_uncommitted(const struct ledger *ledger)
+static void end_write(struct write *write, enum ledger_outcome outcome)
 {
-    return list_is_empty(&ledger->uncommitted)
-               ? NULL
-               : CONTAINER_OF(ledger->uncommitted.next, struct write, link);
+    struct write ended = *write;
+    free_write(write);
+    ended.report(ended.context, outcome, ended.refusal);
 }
 
-static void watch_oldest(struct ledger *ledger)
+static void refuse(struct ledger *ledger, struct write *write, int16_t cause)
 {
-    const struct write *write = oldest_uncommitted(ledger);
-    ledger->settling = write != NULL;
-    if (write != NULL)
-        watch_start(&ledger->watch, &ledger->waiter, write->partition,
-                    (struct watch_goal){.high_watermark = write->outcome.next_offset,
-                                        .leader_epoch = write->outcome.leader_epoch});
+    write->refusal = cause;
+    list_remove(&write->link);
+    list_push(&ledger->refused, &write->link);
+    waiter_wake(&ledger->waiter);
 }
 
-static void settle(struct task *task)
+static void stall(struct ledger *ledger, int16_t cause)
+{
+    if (ledger->stall != KAFKA_NONE)
+        return;
+    ledger->stall = cause;
+    LIST_EACH (link, &ledger->uncommitted) {
+        struct write *write = CONTAINER_OF(link, struct write, link);
+        write->report(write->context, LEDGER_OVERDUE, cause);
+    }
+}
+
+static struct watch_goal goal_of(const struct ledger *ledger, const struct write *write)
+{
+    return (struct watch_goal){.high_watermark = write->next_offset,
+                               .leader_epoch = ledger->leader_epoch,
+                               .needs_minimum = ledger->stall == KAFKA_NONE};
+}
+
+static void watch(struct ledger *ledger, struct watch_goal goal)
+{
+    watch_end(&ledger->watch);
+    watch_start(&ledger->watch, &ledger->waiter, ledger->partition, goal);
+}
+
+/* A report may make new writes, which lie beyond the view's watermark. */
+static void report_committed(struct ledger *ledger)
+{
+    struct partition_view view = partition_view(ledger->partition);
+    for (struct write *write; (write = first_of(&ledger->uncommitted)) != NULL;) {
+        struct watch_goal goal = goal_of(ledger, write);
+        switch (partition_goal_state(&view, &goal)) {
+        case GOAL_REACHED:
+            end_write(write, LEDGER_COMMITTED);
+            break;
+        case GOAL_TOO_FEW:
+            stall(ledger, KAFKA_NOT_ENOUGH_REPLICAS_AFTER_APPEND);
+            break;
+        case GOAL_AHEAD:
+            watch(ledger, goal);
+            return;
+        case GOAL_DELETED:
+        case GOAL_DEPOSED:
+            stall(ledger, KAFKA_NOT_LEADER_OR_FOLLOWER);
+            return;
+        }
+    }
+    ledger->stall = KAFKA_NONE;
+}
+
+/* If not, and it still can be, watches for it. */
+static bool is_settled(struct ledger *ledger)
+{
+    struct partition_view view = partition_view(ledger->partition);
+    struct watch_goal goal = {.high_watermark = view.bounds.end,
+                              .leader_epoch = ledger->leader_epoch};
+    enum goal_state state = partition_goal_state(&view, &goal);
+    if (state == GOAL_AHEAD)
+        watch(ledger, goal);
+    return state == GOAL_REACHED;
+}
+
+static void on_woken(struct task *task)
 {
     struct ledger *ledger = CONTAINER_OF(task, struct ledger, waiter.task);
     watch_end(&ledger->watch);
     waiter_rearm(&ledger->waiter);
     if (ledger->broker->halted)
         return;
-    struct list committed;
-    list_init(&committed);
-    for (const struct write *write;
-         (write = oldest_uncommitted(ledger)) != NULL &&
-         partition_view(write->partition).bounds.durable_end >= write->outcome.next_offset;)
-        list_push(&committed, list_pop(&ledger->uncommitted));
-    watch_oldest(ledger);
-    LIST_EACH (link, &committed) {
-        struct write *write = CONTAINER_OF(link, struct write, link);
-        if (write->done != NULL)
-            write->done(write->context, write->outcome.error, write->outcome.base_offset);
-        free_write(write);
+    void (*settled)(void *context) = ledger->settled;
+    if (settled == NULL) {
+        report_committed(ledger);
+        for (struct write *write; (write = first_of(&ledger->refused)) != NULL;)
+            end_write(write, LEDGER_REFUSED);
+    } else if (is_settled(ledger)) {
+        ledger->settled = NULL;
+        settled(ledger->context);
     }
+}
+
+/* The timer is left to run out, so that writes in quick succession do not each move it. */
+static void keep_time(struct ledger *ledger, int64_t now_ms)
+{
+    const struct write *oldest =
+        ledger->stall == KAFKA_NONE ? first_of(&ledger->uncommitted) : NULL;
+    if (oldest == NULL)
+        oldest = first_of(&ledger->unwritten);
+    if (oldest == NULL || ledger->timing)
+        return;
+    ledger->timing = true;
+    timer_start(ledger->timer, MAX(oldest->deadline_ms - now_ms, 0));
+}
+
+static void on_timer(void *context)
+{
+    struct ledger *ledger = context;
+    ledger->timing = false;
+    if (ledger->broker->halted)
+        return;
+    int64_t now_ms = clock_now_ms(ledger->broker->clock);
+    struct write *write = first_of(&ledger->uncommitted);
+    if (write != NULL && write->deadline_ms <= now_ms)
+        stall(ledger, KAFKA_REQUEST_TIMED_OUT);
+    while ((write = first_of(&ledger->unwritten)) != NULL && write->deadline_ms <= now_ms)
+        refuse(ledger, write, KAFKA_REQUEST_TIMED_OUT);
+    keep_time(ledger, now_ms);
+}
+
+/* False if the store asks it to wait. */
+static bool store(struct ledger *ledger, struct write *write)
+{
+    struct broker *broker = ledger->broker;
+    if (ledger->stall != KAFKA_NONE) {
+        refuse(ledger, write, ledger->stall);
+        return true;
+    }
+    struct append_terms terms = {
+        .needs_minimum = true, .only_in_epoch = true, .leader_epoch = ledger->leader_epoch};
+    leat_error err;
+    struct append_outcome outcome =
+        partition_append(ledger->partition, &write->policy, terms, write->batch.data,
+                         &write->header, clock_wall_ms(broker->clock), &err);
+    if (outcome.blocked)
+        return false;
+    if (outcome.error == KAFKA_STORAGE_ERROR)
+        LOG_ERROR(broker->logger, "cannot store the broker's own records: %s", err.message);
+    if (outcome.error != KAFKA_NONE) {
+        refuse(ledger, write, outcome.error);
+        return true;
+    }
+    buffer_free(&write->batch);
+    write->next_offset = outcome.next_offset;
+    if (list_is_empty(&ledger->uncommitted))
+        watch(ledger, goal_of(ledger, write));
+    list_remove(&write->link);
+    list_push(&ledger->uncommitted, &write->link);
+    shard_commit_soon(&broker->shards[0]);
+    return true;
 }
 
 static void write_pending(struct retry *retry)
 {
     struct ledger *ledger = CONTAINER_OF(retry, struct ledger, retry);
-    struct broker *broker = ledger->broker;
-    while (!list_is_empty(&ledger->unwritten)) {
-        struct write *write = CONTAINER_OF(ledger->unwritten.next, struct write, link);
-        leat_error err;
-        write->outcome =
-            partition_append(write->partition, &write->policy, (struct append_terms){0},
-                             write->batch.data, &write->header, clock_wall_ms(broker->clock), &err);
-        if (write->outcome.blocked) {
-            shard_retry_later(&broker->shards[0], retry);
-            break;
+    for (struct write *write; (write = first_of(&ledger->unwritten)) != NULL;) {
+        if (!store(ledger, write)) {
+            shard_retry_later(&ledger->broker->shards[0], retry);
+            return;
         }
-        if (write->outcome.error != KAFKA_NONE)
-            LOG_ERROR(broker->logger, "cannot store the broker's own records: %s", err.message);
-        buffer_free(&write->batch);
-        list_push(&ledger->uncommitted, list_pop(&ledger->unwritten));
     }
-    shard_commit_soon(&broker->shards[0]);
-    if (!ledger->settling)
-        watch_oldest(ledger);
 }
 
-struct ledger *ledger_new(struct broker *broker)
+void ledger_append(struct ledger *ledger, const struct topic_config *config,
+                   const struct ledger_record *records, size_t count, ledger_report *report,
+                   void *context)
+{
+    ASSERT(ledger->leader_epoch != STOPPED && ledger->settled == NULL);
+    struct broker *broker = ledger->broker;
+    int64_t now_ms = clock_now_ms(broker->clock);
+    struct write *write = NEW(struct write);
+    *write = (struct write){.policy = partition_policy(config, true),
+                            .deadline_ms = now_ms + broker->settings->offsets_commit_timeout_ms,
+                            .report = report,
+                            .context = context};
+    write->header = ledger_build_batch(records, count, clock_wall_ms(broker->clock), &write->batch);
+    list_push(&ledger->unwritten, &write->link);
+    if (!list_is_linked(&ledger->retry.link) && !broker->halted)
+        write_pending(&ledger->retry);
+    keep_time(ledger, now_ms);
+}
+
+bool ledger_start(struct ledger *ledger, int32_t leader_epoch, void (*settled)(void *context),
+                  void *context)
+{
+    ASSERT(ledger->leader_epoch == STOPPED);
+    ledger->leader_epoch = leader_epoch;
+    if (is_settled(ledger))
+        return true;
+    ledger->settled = settled;
+    ledger->context = context;
+    return false;
+}
+
+static void free_writes(struct list *writes)
+{
+    LIST_EACH (link, writes)
+        free_write(CONTAINER_OF(link, struct write, link));
+}
+
+void ledger_stop(struct ledger *ledger)
+{
+    watch_end(&ledger->watch);
+    list_remove(&ledger->retry.link);
+    free_writes(&ledger->unwritten);
+    free_writes(&ledger->uncommitted);
+    free_writes(&ledger->refused);
+    ledger->leader_epoch = STOPPED;
+    ledger->settled = NULL;
+    ledger->stall = KAFKA_NONE;
+}
+
+struct ledger *ledger_new(struct broker *broker, struct partition *partition)
 {
     struct ledger *ledger = NEW(struct ledger);
     ledger->broker = broker;
+    ledger->partition = partition;
+    ledger->leader_epoch = STOPPED;
     list_init(&ledger->unwritten);
     list_init(&ledger->uncommitted);
+    list_init(&ledger->refused);
     ledger->retry.run = write_pending;
-    ledger->waiter.task.run = settle;
+    ledger->waiter.task.run = on_woken;
     ledger->waiter.loop = broker->control;
+    ledger->timer = timer_new(broker->control, on_timer, ledger);
     return ledger;
 }
 
@@ -118,100 +283,7 @@ void ledger_free(struct ledger *ledger)
 {
     if (ledger == NULL)
         return;
-    watch_end(&ledger->watch);
-    list_remove(&ledger->retry.link);
-    for (struct list *link; (link = list_pop(&ledger->unwritten)) != NULL ||
-                            (link = list_pop(&ledger->uncommitted)) != NULL;)
-        free_write(CONTAINER_OF(link, struct write, link));
+    ledger_stop(ledger);
+    timer_free(ledger->timer);
     free(ledger);
-}
-
-void ledger_append(struct ledger *ledger, struct partition *partition,
-                   const struct topic_config *config, const struct ledger_record *records,
-                   size_t count, ledger_done *done, void *context)
-{
-    ASSERT(count > 0);
-    struct broker *broker = ledger->broker;
-    struct buffer encoded = {0};
-    for (size_t i = 0; i < count; i++)
-        record_write(&encoded, &(struct record){.offset_delta = (int32_t)i,
-                                                .key = records[i].key,
-                                                .value = records[i].value});
-    int64_t now_ms = clock_wall_ms(broker->clock);
-    struct write *write = NEW(struct write);
-    *write = (struct write){.partition = partition_retain(partition),
-                            .policy = partition_policy(config, true),
-                            .done = done,
-                            .context = context,
-                            .header = {.last_offset_delta = (int32_t)count - 1,
-                                       .base_time_ms = now_ms,
-                                       .max_time_ms = now_ms,
-                                       .producer_id = -1,
-                                       .producer_epoch = -1,
-                                       .base_sequence = -1,
-                                       .count = (int32_t)count}};
-    struct compressor unused = {0};
-    batch_build(&write->batch, &write->header, buffer_bytes(&encoded), &unused,
-                COMPRESSION_DEFAULT_LEVEL);
-    compressor_free(&unused);
-    buffer_free(&encoded);
-    list_push(&ledger->unwritten, &write->link);
-    if (!list_is_linked(&ledger->retry.link) && !broker->halted)
-        write_pending(&ledger->retry);
-}
-
-struct replay {
-    ledger_visit *visit;
-    void *context;
-    struct log_read read;
-    struct compressor compressor;
-    struct buffer plain;
-};
-
-static leat_status replay_batches(struct replay *replay, leat_bytes batches, leat_error *err)
-{
-    while (batches.size > 0) {
-        struct batch_header header;
-        LEAT_TRY(batch_read_header(batches, &header, err));
-        leat_bytes records;
-        LEAT_TRY(batch_records(batches.data, &header, &replay->compressor, INT32_MAX,
-                               &replay->plain, &records, err));
-        for (int32_t i = 0; i < header.count; i++) {
-            struct record record;
-            if (!record_read(&records, &record))
-                return error_set(err, LEAT_CORRUPT,
-                                 "the batch at offset %" PRId64 " has a malformed record",
-                                 header.base_offset);
-            struct ledger_entry entry = {header.base_offset + record.offset_delta,
-                                         header.leader_epoch, record_time_ms(&header, &record),
-                                         record.key, record.value};
-            if (entry.offset >= replay->read.offset)
-                LEAT_TRY(replay->visit(replay->context, &entry, err));
-        }
-        replay->read.offset = batch_next_offset(&header);
-        batches = bytes_of(batches.data + header.size, batches.size - header.size);
-    }
-    return LEAT_OK;
-}
-
-leat_status ledger_replay(struct partition *partition, ledger_visit *visit, void *context,
-                          leat_error *err)
-{
-    struct log_bounds bounds = partition_view(partition).bounds;
-    struct replay replay = {.visit = visit,
-                            .context = context,
-                            .read = {.offset = bounds.start,
-                                     .limit = bounds.durable_end,
-                                     .max_bytes = REPLAY_CHUNK_BYTES,
-                                     .at_least_one = true}};
-    leat_status status = LEAT_OK;
-    for (struct log_batches batches = {.more = true}; status == LEAT_OK && batches.more;) {
-        status = log_read(partition_log(partition), &replay.read, &batches, err);
-        if (status == LEAT_OK)
-            status = replay_batches(&replay, batches.bytes, err);
-        log_batches_free(&batches);
-    }
-    compressor_free(&replay.compressor);
-    buffer_free(&replay.plain);
-    return status;
 }

@@ -18,6 +18,7 @@ libbroker_la_SOURCES += \
 	broker/replica/leader.h \
 	broker/replica/ledger.c \
 	broker/replica/ledger.h \
+	broker/replica/ledger_records.c \
 	broker/replica/link.c \
 	broker/replica/link.h \
 	broker/replica/message.c \

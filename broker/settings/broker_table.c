@@ -33,6 +33,18 @@ static void store_cluster_id(void *field, leat_bytes value)
     ASSERT(parsed);
 }
 
+#define RACK_SELECTOR "org.apache.kafka.common.replica.RackAwareReplicaSelector"
+
+static bool is_selector(leat_bytes value)
+{
+    return value.size == 0 || bytes_is(value, RACK_SELECTOR);
+}
+
+static void store_selector(void *field, leat_bytes value)
+{
+    *(bool *)field = value.size > 0;
+}
+
 static bool is_one_folder(leat_bytes value)
 {
     return value.size > 0 && memchr(value.data, ',', value.size) == NULL;
@@ -103,6 +115,10 @@ static const struct setting own_settings[] = {
     SETTING("replica.lag.time.max.ms", "3000",
             "A follower that is behind for this long leaves the in-sync set.", IS_LONG(1),
             FIELD(replica_lag_ms), .store = store_bound),
+    SETTING("replica.selector.class", RACK_SELECTOR,
+            "Send consumers to a follower in their client.rack. Empty keeps them on the leader.",
+            IS_STRING, .check = is_selector, .accepts = "the default, or nothing",
+            FIELD(fetch_from_followers), .store = store_selector),
     SETTING("leader.replication.throttled.rate", "268435456",
             "Bytes a second that this node sends to replicas that are out of sync.", IS_LONG(1024),
             FIELD(catch_up_bytes_per_second), .store = store_rate),
@@ -183,6 +199,9 @@ static const struct setting own_settings[] = {
             IS_INT(0), FIELD(offset_metadata_max_bytes)),
     SETTING("offsets.retention.minutes", "10080", "How long an empty group's offsets are kept.",
             IS_INT(1), FIELD(offsets_retention_ms), .unit_ms = MINUTE_MS),
+    SETTING("offsets.commit.timeout.ms", "5000",
+            "How long a commit waits for its replicas before its outcome is called unknown.",
+            IS_INT(1), FIELD(offsets_commit_timeout_ms)),
     SETTING("offsets.retention.check.interval.ms", "600000",
             "Time between two looks for expired offsets.", IS_LONG(1),
             FIELD(offsets_retention_check_ms), .store = store_bound),

@@ -128,3 +128,15 @@ struct described_config_array describe_topic(const struct topic_defaults *defaul
     }
     return all;
 }
+
+void describe_min_in_sync(struct described_config_array topic, int32_t in_force)
+{
+    static const char numbers[][3] = {"1", "2",  "3",  "4",  "5",  "6",  "7",  "8",
+                                      "9", "10", "11", "12", "13", "14", "15", "16"};
+    if (in_force < 1 || (size_t)in_force > COUNT_OF(numbers))
+        return;
+    for (size_t i = 0; i < topic.count; i++)
+        if (topic.items[i].source != SOURCE_TOPIC &&
+            bytes_is(topic.items[i].name, "min.insync.replicas"))
+            topic.items[i].value = leat_str(numbers[in_force - 1]);
+}

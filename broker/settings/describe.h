@@ -21,3 +21,6 @@ struct topic_defaults *describe_topic_defaults(const struct settings *settings,
                                                struct arena *arena);
 struct described_config_array describe_topic(const struct topic_defaults *defaults,
                                              const struct topic_draft *draft, struct arena *arena);
+/* Unless the topic sets min.insync.replicas itself, shows the one in force, which goes by its
+ * replicas and by the cluster's default rather than this node's. */
+void describe_min_in_sync(struct described_config_array topic, int32_t in_force);

@@ -1,4 +1,4 @@
-/* Finding, listing and describing groups. */
+/* Listing and describing groups. */
 #include "tests/unit/group/clients.h"
 
 static size_t count_listed(const char *state, const char *type)
@@ -8,25 +8,6 @@ static size_t count_listed(const char *state, const char *type)
     const struct list_groups_response *response = rig_send(API_LIST_GROUPS, 5, &list)->response;
     return response->groups.count;
 }
-
-START_TEST(this_node_coordinates_groups_and_nothing_else)
-{
-    rig_start();
-    leat_bytes keys[] = {leat_str("a"), leat_str("b")};
-    struct find_coordinator_request find = {.key = keys[0], .keys = {keys, 2}};
-    const struct find_coordinator_response *response =
-        rig_send(API_FIND_COORDINATOR, 6, &find)->response;
-    ck_assert_bytes(response->coordinators.items[1].key, "b");
-    ck_assert_bytes(response->coordinators.items[1].host, "leat.example");
-    ck_assert_int_eq(response->coordinators.items[1].id, 7);
-    for (find.key_type = 1; find.key_type <= 3; find.key_type++) {
-        response = rig_send(API_FIND_COORDINATOR, 3, &find)->response;
-        ck_assert(response->error != KAFKA_NONE && !kafka_error_is_retriable(response->error));
-        ck_assert_int_eq(response->id, -1);
-    }
-    rig_stop();
-}
-END_TEST
 
 START_TEST(a_listing_can_be_narrowed_by_state_and_type_in_any_case)
 {
@@ -84,6 +65,5 @@ START_TEST(a_group_named_twice_is_deleted_once)
 }
 END_TEST
 
-TEST_SUITE(admin, this_node_coordinates_groups_and_nothing_else,
-           a_listing_can_be_narrowed_by_state_and_type_in_any_case,
+TEST_SUITE(admin, a_listing_can_be_narrowed_by_state_and_type_in_any_case,
            a_description_shows_only_what_is_settled, a_group_named_twice_is_deleted_once);

@@ -5,6 +5,7 @@ test_group_SOURCES = \
 	tests/unit/group/admin_test.c \
 	tests/unit/group/clients.c \
 	tests/unit/group/clients.h \
+	tests/unit/group/failover_test.c \
 	tests/unit/group/load_test.c \
 	tests/unit/group/offsets_test.c \
 	tests/unit/group/random_test.c \

@@ -1,4 +1,5 @@
-/* Seeded runs of clients that do anything at any time, over a log that is slow and fails. */
+/* Seeded runs of clients that do anything at any time, over a log that is slow, fails and
+ * changes leaders. */
 #include "tests/unit/group/clients.h"
 
 #include <stdlib.h>
@@ -44,13 +45,19 @@ static void proceed(struct run *run, struct client *client)
     }
 }
 
+/* Otherwise a heartbeat or a leave would be parked or sent away. */
+static bool is_serving(const struct run *run)
+{
+    return coordinator_bucket(run->rig->broker.coordinator, leat_str("g"))->state == BUCKET_READY;
+}
+
 static void take_step(struct run *run)
 {
     struct rng *rng = &run->rig->schedule.rng;
     struct client *client = &run->clients[rng_below(rng, CLIENTS)];
     int32_t partition = (int32_t)rng_below(rng, PARTITIONS);
     uint64_t choice = rng_below(rng, 100);
-    if (choice < 45)
+    if (choice < 45 && is_serving(run))
         proceed(run, client);
     else if (choice < 60)
         *VECTOR_PUSH(&run->sent) =
@@ -60,12 +67,16 @@ static void take_step(struct run *run)
         *VECTOR_PUSH(&run->sent) = send_delete_offset("clicks", partition);
     else if (choice < 66)
         *VECTOR_PUSH(&run->sent) = send_delete_group("g");
-    else if (choice < 69)
+    else if (choice < 69 && is_serving(run))
         leave(client);
     else if (choice < 73)
         renew(client, rng);
     else if (choice < 79)
         rig_pass_ms((int64_t)rng_below(rng, rng_one_in(rng, 8) ? RETENTION_MS : SESSION_MS));
+    else if (choice < 80)
+        rig_time_out_writes();
+    else if (choice < 81)
+        rig_elect(!rng_one_in(rng, 4));
     else if (rig_unfinished_writes() > 0)
         rig_finish_write(rng_one_in(rng, 8) ? KAFKA_STORAGE_ERROR : KAFKA_NONE);
 }
@@ -93,6 +104,13 @@ START_TEST(every_request_is_answered_and_memory_agrees_with_the_log)
             renew(&run.clients[i], &rig->schedule.rng);
         for (int step = 0; step < STEPS; step++)
             take_step(&run);
+        while (!is_serving(&run)) {
+            if (rig->deposed)
+                rig_elect(true);
+            else
+                rig_finish_write(KAFKA_NONE);
+            rig_pass_ms(0);
+        }
         if (round % 2 == 0) {
             check_restart_keeps_offsets();
             continue;

@@ -1,5 +1,8 @@
 #include "tests/unit/group/rig.h"
 
+#include "broker/api/freshness.h"
+#include "broker/cluster/member.h"
+#include "broker/cluster/metadata.h"
 #include "broker/replica/ledger.h"
 #include "common/base/error.h"
 
@@ -10,12 +13,20 @@ struct partition {
     int32_t index;
 };
 
+struct ledger {
+    int32_t partition;
+    bool started;
+    void (*settled)(void *context);
+    void *context;
+};
+
 struct unfinished_write {
     int32_t partition;
     struct ledger_record *records;
     size_t count;
-    ledger_done *done;
+    ledger_report *report; /* NULL once its ledger is stopped. */
     void *context;
+    bool overdue;
 };
 
 struct fake_timer {
@@ -33,6 +44,8 @@ static struct world {
     struct logger logger;
     struct table topics;
     size_t topic_references;
+    VECTOR(struct uuid) deleted_topics;
+    struct ledger ledgers[OFFSETS_PARTITIONS];
     VECTOR(struct unfinished_write) writes;
     size_t finished_writes;
     VECTOR(struct job *) jobs;
@@ -130,38 +143,128 @@ struct uuid rig_create_topic(const char *name)
 
 void rig_delete_topic(const char *name)
 {
+    struct topic *topic = table_remove(&world.topics, leat_str(name));
+    *VECTOR_PUSH(&world.deleted_topics) = topic->id;
+}
+
+void rig_hide_topic(const char *name)
+{
     table_remove(&world.topics, leat_str(name));
 }
 
-struct partition_status partition_status(struct partition *partition)
+const struct metadata *member_metadata(const struct member *member)
 {
-    struct partition_status status = {0};
-    for (size_t i = 0; i < world.rig.log.count; i++)
-        status.high_watermark += world.rig.log.items[i].partition == partition->index;
-    return status;
+    (void)member;
+    return NULL;
 }
 
-void ledger_append(struct ledger *ledger, struct partition *partition,
-                   const struct topic_config *config, const struct ledger_record *records,
-                   size_t count, ledger_done *done, void *context)
+bool metadata_topic_was_deleted(const struct metadata *metadata, struct uuid id)
 {
-    (void)ledger, (void)config;
+    (void)metadata;
+    for (size_t i = 0; i < world.deleted_topics.count; i++)
+        if (uuid_equal(world.deleted_topics.items[i], id))
+            return true;
+    return false;
+}
+
+/* The rig's node is never behind, unless the test says that it cannot tell. */
+bool freshness_is_open(struct request *request)
+{
+    request->freshness = world.rig.cut_off ? FRESHNESS_DOUBTED : FRESHNESS_CONFIRMED;
+    return false;
+}
+
+bool await_latest(struct request *request, enum patience patience,
+                  void (*handler)(struct request *request))
+{
+    (void)patience, (void)handler;
+    return !freshness_is_open(request);
+}
+
+void request_catch_up(struct request *request, enum patience patience,
+                      void (*handler)(struct request *request))
+{
+    (void)request, (void)patience, (void)handler;
+    ck_abort_msg("there is nothing to catch up with");
+}
+
+struct partition_view partition_view(struct partition *partition)
+{
+    struct partition_view view = {.role = world.rig.deposed ? ROLE_FOLLOWER : ROLE_LEADER,
+                                  .leader_epoch = world.rig.leader_epoch,
+                                  .replicated = world.rig.replicated};
+    for (size_t i = 0; i < world.rig.log.count; i++)
+        view.high_watermark += world.rig.log.items[i].partition == partition->index;
+    return view;
+}
+
+struct log *partition_log(struct partition *partition)
+{
+    return (struct log *)partition;
+}
+
+struct ledger *ledger_new(struct broker *broker, struct partition *partition)
+{
+    (void)broker;
+    world.ledgers[partition->index] = (struct ledger){.partition = partition->index};
+    return &world.ledgers[partition->index];
+}
+
+void ledger_free(struct ledger *ledger)
+{
+    if (ledger != NULL)
+        ledger_stop(ledger);
+}
+
+static bool is_settled(const struct ledger *ledger)
+{
+    for (size_t i = world.finished_writes; i < world.writes.count; i++)
+        if (world.writes.items[i].partition == ledger->partition)
+            return false;
+    return true;
+}
+
+bool ledger_start(struct ledger *ledger, int32_t leader_epoch, void (*settled)(void *context),
+                  void *context)
+{
+    ck_assert(!ledger->started);
+    ck_assert_int_eq(leader_epoch, world.rig.leader_epoch);
+    ledger->started = true;
+    ledger->settled = is_settled(ledger) ? NULL : settled;
+    ledger->context = context;
+    return ledger->settled == NULL;
+}
+
+void ledger_stop(struct ledger *ledger)
+{
+    *ledger = (struct ledger){.partition = ledger->partition};
+    for (size_t i = world.finished_writes; i < world.writes.count; i++)
+        if (world.writes.items[i].partition == ledger->partition)
+            world.writes.items[i].report = NULL;
+}
+
+void ledger_append(struct ledger *ledger, const struct topic_config *config,
+                   const struct ledger_record *records, size_t count, ledger_report *report,
+                   void *context)
+{
+    (void)config;
+    ck_assert(ledger->started && ledger->settled == NULL);
     struct arena *arena = &world.rig.arena;
     struct ledger_record *copies = ARENA_NEW(arena, struct ledger_record, count);
     for (size_t i = 0; i < count; i++)
         copies[i] = (struct ledger_record){arena_copy(arena, records[i].key),
                                            arena_copy(arena, records[i].value)};
     *VECTOR_PUSH(&world.writes) =
-        (struct unfinished_write){partition->index, copies, count, done, context};
+        (struct unfinished_write){ledger->partition, copies, count, report, context, false};
 }
 
-leat_status ledger_replay(struct partition *partition, ledger_visit *visit, void *context,
+leat_status ledger_replay(struct log *log, int64_t end, ledger_visit *visit, void *context,
                           leat_error *err)
 {
     struct ledger_entry entry = {0};
-    for (size_t i = 0; i < world.rig.log.count; i++) {
+    for (size_t i = 0; i < world.rig.log.count && entry.offset < end; i++) {
         const struct stored_record *record = &world.rig.log.items[i];
-        if (record->partition != partition->index)
+        if (record->partition != ((struct partition *)log)->index)
             continue;
         if (world.rig.replay_failure != LEAT_OK && entry.offset > 0)
             return error_set(err, world.rig.replay_failure, "0.log: cannot read offset 1");
@@ -182,10 +285,36 @@ void rig_finish_write(int16_t error)
 {
     ck_assert_uint_gt(rig_unfinished_writes(), 0);
     struct unfinished_write write = world.writes.items[world.finished_writes++];
-    for (size_t i = 0; i < write.count && error == KAFKA_NONE; i++)
+    bool commits = error == KAFKA_NONE || (write.overdue && write.report != NULL);
+    for (size_t i = 0; i < write.count && commits; i++)
         *VECTOR_PUSH(&world.rig.log) =
             (struct stored_record){write.partition, write.records[i].key, write.records[i].value};
-    write.done(write.context, error, 0);
+    if (write.report != NULL)
+        write.report(write.context, commits ? LEDGER_COMMITTED : LEDGER_REFUSED, error);
+    struct ledger *ledger = &world.ledgers[write.partition];
+    void (*settled)(void *context) = ledger->settled;
+    if (settled != NULL && is_settled(ledger)) {
+        ledger->settled = NULL;
+        settled(ledger->context);
+    }
+}
+
+void rig_time_out_writes(void)
+{
+    for (size_t i = world.finished_writes, end = world.writes.count; i < end; i++) {
+        struct unfinished_write write = world.writes.items[i];
+        world.writes.items[i].overdue = true;
+        if (write.report != NULL && !write.overdue)
+            write.report(write.context, LEDGER_OVERDUE, KAFKA_REQUEST_TIMED_OUT);
+    }
+}
+
+void rig_elect(bool this_node)
+{
+    world.rig.deposed = !this_node;
+    world.rig.leader_epoch++;
+    coordinator_review(world.rig.broker.coordinator);
+    rig_pass_ms(0);
 }
 
 static bool run_one(int64_t limit_us)
@@ -216,31 +345,23 @@ void rig_pass_ms(int64_t duration_ms)
 static void serve(struct request *request)
 {
     static void (*const handlers[API_KEY_LIMIT])(struct request * request) = {
-        [API_FIND_COORDINATOR] = serve_find_coordinator,
-        [API_JOIN_GROUP] = serve_join_group,
-        [API_SYNC_GROUP] = serve_sync_group,
-        [API_HEARTBEAT] = serve_heartbeat,
-        [API_LEAVE_GROUP] = serve_leave_group,
-        [API_OFFSET_COMMIT] = serve_offset_commit,
-        [API_OFFSET_FETCH] = serve_offset_fetch,
-        [API_OFFSET_DELETE] = serve_offset_delete,
-        [API_DESCRIBE_GROUPS] = serve_describe_groups,
-        [API_LIST_GROUPS] = serve_list_groups,
-        [API_DELETE_GROUPS] = serve_delete_groups,
+        [API_JOIN_GROUP] = serve_join_group,       [API_SYNC_GROUP] = serve_sync_group,
+        [API_HEARTBEAT] = serve_heartbeat,         [API_LEAVE_GROUP] = serve_leave_group,
+        [API_OFFSET_COMMIT] = serve_offset_commit, [API_OFFSET_FETCH] = serve_offset_fetch,
+        [API_OFFSET_DELETE] = serve_offset_delete, [API_DESCRIBE_GROUPS] = serve_describe_groups,
+        [API_LIST_GROUPS] = serve_list_groups,     [API_DELETE_GROUPS] = serve_delete_groups,
     };
     handlers[request->header.key](request);
 }
 
 struct request *rig_send(enum api_key key, int version, const void *body)
 {
-    static const struct address advertised = {"leat.example", 9092};
     const struct api *api = api_find((int)key);
     struct request *request = NEW(struct request);
     *VECTOR_PUSH(&world.requests) = request;
     request->broker = &world.rig.broker;
     request->header = (struct request_header){api->key, (int16_t)version, 1, leat_str("app")};
     request->client_host = "127.0.0.1";
-    request->advertised = &advertised;
     request->body = arena_zalloc(&request->arena, 1, api->request->size);
     request->response = arena_zalloc(&request->arena, 1, api->response->size);
     wire_init(api->response, request->response);
@@ -285,7 +406,9 @@ struct rig *rig_start(void)
     rig_create_topic(OFFSETS_TOPIC);
     rig_create_topic("orders");
     rig_create_topic("clicks");
+    rig->broker.lease_until_us = INT64_MAX;
     rig->broker.coordinator = coordinator_new(&rig->broker);
+    coordinator_review(rig->broker.coordinator);
     return rig;
 }
 
@@ -295,6 +418,7 @@ void rig_crash_and_restart(void)
     world.finished_writes = world.writes.count;
     world.jobs.count = world.tasks.count = 0;
     world.rig.broker.coordinator = coordinator_new(&world.rig.broker);
+    coordinator_review(world.rig.broker.coordinator);
     rig_pass_ms(0);
 }
 
@@ -309,6 +433,7 @@ void rig_stop(void)
     free(world.requests.items);
     free(world.tasks.items);
     free(world.jobs.items);
+    free(world.deleted_topics.items);
     free(world.writes.items);
     free(world.rig.log.items);
     table_free(&world.topics);

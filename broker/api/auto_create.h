@@ -1,0 +1,10 @@
+/* Creates the topics that a Metadata request names and that do not exist, from any node. */
+#pragma once
+
+#include "broker/api/handlers.h"
+
+/* Whether the reply, as it stands, has a row for a topic that should be created. */
+bool auto_create_is_due(const struct request *request);
+/* Takes the request, and calls `handler` with it on the control loop once this node shows the new
+ * topics. A row that the controller refused has the reason; the others are as they were. */
+void auto_create(struct request *request, void (*handler)(struct request *request));

@@ -1,0 +1,36 @@
+/* A Fetch in progress. fetch_source.c decides what each partition gives, and fetch.c when to read
+ * and when to reply. */
+#pragma once
+
+#include "broker/api/held_topics.h"
+
+/* One partition of the request. */
+struct source {
+    const struct topic *topic;
+    struct partition *partition;
+    const struct fetch_request_partition *asked;
+    struct fetch_response_partition *response;
+    struct log_batches batches;
+    /* As the last read found them. */
+    uint64_t appended_bytes; /* The log's, at most. */
+    int32_t leader_epoch;
+    bool settled;
+    struct watch watch;
+};
+
+struct fetch {
+    struct request *request;
+    struct held_topics topics;
+    struct source *sources;
+    size_t count;
+    size_t next; /* The source to read next. */
+    size_t bytes;
+    bool has_lease;
+    bool must_reply;    /* Waiting would not help, or is over. */
+    bool may_be_behind; /* An error might be due to a change that this node has yet to hear of. */
+    struct waiter waiter;
+};
+
+void fetch_fail(struct fetch *fetch, struct fetch_response_partition *response, int16_t error);
+/* Fills in the source's part of the reply. False if it would have had to wait for the disk. */
+bool fetch_read_source(struct fetch *fetch, struct source *source, size_t budget, bool cached_only);
