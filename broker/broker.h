@@ -26,7 +26,9 @@ struct broker_options {
     void (*failed)(void *context, const leat_error *cause);
 };
 
-#define BROKER_DISK_THREADS 4
+/* Three for the store, one for upkeep, and two so that a vote or a snapshot waits for none of them.
+ */
+#define BROKER_DISK_THREADS 6
 
 /* What the settings say of the store. The caller adds the seams and its own hooks. */
 struct store_options broker_store_options(const struct settings *settings);

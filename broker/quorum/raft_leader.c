@@ -3,6 +3,9 @@
 
 #include <stdlib.h>
 
+/* A disk that has stored nothing for this many election timeouts hangs, and is not merely busy. */
+#define HUNG_DISK_TIMEOUTS 3
+
 struct raft_progress *raft_progress(const struct raft *raft, int64_t token)
 {
     for (size_t i = 0; i < raft->leading.progress.count; i++)
@@ -45,6 +48,7 @@ void raft_become_leader(struct raft *raft)
     state->role = RAFT_LEADER;
     state->leader = raft->options.token;
     state->counts.elections_won++;
+    raft->leading.kept_up_ms = raft->now_ms;
     raft_track_members(raft);
     /* Most followers have the whole log, and then the no-op commits in one round trip. */
     for (size_t i = 0; i < raft->leading.progress.count; i++)
@@ -180,15 +184,38 @@ static bool hears_majority(const struct raft *raft)
     return raft_is_majority(raft, voters);
 }
 
+static void make_way(struct raft *raft)
+{
+    if (raft_members_votes_alone(&raft->state.members, raft->options.token))
+        return;
+    raft_become_follower(raft, raft->state.vote.term);
+    raft_schedule_election(raft, 2 * (int64_t)raft->options.election_ms);
+}
+
+/* The others could go on committing, but a leader that cannot apply decides nothing. */
+static bool has_hung_disk(struct raft *raft, const struct raft_progress *self)
+{
+    const struct raft_state *state = &raft->state;
+    bool behind = state->stored_index < state->commit_index ||
+                  state->written_index < raft_log_last(&state->log);
+    if (!behind || state->stored_index > self->match_index)
+        raft->leading.kept_up_ms = raft->now_ms;
+    return raft->now_ms - raft->leading.kept_up_ms >
+           HUNG_DISK_TIMEOUTS * (int64_t)raft->options.election_ms;
+}
+
 void raft_check_leadership(struct raft *raft)
 {
     struct raft_progress *self = raft_progress(raft, raft->options.token);
+    bool hung = has_hung_disk(raft, self);
     self->match_index = raft->state.stored_index;
     advance_commit(raft);
     advance_reads(raft, self);
     if (raft->now_ms >= raft->leading.hand_over_end_ms)
         raft->state.handing_over = false;
-    if (!hears_majority(raft))
+    if (hung)
+        make_way(raft);
+    if (raft->state.role == RAFT_LEADER && !hears_majority(raft))
         raft_become_follower(raft, raft->state.vote.term);
 }
 
@@ -253,11 +280,7 @@ int64_t raft_log_failed(struct raft *raft)
         raft_truncate(raft, last - 1);
         dropped = last;
     }
-    if (state->role == RAFT_LEADER &&
-        !raft_members_votes_alone(&state->members, raft->options.token)) {
-        raft_become_follower(raft, state->vote.term);
-        /* The others' turn comes first. */
-        raft_schedule_election(raft, 2 * (int64_t)raft->options.election_ms);
-    }
+    if (state->role == RAFT_LEADER)
+        make_way(raft);
     return dropped;
 }

@@ -35,6 +35,7 @@ struct raft_leading {
     VECTOR(struct raft_progress) progress;
     int64_t round;
     bool confirming;
+    int64_t kept_up_ms; /* When its own disk last did. */
     int64_t hand_over_end_ms;
     int64_t invitation_due_ms;
     struct buffer image;

@@ -116,6 +116,9 @@ void cluster_send(void *sender, struct raft_message *message)
     struct cluster *cluster = node->cluster;
     REQUIRE(cluster, node->disk.vote.term == node->state->vote.term &&
                          node->disk.vote.voted_for == node->state->vote.voted_for);
+    REQUIRE(cluster,
+            message->kind != RAFT_REPORT ||
+                message->report.stored_index <= MAX(node->disk.synced.last, node->applied_index));
     cluster->counts.sent[message->kind]++;
     for (int32_t to = 0; to < (int32_t)cluster->node_count; to++) {
         if (cluster->nodes[to].token != message->header.to || node->cut_to[to] ||

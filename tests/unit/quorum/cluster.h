@@ -5,7 +5,7 @@
  *   - logs that share an entry share all before it;
  *   - what is committed, applied or installed at an index is the same everywhere;
  *   - a read covers all that was committed when it was asked for;
- *   - no message leaves before the term and the vote are on disk. */
+ *   - no message leaves before the term and the vote are on disk, nor reports more than is. */
 #pragma once
 
 #include "broker/quorum/raft.h"

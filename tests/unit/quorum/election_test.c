@@ -205,6 +205,25 @@ START_TEST(q3_a_leader_whose_disk_is_full_drops_its_command_and_steps_down)
 }
 END_TEST
 
+START_TEST(q3_a_leader_whose_disk_hangs_makes_way_but_not_one_whose_disk_is_slow)
+{
+    struct cluster *cluster = settled(3, 0);
+    struct node *old = cluster_leader(cluster);
+    for (int i = 0; i < 3; i++) {
+        old->disk.stalled = true;
+        node_propose(old);
+        cluster_run(cluster, 2500);
+        old->disk.stalled = false;
+        ck_assert_ptr_eq(cluster_await_leader(cluster), old);
+    }
+    old->disk.stalled = true;
+    node_propose(old);
+    ck_assert_int_lt(time_to_new_leader_ms(cluster), 4300);
+    ck_assert_ptr_ne(cluster_leader(cluster), old);
+    cluster_free(cluster);
+}
+END_TEST
+
 START_TEST(a_leader_hands_over_at_once_to_a_voter_that_is_staying)
 {
     struct cluster *cluster = settled(3, 0);
@@ -234,5 +253,6 @@ TEST_SUITE(raft_elections, a_killed_leader_is_replaced_in_tens_of_milliseconds_a
            the_one_voter_that_reaches_a_majority_wins,
            disks_slower_than_the_timeout_still_elect_a_leader,
            q2_no_vote_is_given_until_it_is_stored, q3_a_ballot_of_one_term_is_not_sent_in_the_next,
+           q3_a_leader_whose_disk_hangs_makes_way_but_not_one_whose_disk_is_slow,
            q3_a_leader_whose_disk_is_full_drops_its_command_and_steps_down,
            a_leader_hands_over_at_once_to_a_voter_that_is_staying);
