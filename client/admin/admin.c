@@ -53,6 +53,9 @@ bool errand_pause(struct errand *errand)
     errand->pause_ms = MIN(errand->pause_ms * 2, LONGEST_PAUSE_MS);
     leat_status status;
     client_lock(errand->client);
+    /* The last try may have gone by the word of a broker that lags. */
+    struct scouts *scouts = &errand->client->metadata.scouts;
+    scouts_pass_over(scouts, &scouts->all.items[scouts->current]->link);
     while ((status = client_wait(errand->client, &pause, NULL)) == LEAT_OK)
         continue;
     client_unlock(errand->client);
@@ -61,11 +64,18 @@ bool errand_pause(struct errand *errand)
     return status == LEAT_TIMEOUT;
 }
 
+leat_status errand_left_out(struct errand *errand)
+{
+    error_set(&errand->error, LEAT_CORRUPT, "the broker's answer left a partition out");
+    errand->error.retriable = true;
+    return LEAT_CORRUPT;
+}
+
 static int error_in_metadata(const void *response, leat_bytes *message)
 {
     if (((const struct metadata_response *)response)->brokers.count > 0)
         return KAFKA_NONE;
-    *message = leat_str("the broker is still starting");
+    *message = leat_str("the broker is still starting, or lacks a quorum");
     return KAFKA_LEADER_NOT_AVAILABLE;
 }
 

@@ -4,6 +4,8 @@
 
 #include "client/core/call.h"
 
+#define HEALTH_MAX_TROUBLED 1000
+
 struct errand {
     leat_client *client;
     struct wait wait;
@@ -30,6 +32,26 @@ MUST_USE leat_status errand_describe(struct errand *errand, const leat_bytes *na
 /* The same for one topic, which must exist. */
 MUST_USE leat_status errand_describe_topic(struct errand *errand, const char *name,
                                            const struct metadata_topic **topic);
+/* Fails because a reply says nothing of a partition that was asked about. */
+leat_status errand_left_out(struct errand *errand);
 /* Checks that the protocol can carry these. */
 MUST_USE leat_status errand_check_settings(struct errand *errand, const leat_setting *settings,
                                            size_t count);
+
+/* The public calls of these names, as parts of another errand. */
+MUST_USE leat_status errand_describe_configs(struct errand *errand, leat_resource resource,
+                                             const char *name, leat_configs **result);
+MUST_USE leat_status errand_list_moves(struct errand *errand, leat_moves **result);
+/* leat_get_health() for brokers that lack DescribeNodes. */
+MUST_USE leat_status errand_infer_health(struct errand *errand, leat_health **result);
+
+/* Orders pointers to leat_move by topic and partition. */
+int moves_compare(const void *a, const void *b);
+
+static inline bool nodes_include(struct wire_int32s nodes, int32_t id)
+{
+    for (size_t i = 0; i < nodes.count; i++)
+        if (nodes.items[i] == id)
+            return true;
+    return false;
+}

@@ -72,7 +72,7 @@ static int compare_configs(const void *a, const void *b)
     return strcmp((*(leat_config *const *)a)->name, (*(leat_config *const *)b)->name);
 }
 
-static leat_status describe_configs(struct errand *errand, leat_resource resource, const char *name,
+leat_status errand_describe_configs(struct errand *errand, leat_resource resource, const char *name,
                                     leat_configs **result)
 {
     struct config_query query = {.type = (int8_t)resource, .name = leat_str(name)};
@@ -106,7 +106,7 @@ leat_status leat_describe_configs(leat_client *client, leat_resource resource, c
 {
     *configs = NULL;
     struct errand errand = errand_begin(client);
-    return errand_end(&errand, describe_configs(&errand, resource, name, configs), err,
+    return errand_end(&errand, errand_describe_configs(&errand, resource, name, configs), err,
                       "read the settings of %.*s", BYTES_ARG(leat_str(name)));
 }
 

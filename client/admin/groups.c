@@ -22,11 +22,6 @@ static leat_status ask_coordinator(struct errand *errand, const char *group, str
     return errand_ask(errand, call);
 }
 
-static const char *text_or_empty(void *result, leat_bytes text)
-{
-    return text.data == NULL ? "" : result_text(result, text);
-}
-
 static int error_in_list(const void *response, leat_bytes *message)
 {
     (void)message;
@@ -38,7 +33,17 @@ static int compare_groups(const void *a, const void *b)
     return strcmp((*(leat_group *const *)a)->name, (*(leat_group *const *)b)->name);
 }
 
-static leat_status list_groups(struct errand *errand, leat_groups **result)
+/* A group whose coordinator is changing may be listed by both. */
+static void drop_repeats(leat_groups *groups)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < groups->count; i++)
+        if (kept == 0 || strcmp(groups->items[kept - 1]->name, groups->items[i]->name) != 0)
+            groups->items[kept++] = groups->items[i];
+    groups->count = kept;
+}
+
+static leat_status ask_every_broker(struct errand *errand, leat_groups **result)
 {
     static const struct list_groups_request everything;
     const struct metadata_response *cluster;
@@ -52,6 +57,7 @@ static leat_status list_groups(struct errand *errand, leat_groups **result)
                             .key = API_LIST_GROUPS,
                             .max_version = LIST_GROUPS_VERSION,
                             .request = &everything,
+                            .once = true,
                             .error_in = error_in_list};
         LEAT_TRY(errand_ask(errand, &call));
         lists[i] = ((const struct list_groups_response *)call.response)->groups;
@@ -62,12 +68,22 @@ static leat_status list_groups(struct errand *errand, leat_groups **result)
     for (size_t i = 0; i < cluster->brokers.count; i++)
         for (size_t j = 0; j < lists[i].count; j++)
             *groups->items[groups->count++] = (leat_group){
-                .name = text_or_empty(groups, lists[i].items[j].group),
-                .state = text_or_empty(groups, lists[i].items[j].state),
-                .protocol_type = text_or_empty(groups, lists[i].items[j].protocol_type),
+                .name = result_text_or_empty(groups, lists[i].items[j].group),
+                .state = result_text_or_empty(groups, lists[i].items[j].state),
+                .protocol_type = result_text_or_empty(groups, lists[i].items[j].protocol_type),
                 .assignor = "",
                 .coordinator = cluster->brokers.items[i].id};
     qsort((void *)groups->items, groups->count, sizeof(leat_group *), compare_groups);
+    drop_repeats(groups);
+    return LEAT_OK;
+}
+
+/* The groups of a broker that fails go to others, which may have been asked already. */
+static leat_status list_groups(struct errand *errand, leat_groups **result)
+{
+    while (ask_every_broker(errand, result) != LEAT_OK)
+        if (!errand->error.retriable || !errand_pause(errand))
+            return errand->error.status;
     return LEAT_OK;
 }
 
@@ -108,19 +124,19 @@ static leat_status describe_group(struct errand *errand, const char *name, leat_
         ((const struct describe_groups_response *)call.response)->groups.items;
     leat_group *group = *result = result_new(sizeof *group);
     *group = (leat_group){.name = result_text(group, wanted),
-                          .state = text_or_empty(group, said->state),
-                          .protocol_type = text_or_empty(group, said->protocol_type),
-                          .assignor = text_or_empty(group, said->protocol),
+                          .state = result_text_or_empty(group, said->state),
+                          .protocol_type = result_text_or_empty(group, said->protocol_type),
+                          .assignor = result_text_or_empty(group, said->protocol),
                           .coordinator = call.node,
                           .member_count = said->members.count,
                           .members = RESULT_LIST(group, leat_member, said->members.count)};
     for (size_t i = 0; i < group->member_count; i++) {
         const struct described_member *from = &said->members.items[i];
         leat_member *member = group->members[i];
-        *member = (leat_member){.id = text_or_empty(group, from->member_id),
+        *member = (leat_member){.id = result_text_or_empty(group, from->member_id),
                                 .instance_id = result_text(group, from->instance_id),
-                                .client_id = text_or_empty(group, from->client_id),
-                                .host = text_or_empty(group, from->client_host)};
+                                .client_id = result_text_or_empty(group, from->client_id),
+                                .host = result_text_or_empty(group, from->client_host)};
         /* One member's unreadable assignment must not hide the group. */
         if (bytes_is(said->protocol_type, "consumer") &&
             offsets_from_assignment(result_arena(group), from->assignment, &member->assignment,
@@ -195,14 +211,18 @@ static leat_status get_offsets(struct errand *errand, const char *group, leat_of
     leat_offsets *offsets = *result = result_new(sizeof *offsets);
     offsets->items = ARENA_NEW(result_arena(offsets), leat_offset, total);
     for (size_t i = 0; i < topics.count; i++) {
-        const char *topic = text_or_empty(offsets, topics.items[i].name);
+        const char *topic = result_text_or_empty(offsets, topics.items[i].name);
         for (size_t j = 0; j < topics.items[i].partitions.count; j++) {
             const struct offset_fetch_response_partition *said =
                 &topics.items[i].partitions.items[j];
             if (said->offset >= 0)
                 offsets->items[offsets->count++] = (leat_offset){
-                    topic, said->index, said->offset, -1,
-                    said->metadata.size == 0 ? NULL : result_text(offsets, said->metadata)};
+                    .topic = topic,
+                    .partition = said->index,
+                    .offset = said->offset,
+                    .time_ms = -1,
+                    .metadata =
+                        said->metadata.size == 0 ? NULL : result_text(offsets, said->metadata)};
         }
     }
     offsets_sort(offsets->items, offsets->count);
@@ -226,7 +246,8 @@ static leat_status set_offsets(struct errand *errand, const char *group, const l
     struct offset_commit_request request = {.group = leat_str(group),
                                             .generation = -1,
                                             .retention_ms = -1,
-                                            .topics = offsets_to_commit(&errand->arena, offsets)};
+                                            .topics =
+                                                offsets_to_commit(&errand->arena, offsets, NULL)};
     struct call call = {.key = API_OFFSET_COMMIT,
                         .max_version = OFFSET_COMMIT_VERSION,
                         .request = &request,
@@ -236,7 +257,12 @@ static leat_status set_offsets(struct errand *errand, const char *group, const l
     if (code == KAFKA_UNKNOWN_MEMBER_ID || code == KAFKA_REBALANCE_IN_PROGRESS ||
         code == KAFKA_ILLEGAL_GENERATION)
         return error_set(&errand->error, LEAT_BUSY, "the group has members; stop them first");
-    return status;
+    LEAT_TRY(status);
+    const struct offset_commit_response *response = call.response;
+    struct roll_call roll = {.asked = offsets};
+    for (size_t i = 0; i < response->topics.count; i++)
+        roll_call_add(&roll, response->topics.items[i].name, response->topics.items[i].partitions);
+    return roll_call_finish(&roll) == KAFKA_NONE ? LEAT_OK : errand_left_out(errand);
 }
 
 leat_status leat_set_group_offsets(leat_client *client, const char *group,
@@ -264,7 +290,12 @@ static leat_status delete_offsets(struct errand *errand, const char *group,
                         .max_version = OFFSET_DELETE_VERSION,
                         .request = &request,
                         .error_in = error_in_offset_delete};
-    return ask_coordinator(errand, group, &call);
+    LEAT_TRY(ask_coordinator(errand, group, &call));
+    const struct offset_delete_response *response = call.response;
+    struct roll_call roll = {.asked = partitions};
+    for (size_t i = 0; i < response->topics.count; i++)
+        roll_call_add(&roll, response->topics.items[i].name, response->topics.items[i].partitions);
+    return roll_call_finish(&roll) == KAFKA_NONE ? LEAT_OK : errand_left_out(errand);
 }
 
 leat_status leat_delete_group_offsets(leat_client *client, const char *group,

@@ -3,5 +3,8 @@ libclient_la_SOURCES += \
 	client/admin/admin.h \
 	client/admin/configs.c \
 	client/admin/groups.c \
+	client/admin/health.c \
+	client/admin/kafka_health.c \
+	client/admin/moves.c \
 	client/admin/records.c \
 	client/admin/topics.c

@@ -23,6 +23,7 @@ struct tour {
     struct lookup *stops; /* By partition. Deleting uses only `done` and `where.value`. */
     /* Asks one leader about its partitions, and passes each one's error to note_outcome(). */
     leat_status (*visit)(struct tour *tour, struct wire_int32s partitions, struct call *call);
+    size_t outcomes;    /* In the latest answer. */
     leat_error failure; /* The worst of this round. */
 };
 
@@ -30,6 +31,7 @@ static bool note_outcome(struct tour *tour, int32_t partition, int code)
 {
     if (partition < 0 || (size_t)partition >= tour->partition_count || tour->stops[partition].done)
         return false;
+    tour->outcomes++;
     if (code != KAFKA_NONE && (tour->failure.status == LEAT_OK || tour->failure.retriable))
         kafka_error_set(&tour->failure, code, "partition %" PRId32, partition);
     return code == KAFKA_NONE;
@@ -74,6 +76,7 @@ static leat_status go_round(struct tour *tour, bool *idle)
             }
         }
         struct call call = {.route = ROUTE_NODE, .node = leader, .once = true};
+        tour->outcomes = 0;
         if (leader < 0) {
             note_outcome(tour, (int32_t)first, KAFKA_LEADER_NOT_AVAILABLE);
         } else if (tour->visit(tour, partitions, &call) != LEAT_OK) {
@@ -81,6 +84,9 @@ static leat_status go_round(struct tour *tour, bool *idle)
                 return tour->errand->error.status;
             if (tour->failure.status == LEAT_OK)
                 tour->failure = tour->errand->error;
+        } else if (tour->outcomes < partitions.count && tour->failure.status == LEAT_OK) {
+            errand_left_out(tour->errand);
+            tour->failure = tour->errand->error;
         }
     }
     return LEAT_OK;
@@ -141,8 +147,10 @@ static leat_status find_offsets(struct errand *errand, const char *topic, leat_w
     *offsets = (leat_offsets){tour.partition_count,
                               ARENA_NEW(result_arena(offsets), leat_offset, tour.partition_count)};
     for (size_t i = 0; i < tour.partition_count; i++)
-        offsets->items[i] =
-            (leat_offset){name, (int32_t)i, tour.stops[i].offset, tour.stops[i].time_ms, NULL};
+        offsets->items[i] = (leat_offset){.topic = name,
+                                          .partition = (int32_t)i,
+                                          .offset = tour.stops[i].offset,
+                                          .time_ms = tour.stops[i].time_ms};
     return LEAT_OK;
 }
 

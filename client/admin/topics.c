@@ -135,14 +135,6 @@ leat_status leat_add_partitions(leat_client *client, const char *topic, int32_t 
     return errand_end(&errand, status, err, "add partitions to %s", topic);
 }
 
-static int32_t *copy_nodes(void *result, struct wire_int32s nodes, size_t *count)
-{
-    int32_t *copy = ARENA_NEW(result_arena(result), int32_t, nodes.count);
-    for (*count = 0; *count < nodes.count; ++*count)
-        copy[*count] = nodes.items[*count];
-    return copy;
-}
-
 static int compare_partitions(const void *a, const void *b)
 {
     int32_t first = (*(leat_partition *const *)a)->index;
@@ -164,8 +156,8 @@ static void copy_topic(leat_topics *topics, const struct metadata_topic *said)
         leat_partition *partition = topic->partitions[i];
         *partition = (leat_partition){
             .index = from->index, .leader = from->leader, .leader_epoch = from->leader_epoch};
-        partition->replicas = copy_nodes(topics, from->replicas, &partition->replica_count);
-        partition->in_sync = copy_nodes(topics, from->in_sync, &partition->in_sync_count);
+        partition->replicas = result_nodes(topics, from->replicas, &partition->replica_count);
+        partition->in_sync = result_nodes(topics, from->in_sync, &partition->in_sync_count);
     }
     qsort((void *)topic->partitions, topic->partition_count, sizeof(leat_partition *),
           compare_partitions);

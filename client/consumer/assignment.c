@@ -90,7 +90,7 @@ static void propose_everything(leat_consumer *consumer)
     for (size_t i = 0; i < consumer->topics.count; i++) {
         const struct topic *topic = consumer->topics.items[i];
         for (int32_t partition = 0; partition < topic->partition_count; partition++)
-            *VECTOR_PUSH(&all) = (leat_offset){topic->name, partition, LEAT_NO_OFFSET, -1, NULL};
+            *VECTOR_PUSH(&all) = offset_of(topic->name, partition, LEAT_NO_OFFSET);
     }
     bool changed = all.count != consumer->target.count || !consumer->knows_topics;
     for (size_t i = 0; i < all.count && !changed; i++)

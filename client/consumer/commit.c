@@ -18,6 +18,7 @@ struct commit {
     struct report report; /* Its node is in the consumer's queue until the commit is finished. */
     struct arena arena;
     leat_offsets offsets;
+    int32_t *epochs; /* The leader epoch that goes with each. */
     uint64_t serial;
     uint64_t tenure;
     int64_t deadline_ms;
@@ -105,25 +106,19 @@ static bool may_pass(leat_consumer *consumer, const struct reply *reply, leat_er
     return true; /* If the partitions are lost, the tenure says so. */
 }
 
-/* The error of the first of a commit's partitions that has one. */
 static int error_for(const struct commit *commit, const struct offset_commit_response *response)
 {
-    for (size_t i = 0; response != NULL && i < response->topics.count; i++) {
-        const struct offset_commit_response_topic *topic = &response->topics.items[i];
-        for (size_t j = 0; j < topic->partitions.count; j++) {
-            const struct partition_outcome *outcome = &topic->partitions.items[j];
-            if (outcome->error != KAFKA_NONE &&
-                offsets_search(commit->offsets, topic->name, outcome->index) != NULL)
-                return outcome->error;
-        }
-    }
-    return KAFKA_NONE;
+    struct roll_call roll = {.asked = commit->offsets};
+    for (size_t i = 0; response != NULL && i < response->topics.count; i++)
+        roll_call_add(&roll, response->topics.items[i].name, response->topics.items[i].partitions);
+    return roll_call_finish(&roll);
 }
 
 static void on_reply(void *context, const struct reply *reply)
 {
     leat_consumer *consumer = context;
     bool retries = false;
+    bool is_brief = true;
     consumer->committing = false;
     LIST_EACH (node, &consumer->commits) {
         struct commit *commit = commit_at(node);
@@ -132,12 +127,16 @@ static void on_reply(void *context, const struct reply *reply)
         commit->in_flight = false;
         commit->error.status = LEAT_OK;
         if (coordinator_judge(consumer, reply, error_for(commit, reply->response),
-                              "commit the offsets", &commit->error) != LEAT_OK)
+                              "commit the offsets", &commit->error) != LEAT_OK) {
             retries |= may_pass(consumer, reply, &commit->error);
+            is_brief &= coordinator_is_changing(&commit->error);
+        }
         if (!retries) /* O1: those after one that goes again go again too. */
             finish(consumer, commit);
     }
-    if (retries)
+    if (retries && is_brief)
+        client_back_off_briefly(consumer->client, &consumer->commit_backoff);
+    else if (retries)
         client_back_off(consumer->client, &consumer->commit_backoff);
     else
         consumer->commit_backoff = (struct backoff){0};
@@ -152,12 +151,14 @@ static int compare_merged(const void *a, const void *b)
                                                                                    : -1;
 }
 
-static leat_offsets merge_queue(leat_consumer *consumer, struct arena *arena)
+static struct offset_commit_request_topic_array merge_queue(leat_consumer *consumer,
+                                                            struct arena *arena)
 {
     size_t total = 0;
     LIST_EACH (node, &consumer->commits)
         total += commit_at(node)->offsets.count;
     leat_offset *all = ARENA_NEW(arena, leat_offset, total);
+    int32_t *all_epochs = ARENA_NEW(arena, int32_t, total);
     size_t count = 0;
     LIST_EACH (node, &consumer->commits) {
         struct commit *commit = commit_at(node);
@@ -165,6 +166,7 @@ static leat_offsets merge_queue(leat_consumer *consumer, struct arena *arena)
         for (size_t i = 0; i < commit->offsets.count; i++, count++) {
             all[count] = commit->offsets.items[i];
             all[count].time_ms = (int64_t)count;
+            all_epochs[count] = commit->epochs[i];
         }
     }
     qsort(all, total, sizeof *all, compare_merged);
@@ -172,7 +174,10 @@ static leat_offsets merge_queue(leat_consumer *consumer, struct arena *arena)
     for (size_t i = 0; i < total; i++)
         if (count == 0 || offsets_compare(&all[count - 1], &all[i]) != 0)
             all[count++] = all[i];
-    return (leat_offsets){count, all};
+    int32_t *epochs = ARENA_NEW(arena, int32_t, count);
+    for (size_t i = 0; i < count; i++)
+        epochs[i] = all_epochs[all[i].time_ms];
+    return offsets_to_commit(arena, (leat_offsets){count, all}, epochs);
 }
 
 static void send_queue(leat_consumer *consumer)
@@ -185,7 +190,7 @@ static void send_queue(leat_consumer *consumer)
         .member_id = member->id,
         .instance_id = leat_str(consumer->is_member ? consumer->options.instance_id : NULL),
         .retention_ms = -1,
-        .topics = offsets_to_commit(&arena, merge_queue(consumer, &arena))};
+        .topics = merge_queue(consumer, &arena)};
     consumer->committing = true;
     link_send(&consumer->coordinator.quick, &(struct request){.key = API_OFFSET_COMMIT,
                                                               .max_version = OFFSET_COMMIT_VERSION,
@@ -257,9 +262,21 @@ void commits_abandon(leat_consumer *consumer)
         give_up(consumer, commit_at(node), "before the consumer closed");
 }
 
+/* Whoever resumes from an offset can tell by its epoch whether the log has since been cut. */
+static int32_t epoch_at(const leat_consumer *consumer, const leat_offset *place)
+{
+    const struct feed *feed = feed_find(consumer, leat_str(place->topic), place->partition);
+    if (feed == NULL || place->offset > feed_position(feed))
+        return -1;
+    return MAX(atomic_load(&feed->read_epoch), -1);
+}
+
 static void enqueue(leat_consumer *consumer, struct commit *commit)
 {
     leat_client *client = consumer->client;
+    commit->epochs = ARENA_NEW(&commit->arena, int32_t, commit->offsets.count);
+    for (size_t i = 0; i < commit->offsets.count; i++)
+        commit->epochs[i] = epoch_at(consumer, &commit->offsets.items[i]);
     commit->serial = client_new_id(client);
     commit->tenure = consumer->member.tenure;
     commit->deadline_ms = client_read_clock_ms(client) + client->options.call_timeout_ms;

@@ -61,10 +61,9 @@ static bool step(struct part *part)
         placer_step(consumer);
         fetcher_step(consumer);
     }
-    links_watch(&consumer->fetch_links);
-    links_watch(&consumer->lookup_links);
-    link_watch(&consumer->coordinator.quick);
-    link_watch(&consumer->coordinator.parked);
+    sources_watch(consumer, &consumer->fetch_links);
+    sources_watch(consumer, &consumer->lookup_links);
+    coordinator_watch(consumer);
     return true;
 }
 
@@ -97,6 +96,7 @@ static void free_consumer(struct part *part)
     leat_consumer *consumer = CONTAINER_OF(part, leat_consumer, part);
     free((char *)consumer->options.group);
     free((char *)consumer->options.instance_id);
+    free((char *)consumer->options.rack);
     free(consumer->topic_list);
     free((void *)consumer->named.items);
     free((void *)consumer->topics.items);
@@ -131,6 +131,7 @@ leat_status leat_subscribe(leat_client *client, const char *topics,
     consumer->options = options;
     consumer->options.group = copy_text(options.group);
     consumer->options.instance_id = copy_text(options.instance_id);
+    consumer->options.rack = copy_text(options.rack);
     consumer->is_member = topics != NULL && options.group != NULL;
     consumer->member = (struct member){
         .generation = -1, .wants_join = true, .seen_at_ms = client_read_clock_ms(client)};

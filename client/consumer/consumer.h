@@ -1,6 +1,6 @@
 /* The consumer. The loop keeps the group's membership (member.c, leader.c), finds offsets
- * (placer.c), fetches (fetcher.c) and commits (commit.c). The application's thread takes and gives
- * up partitions (assignment.c) and decodes records where they lie (receive.c).
+ * (placer.c), fetches (fetcher.c, source.c) and commits (commit.c). The application's thread takes
+ * and gives up partitions (assignment.c) and decodes records where they lie (receive.c).
  *   N1  The loop only proposes an assignment. It takes effect inside a receive, when the
  *       application has finished with every record that it was given.
  *   N2  The member joins a rebalance only after that, and after the commits made up to then. So a
@@ -30,6 +30,7 @@ struct coordinator {
     struct link parked;
     bool known;
     bool asking;
+    int64_t found_at_ms; /* When a search last ended. */
     uint64_t link_failures;
     struct backoff backoff;
     leat_error error; /* Why it is not known. */
@@ -132,6 +133,15 @@ void assignment_apply(leat_consumer *consumer);
 /* placer.c and fetcher.c */
 void placer_step(leat_consumer *consumer);
 void fetcher_step(leat_consumer *consumer);
+
+/* source.c */
+/* The leader has named a follower to fetch from. */
+void feed_follow(leat_consumer *consumer, struct feed *feed, int32_t follower);
+/* Goes back to the leader, and for a while takes no such advice. */
+void feed_shun_followers(leat_consumer *consumer, struct feed *feed);
+/* In every turn, after any sending: enforces the timeouts, and gives up on a silent broker once
+ * what it was asked for can be had elsewhere. */
+void sources_watch(leat_consumer *consumer, struct links *links);
 /* Fills `picked` with the feeds that want a request to one broker, and returns the link to it; or
  * NULL. A link that has a request in flight is passed over. */
 struct link *feeds_pick(leat_consumer *consumer, struct links *links,
@@ -147,6 +157,9 @@ void coordinator_init(leat_consumer *consumer);
 void coordinator_destroy(leat_consumer *consumer);
 /* In a turn: whether one of its links is ready. Finds the coordinator if need be. */
 bool coordinator_ready(leat_consumer *consumer, struct link *link);
+/* In every turn, after any sending: enforces the timeouts, and while the coordinator keeps us
+ * waiting asks other brokers whether it still is the coordinator. */
+void coordinator_watch(leat_consumer *consumer);
 /* Returns the outcome of a reply whose error code is `code`, and forgets a coordinator that has
  * moved or gone. */
 leat_status coordinator_judge(leat_consumer *consumer, const struct reply *reply, int code,

@@ -15,13 +15,12 @@ void coordinator_destroy(leat_consumer *consumer)
 {
     link_destroy(&consumer->coordinator.quick);
     link_destroy(&consumer->coordinator.parked);
-    link_forget(&consumer->client->metadata.link, consumer);
+    scouts_forget(&consumer->client->metadata.scouts, consumer);
 }
 
 static void point_link_at(struct link *link, const struct node *node)
 {
-    if (link->node == node->id && link->address.port == node->address.port &&
-        strcmp(link->address.host, node->address.host) == 0)
+    if (link->node == node->id && address_equal(&link->address, &node->address))
         return;
     link_hang_up(link);
     link->node = node->id;
@@ -37,17 +36,31 @@ static void on_found(void *context, const struct reply *reply)
     struct coordinator *coordinator = &consumer->coordinator;
     int32_t id;
     coordinator->asking = false;
-    client_back_off(client, &coordinator->backoff);
+    coordinator->found_at_ms = client->now_ms;
+    client_back_off_briefly(client, &coordinator->backoff);
     if (coordinator_learn(client, reply, &id, &coordinator->error) != LEAT_OK) {
         if (!coordinator->error.retriable)
             consumer_report(consumer, &coordinator->error);
         return;
     }
+    if (id != coordinator->quick.node) /* The pauses were for its predecessor. */
+        consumer->commit_backoff.until_ms = consumer->member.backoff.until_ms = 0;
     point_link_at(&coordinator->quick, metadata_get_node(&client->metadata, id));
     point_link_at(&coordinator->parked, metadata_get_node(&client->metadata, id));
     coordinator->known = true;
     coordinator->error.status = LEAT_OK;
     coordinator->link_failures = coordinator->quick.failures + coordinator->parked.failures;
+}
+
+static void search(leat_consumer *consumer, int64_t not_before_ms)
+{
+    struct coordinator *coordinator = &consumer->coordinator;
+    if (coordinator->asking || !client_due(consumer->client, not_before_ms))
+        return;
+    coordinator->asking = true;
+    if (!coordinator_ask(consumer->client, consumer->options.group,
+                         &(struct request){.done = on_found, .context = consumer}))
+        coordinator->asking = false;
 }
 
 bool coordinator_ready(leat_consumer *consumer, struct link *link)
@@ -57,13 +70,25 @@ bool coordinator_ready(leat_consumer *consumer, struct link *link)
         coordinator->known = false;
     if (coordinator->known)
         return link_ready(link);
-    if (!coordinator->asking && client_due(consumer->client, coordinator->backoff.until_ms)) {
-        coordinator->asking = true;
-        if (!coordinator_ask(consumer->client, consumer->options.group,
-                             &(struct request){.done = on_found, .context = consumer}))
-            coordinator->asking = false;
-    }
+    search(consumer, coordinator->backoff.until_ms);
     return false;
+}
+
+void coordinator_watch(leat_consumer *consumer)
+{
+    struct coordinator *coordinator = &consumer->coordinator;
+    struct link *quick = &coordinator->quick;
+    struct link *parked = &coordinator->parked;
+    link_watch(quick);
+    link_watch(parked);
+    if (!metadata_lists_another(&consumer->client->metadata, quick->node))
+        return;
+    if (link_is_silent(quick))
+        search(consumer, coordinator->found_at_ms + link_inquiry_pause_ms(quick));
+    /* A join may rightly take minutes, so silence says nothing. This replaces the heartbeats. */
+    if (parked->in_flight > 0)
+        search(consumer, MAX(coordinator->found_at_ms, parked->sent_at_ms) +
+                             consumer->options.heartbeat_interval_ms);
 }
 
 leat_status coordinator_judge(leat_consumer *consumer, const struct reply *reply, int code,
@@ -71,10 +96,12 @@ leat_status coordinator_judge(leat_consumer *consumer, const struct reply *reply
 {
     if (reply->failure != NULL)
         return error_copy(err, reply->failure);
-    if (coordinator_has_moved(code))
+    if (coordinator_has_moved(code)) {
         consumer->coordinator.known = false;
-    else
+    } else {
         consumer->coordinator.backoff = (struct backoff){0};
+        consumer->coordinator.error.status = LEAT_OK;
+    }
     if (code == KAFKA_NONE)
         return LEAT_OK;
     return kafka_error_set(err, code, "%s of group %s", action, consumer->options.group);
@@ -83,10 +110,9 @@ leat_status coordinator_judge(leat_consumer *consumer, const struct reply *reply
 const leat_error *coordinator_trouble(const leat_consumer *consumer)
 {
     const struct coordinator *coordinator = &consumer->coordinator;
-    const leat_error *suspects[] = {&coordinator->quick.failure, &coordinator->error,
-                                    &consumer->client->metadata.link.failure};
-    for (size_t i = 0; i < COUNT_OF(suspects); i++)
-        if (suspects[i]->status != LEAT_OK)
-            return suspects[i];
-    return NULL;
+    if (coordinator->quick.failure.status != LEAT_OK)
+        return &coordinator->quick.failure;
+    if (coordinator->error.status != LEAT_OK)
+        return &coordinator->error;
+    return scouts_trouble(&consumer->client->metadata.scouts);
 }

@@ -1,5 +1,6 @@
 #include "client/consumer/consumer.h"
 
+#include "client/core/call.h"
 #include "common/base/error.h"
 
 #include <inttypes.h>
@@ -83,7 +84,7 @@ void feed_rewind(leat_consumer *consumer, struct feed *feed)
     for (struct list *node; (node = list_pop(&feed->chunks)) != NULL;)
         chunk_free(consumer, CONTAINER_OF(node, struct chunk, node));
     feed->fetch_offset = feed_position(feed);
-    feed->fetch_epoch = -1;
+    feed->fetch_epoch = atomic_load(&feed->read_epoch);
     feed->request = 0;
     feed->latest_is_fresh = false;
     client_kick(consumer->client);
@@ -98,6 +99,7 @@ static void reset(leat_consumer *consumer, struct feed *feed, enum feed_state st
     feed->gone_reason = NULL;
     free(feed->notice);
     feed->notice = NULL;
+    atomic_store(&feed->read_epoch, -1);
     atomic_store(&feed->position, offset);
     atomic_store(&feed->finished, offset);
     feed_rewind(consumer, feed);
@@ -121,6 +123,7 @@ static struct feed *new_feed(leat_consumer *consumer, const leat_offset *place)
     feed->topic = metadata_get_topic(metadata, leat_str(place->topic));
     feed->partition = place->partition;
     feed->submitted = feed->committed = feed->earliest = feed->latest = LEAT_NO_OFFSET;
+    feed->leader_epoch = feed->follower = -1;
     list_init(&feed->chunks);
     bool is_watched = feed->topic->watchers++ > 0 || metadata->pattern_watchers > 0;
     if (!is_watched || feed->partition >= feed->topic->partition_count)
@@ -177,7 +180,10 @@ static void give_notice(leat_consumer *consumer, struct feed *feed, const leat_e
 
 void feed_note_error(leat_consumer *consumer, struct feed *feed, const leat_error *error)
 {
-    client_back_off(consumer->client, &feed->backoff);
+    if (error_suggests_failover(error->kafka_code) || coordinator_is_changing(error))
+        client_back_off_briefly(consumer->client, &feed->backoff);
+    else
+        client_back_off(consumer->client, &feed->backoff);
     /* What was fetched before is read first, or a seek past the error would skip it. The error is
      * one that lasts, so a later fetch meets it again. */
     if (error->retriable || !feed_is_drained(consumer, feed))

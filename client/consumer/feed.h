@@ -3,10 +3,13 @@
  *   F2  Only the application's thread adds and removes feeds. So a reply finds its feeds by name,
  *       and applies only to those whose `request` is still its own.
  *   F3  While the cursor is on a feed, the application's thread moves `position` and `finished`
- *       without the lock, and nobody else moves them. */
+ *       without the lock, and nobody else moves them.
+ *   F4  `read_epoch` is never older than the record before `finished` or `position`. An older one
+ *       would make a leader report a cut where there is none; a newer one does no harm. */
 #pragma once
 
 #include "client/core/lookup.h"
+#include "client/core/offsets.h"
 #include "client/core/wait.h"
 
 /* The memory of one Fetch response. */
@@ -39,16 +42,21 @@ struct feed {
     bool announced; /* The application has been told of it. */
     bool paused;
     struct lookup lookup;
-    uint64_t request; /* The tag of the request that it is in, or 0. */
+    uint64_t request;        /* The tag of the request that it is in, or 0. */
+    const struct link *link; /* That took the request, if it went to a leader or a follower. */
     struct backoff backoff;
+    int32_t leader_epoch; /* The latest seen. A later one ends the backoff, and the following. */
+    int32_t follower;     /* Where to fetch instead of at the leader, or -1. */
+    int64_t review_at_ms; /* When the leader is next asked for a follower. */
     uint64_t ticket; /* Metadata that should know the partition; 0 once that has been checked. */
 
     int64_t fetch_offset;
     int32_t fetch_epoch; /* The leader epoch of the last batch fetched, or -1. */
     uint64_t served;     /* The tag of the last fetch that brought it any. */
     struct list chunks;
-    _Atomic int64_t position; /* The next offset for the application. */
-    _Atomic int64_t finished; /* It is done with all before this. */
+    _Atomic int64_t position;   /* The next offset for the application. */
+    _Atomic int64_t finished;   /* It is done with all before this. */
+    _Atomic int32_t read_epoch; /* The leader epoch of the last batch read, or -1. */
 
     int64_t submitted; /* What `finished` was at the last commit. */
     int64_t committed;
@@ -69,12 +77,12 @@ static inline int64_t feed_position(const struct feed *feed)
 
 static inline int64_t feed_finished(const struct feed *feed)
 {
-    return atomic_load_explicit(&feed->finished, memory_order_relaxed);
+    return atomic_load_explicit(&feed->finished, memory_order_acquire);
 }
 
 static inline void feed_finish_received(struct feed *feed)
 {
-    atomic_store_explicit(&feed->finished, feed_position(feed), memory_order_relaxed);
+    atomic_store_explicit(&feed->finished, feed_position(feed), memory_order_release);
 }
 
 static inline int64_t feed_lag(const struct feed *feed)
@@ -88,9 +96,15 @@ static inline struct leader feed_leader(const struct feed *feed)
     return topic_leader(feed->topic, feed->partition);
 }
 
+static inline int32_t feed_source(const struct feed *feed)
+{
+    return feed->state == FEED_READY && feed->follower >= 0 ? feed->follower
+                                                            : feed_leader(feed).node;
+}
+
 static inline leat_offset feed_place(const struct feed *feed, int64_t offset)
 {
-    return (leat_offset){feed->topic->name, feed->partition, offset, -1, NULL};
+    return offset_of(feed->topic->name, feed->partition, offset);
 }
 
 /* NULL if it is not assigned. */

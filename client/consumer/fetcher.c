@@ -1,4 +1,4 @@
-/* Keeps one Fetch in flight to each leader while there is room to prefetch. Every fetch names all
+/* Keeps one Fetch in flight to each broker while there is room to prefetch. Every fetch names all
  * the broker's partitions: one that left out the busy ones would be parked on the quiet ones. */
 #include "client/consumer/consumer.h"
 
@@ -13,6 +13,7 @@
 /* A fetch that takes longer than this, of partitions that were at their ends, is taken as parked.
  */
 #define PARKED_AFTER_MS 10
+#define FOLLOWER_PATIENCE_MS 50
 
 /* A response's memory is taken from the link only if it turns out to hold records. */
 struct arrival {
@@ -87,11 +88,26 @@ static void note_gone(leat_consumer *consumer, struct feed *feed, const char *re
         client_back_off(consumer->client, &feed->backoff);
 }
 
+/* Only the leader is believed about what the log lacks. A follower hears of the watermark a little
+ * after it, and is given a moment for that. */
+static bool sends_back_to_leader(const struct feed *feed,
+                                 const struct fetch_response_partition *said)
+{
+    if (said->error == KAFKA_OFFSET_NOT_AVAILABLE)
+        return feed->backoff.delay_ms >= FOLLOWER_PATIENCE_MS;
+    return said->error != KAFKA_NONE ||
+           (said->divergence.end_offset >= 0 && said->divergence.end_offset < feed->fetch_offset);
+}
+
 static void absorb_partition(struct arrival *arrival, struct feed *feed,
                              const struct fetch_response_partition *said)
 {
     leat_consumer *consumer = arrival->consumer;
-    if (said->error == KAFKA_OFFSET_OUT_OF_RANGE) {
+    int32_t sender = arrival->reply->link->node;
+    if (sender != feed_leader(feed).node && sends_back_to_leader(feed, said)) {
+        if (sender == feed->follower) /* Or else it has only just been deposed. */
+            feed_shun_followers(consumer, feed);
+    } else if (said->error == KAFKA_OFFSET_OUT_OF_RANGE) {
         note_gone(consumer, feed,
                   "is not in the log: it was deleted, as retention does, or lies past the end",
                   LEAT_NO_OFFSET);
@@ -109,6 +125,9 @@ static void absorb_partition(struct arrival *arrival, struct feed *feed,
         note_gone(consumer, feed,
                   "was cut from the log when a replica that lacked it became leader",
                   said->divergence.end_offset);
+    } else if (said->preferred_replica >= 0 && said->preferred_replica != sender &&
+               said->records.size == 0) {
+        feed_follow(consumer, feed, said->preferred_replica);
     } else {
         bool is_news = !feed->latest_is_fresh || feed->latest != said->high_watermark;
         feed->earliest = MAX(said->log_start, LEAT_NO_OFFSET);
@@ -155,6 +174,31 @@ static int compare_waits(const void *a, const void *b)
     return first->partition - second->partition;
 }
 
+/* A fetch is not parked past the moment when a partition that it leaves out is due another try. */
+static int32_t longest_wait_ms(leat_consumer *consumer, const struct link *link)
+{
+    int64_t wait_ms = consumer->options.fetch_wait_ms;
+    FEED_EACH (feed, consumer) {
+        int64_t left_ms = feed->backoff.until_ms - consumer->client->now_ms;
+        if (left_ms > 0 && feed_source(feed) == link->node)
+            wait_ms = MIN(wait_ms, left_ms);
+    }
+    return (int32_t)wait_ms;
+}
+
+static struct fetch_request_partition question_for(const leat_consumer *consumer,
+                                                   const struct feed *feed)
+{
+    int32_t epoch = feed_leader(feed).epoch;
+    return (struct fetch_request_partition){
+        .index = feed->partition,
+        .leader_epoch = epoch,
+        .offset = feed->fetch_offset,
+        .last_fetched_epoch = feed->fetch_epoch > epoch ? -1 : MAX(feed->fetch_epoch, -1),
+        .log_start = -1,
+        .max_bytes = (int32_t)consumer->options.partition_fetch_bytes};
+}
+
 static void fetch(leat_consumer *consumer, struct link *link)
 {
     const leat_subscription *options = &consumer->options;
@@ -164,11 +208,12 @@ static void fetch(leat_consumer *consumer, struct link *link)
 
     struct fetch_request_partition *partitions = mem_zalloc(count, sizeof *partitions);
     struct fetch_request body = {.replica_id = -1,
-                                 .max_wait_ms = (int32_t)options->fetch_wait_ms,
+                                 .max_wait_ms = longest_wait_ms(consumer, link),
                                  .min_bytes = (int32_t)options->fetch_min_bytes,
                                  .max_bytes =
                                      (int32_t)MIN(options->prefetch_bytes / 2, MOST_FETCH_BYTES),
                                  .session_epoch = -1,
+                                 .rack = leat_str(options->rack),
                                  .topics.items = mem_zalloc(count, sizeof *body.topics.items)};
     struct request request = {.key = API_FETCH,
                               .max_version = FETCH_VERSION,
@@ -184,20 +229,18 @@ static void fetch(leat_consumer *consumer, struct link *link)
             body.topics.items[body.topics.count++] = (struct fetch_request_topic){
                 leat_str(feed->topic->name), feed->topic->id, {&partitions[i], 0}};
         body.topics.items[body.topics.count - 1].partitions.count++;
-        partitions[i] =
-            (struct fetch_request_partition){.index = feed->partition,
-                                             .leader_epoch = feed_leader(feed).epoch,
-                                             .offset = feed->fetch_offset,
-                                             .last_fetched_epoch = MAX(feed->fetch_epoch, -1),
-                                             .log_start = -1,
-                                             .max_bytes = (int32_t)options->partition_fetch_bytes};
+        partitions[i] = question_for(consumer, feed);
         feed->request = request.tag;
         if (uuid_is_zero(feed->topic->id))
             request.max_version = LAST_VERSION_WITH_NAMES;
         /* The first answer says where the end is, which is worth having at once. */
         if (!feed->latest_is_fresh)
             body.max_wait_ms = 0;
+        /* A leader that is told the rack sends advice in place of records. */
+        if (feed->follower < 0 && consumer->client->now_ms < feed->review_at_ms)
+            body.rack = leat_str("");
     }
+    request.parks_ms = body.max_wait_ms;
     link_send(link, &request);
     free(body.topics.items);
     free(partitions);
@@ -219,7 +262,7 @@ static void withdraw_if_parked(leat_consumer *consumer, struct link *link)
     if (link->state != LINK_UP || link->in_flight == 0)
         return;
     FEED_EACH (feed, consumer) {
-        if (feed_leader(feed).node != link->node)
+        if (feed_source(feed) != link->node)
             continue;
         if (feed->request != 0 && feed->state == FEED_READY &&
             (!feed->latest_is_fresh || feed->fetch_offset < feed->latest))

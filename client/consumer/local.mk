@@ -13,4 +13,5 @@ libclient_la_SOURCES += \
 	client/consumer/leader.c \
 	client/consumer/member.c \
 	client/consumer/placer.c \
-	client/consumer/receive.c
+	client/consumer/receive.c \
+	client/consumer/source.c

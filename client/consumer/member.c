@@ -4,6 +4,7 @@
 #include "client/consumer/consumer.h"
 
 #include "client/consumer/assignor.h"
+#include "client/core/call.h"
 #include "common/base/error.h"
 #include "common/wire/kafka_error.h"
 
@@ -75,7 +76,9 @@ static void note_setback(leat_consumer *consumer, leat_error *error)
     struct member *member = &consumer->member;
     member->state = MEMBER_SETTLED;
     member->wants_join = true;
-    if (error->kafka_code != KAFKA_REBALANCE_IN_PROGRESS)
+    if (coordinator_is_changing(error))
+        client_back_off_briefly(consumer->client, &member->backoff);
+    else if (error->kafka_code != KAFKA_REBALANCE_IN_PROGRESS)
         client_back_off(consumer->client, &member->backoff);
     if (member_note_error(consumer, error) || error->retriable)
         return;
@@ -91,6 +94,7 @@ static void send_to(leat_consumer *consumer, struct link *link, struct request r
     bool may_be_parked = link == &consumer->coordinator.parked;
     request.timeout_ms = may_be_parked ? options->max_poll_interval_ms + usual_ms
                                        : MIN(options->session_timeout_ms, usual_ms);
+    request.parks_ms = may_be_parked ? request.timeout_ms : 0;
     request.context = consumer;
     request.tag = consumer->member.round;
     link_send(link, &request);
@@ -218,7 +222,8 @@ static leat_bytes describe_subscription(const leat_consumer *consumer, struct ar
     struct consumer_subscription subscription = {
         .topics = {ARENA_NEW(arena, leat_bytes, consumer->topics.count), consumer->topics.count},
         .user_data = bytes_of(generation, sizeof generation),
-        .generation = consumer->member.generation};
+        .generation = consumer->member.generation,
+        .rack = leat_str(consumer->options.rack)};
     for (size_t i = 0; i < consumer->topics.count; i++)
         subscription.topics.items[i] = leat_str(consumer->topics.items[i]->name);
     leat_offsets owned = {0, ARENA_NEW(arena, leat_offset, consumer->feeds.count)};
@@ -281,6 +286,9 @@ static void on_beat(void *context, const struct reply *reply)
                           &error) == LEAT_OK ||
         reply->tag != consumer->member.round)
         return;
+    /* The search for the next coordinator sets the pace. */
+    if (coordinator_has_moved(error.kafka_code) || error.status == LEAT_NETWORK)
+        consumer->member.beat_at_ms = 0;
     if (!member_note_error(consumer, &error) && !error.retriable)
         consumer_report(consumer, &error);
 }

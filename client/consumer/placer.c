@@ -8,53 +8,24 @@
 
 #include <stdlib.h>
 
-struct link *feeds_pick(leat_consumer *consumer, struct links *links,
-                        bool (*wants)(leat_consumer *consumer, struct feed *feed))
-{
-    struct link *chosen = NULL;
-    consumer->picked.count = 0;
-    FEED_EACH (feed, consumer) {
-        if (feed->request != 0 || !wants(consumer, feed) ||
-            !client_due(consumer->client, feed->backoff.until_ms))
-            continue;
-        int32_t leader = feed_leader(feed).node;
-        if (chosen == NULL) {
-            struct link *link = links_get_ready(links, leader);
-            chosen = link != NULL && link->in_flight == 0 ? link : NULL;
-        }
-        if (chosen != NULL && chosen->node == leader)
-            *VECTOR_PUSH(&consumer->picked) = feed;
-    }
-    return chosen;
-}
-
-struct feed *feed_answered(leat_consumer *consumer, const struct topic *topic, int32_t partition,
-                           uint64_t tag)
-{
-    struct feed *feed =
-        topic == NULL ? NULL : feed_find(consumer, leat_str(topic->name), partition);
-    if (feed == NULL || feed->request != tag)
-        return NULL;
-    feed->request = 0;
-    return feed;
-}
-
-void feeds_release(leat_consumer *consumer, const struct reply *reply)
-{
-    FEED_EACH (feed, consumer) {
-        if (feed->request != reply->tag)
-            continue;
-        feed->request = 0;
-        if (reply->failure == NULL)
-            client_back_off(consumer->client, &feed->backoff);
-        else if (reply->failure->status != LEAT_STOPPED)
-            feed_note_error(consumer, feed, reply->failure);
-    }
-}
+#define NEWER_LEADER_WAIT_MS 1000
 
 static struct topic *topic_named(leat_consumer *consumer, leat_bytes name)
 {
     return metadata_find_topic(&consumer->client->metadata, name, (struct uuid){{0}});
+}
+
+/* The first fetch then learns whether the log has been cut below the commit since it was made. A
+ * leader from before that epoch would misjudge it, so newer metadata is waited for, if it comes. */
+static void resume_epoch(leat_consumer *consumer, struct feed *feed, int32_t epoch)
+{
+    atomic_store(&feed->read_epoch, epoch);
+    feed->fetch_epoch = epoch;
+    feed->leader_epoch = feed_leader(feed).epoch;
+    if (epoch <= feed->leader_epoch)
+        return;
+    feed->backoff.until_ms = consumer->client->now_ms + NEWER_LEADER_WAIT_MS;
+    metadata_raise_alarm(&consumer->client->metadata);
 }
 
 static void absorb_committed(leat_consumer *consumer, struct feed *feed,
@@ -69,6 +40,7 @@ static void absorb_committed(leat_consumer *consumer, struct feed *feed,
     } else {
         feed->committed = feed->submitted = said->offset;
         feed_note_found(consumer, feed, said->offset);
+        resume_epoch(consumer, feed, MAX(said->leader_epoch, -1));
     }
 }
 
@@ -120,6 +92,7 @@ static void ask_for_committed(leat_consumer *consumer)
                 .name = leat_str(feed->topic->name), .partitions.items = &partitions[i]};
         body.topics.items[body.topics.count - 1].partitions.count++;
         partitions[i] = feed->partition;
+        feed->link = NULL;
         feed->request = tag;
     }
     consumer->asking_committed = true;

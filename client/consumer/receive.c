@@ -52,6 +52,8 @@ static leat_status open_batch(leat_consumer *consumer, leat_error *err)
         if (!consumer->options.skip_crc && !batch_crc_matches(batch, header))
             return error_set(err, LEAT_CORRUPT,
                              "the batch fails its CRC check; if that lasts, seek past it");
+        atomic_store_explicit(&cursor->feed->read_epoch, header->leader_epoch,
+                              memory_order_relaxed);
         if (!(header->attributes & BATCH_CONTROL) && header->count > 0) {
             LEAT_TRY(batch_records(batch, header, &cursor->compressor, MOST_UNPACKED_BYTES,
                                    &cursor->unpacked, &cursor->records, err));
@@ -108,6 +110,7 @@ static ALWAYS_INLINE size_t take_records(struct cursor *cursor, leat_record *rec
         out->partition = feed->partition;
         out->flags = 0;
         out->token = NULL;
+        out->reserved[0] = out->reserved[1] = 0;
     }
     cursor->records = rest;
     atomic_store_explicit(&feed->position, position, memory_order_relaxed);

@@ -9,7 +9,7 @@
 
 bool coordinator_ask(leat_client *client, const char *group, struct request *request)
 {
-    struct link *link = metadata_any_link(&client->metadata);
+    struct link *link = scouts_pick(&client->metadata.scouts);
     if (link == NULL)
         return false;
     struct find_coordinator_request body = {.key = leat_str(group)};
@@ -28,6 +28,8 @@ leat_status coordinator_learn(leat_client *client, const struct reply *reply, in
     if (reply->failure != NULL)
         return error_copy(err, reply->failure);
     int error = response->error;
+    /* If the question comes again, this answer was out of date. */
+    scouts_pass_over(&client->metadata.scouts, reply->link);
     if (error == KAFKA_NONE &&
         !metadata_learn_node(&client->metadata, response->id, response->host, response->port))
         error = KAFKA_COORDINATOR_NOT_AVAILABLE;
@@ -40,6 +42,12 @@ leat_status coordinator_learn(leat_client *client, const struct reply *reply, in
 bool coordinator_has_moved(int error)
 {
     return error == KAFKA_NOT_COORDINATOR || error == KAFKA_COORDINATOR_NOT_AVAILABLE;
+}
+
+bool coordinator_is_changing(const leat_error *error)
+{
+    return coordinator_has_moved(error->kafka_code) || error->status == LEAT_NETWORK ||
+           error->status == LEAT_STOPPED || error->kafka_code == KAFKA_COORDINATOR_LOAD_IN_PROGRESS;
 }
 
 leat_status error_from_broker(leat_error *err, int code, leat_bytes message)
@@ -89,7 +97,7 @@ static struct call *take_call(leat_client *client, uint64_t tag)
 static void retry_or_finish(leat_client *client, struct call *call)
 {
     int code = call->error.kafka_code;
-    if (code == KAFKA_NOT_CONTROLLER)
+    if (call->route == ROUTE_CONTROLLER && call->error.retriable)
         metadata_ask(&client->metadata);
     if (coordinator_has_moved(code) || call->error.status == LEAT_NETWORK)
         call->knows_coordinator = false;
@@ -137,13 +145,15 @@ static void on_reply(void *context, const struct reply *reply)
         call->error = *reply->failure;
     else if (keep_response(call, reply) == LEAT_OK)
         call->error = (leat_error){0};
+    if (call->error.retriable)
+        scouts_pass_over(&client->metadata.scouts, reply->link);
     retry_or_finish(client, call);
 }
 
 static struct link *choose_link(leat_client *client, struct call *call)
 {
     if (call->route == ROUTE_ANY)
-        return metadata_any_link(&client->metadata);
+        return scouts_pick(&client->metadata.scouts);
     if (call->route == ROUTE_CONTROLLER)
         call->node = client->metadata.controller;
     struct link *link = links_get_ready(&client->call_links, call->node);
@@ -182,9 +192,13 @@ static void attempt(leat_client *client, struct call *call)
 
 static void give_up(leat_client *client, struct call *call)
 {
-    bool any_broker_answers = client->metadata.link.state == LINK_UP;
-    if (call->error.status == LEAT_OK && call->in_flight == 0 && !any_broker_answers)
-        metadata_explain_silence(&client->metadata, &call->error);
+    const struct scouts *scouts = &client->metadata.scouts;
+    bool was_never_sent = call->error.status == LEAT_OK && call->in_flight == 0;
+    if (was_never_sent && !scouts_any_is_up(scouts))
+        scouts_explain_silence(scouts, &call->error);
+    else if (was_never_sent && call->route == ROUTE_CONTROLLER && call->node < 0)
+        error_set(&call->error, LEAT_TIMEOUT,
+                  "the cluster has no controller; `leat cluster status` says why");
     else if (call->error.status == LEAT_OK)
         error_set(&call->error, LEAT_TIMEOUT, "no answer to %s in time",
                   api_find((int)call->key)->name);

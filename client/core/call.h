@@ -55,5 +55,7 @@ MUST_USE leat_status coordinator_learn(leat_client *client, const struct reply *
                                        int32_t *node, leat_error *err);
 /* The broker that gave this error is not the one to ask any more. */
 bool coordinator_has_moved(int error);
+/* That, or the connection was lost, or the new one is not ready yet: it will soon pass. */
+bool coordinator_is_changing(const leat_error *error);
 /* Says what the broker said, or failing that what its error code means. */
 leat_status error_from_broker(leat_error *err, int code, leat_bytes message);

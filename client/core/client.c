@@ -34,15 +34,24 @@ void client_exit(leat_client *client)
     client_unlock(client);
 }
 
-void client_back_off(leat_client *client, struct backoff *backoff)
+static void put_off(leat_client *client, struct backoff *backoff, int64_t delay_ms)
 {
-    int64_t first_ms = client->options.retry_backoff_ms;
-    int64_t longest_ms = MAX(first_ms, LONGEST_BACKOFF_MS);
-    backoff->delay_ms = backoff->delay_ms == 0 ? first_ms : MIN(backoff->delay_ms * 2, longest_ms);
+    backoff->delay_ms = MIN(delay_ms, MAX(client->options.retry_backoff_ms, LONGEST_BACKOFF_MS));
     /* Jitter keeps the clients of a restarted broker from coming back all at once. */
     int64_t jitter_ms = (int64_t)rng_below(&client->rng, (uint64_t)backoff->delay_ms / 4 + 1);
     backoff->until_ms = client->now_ms + backoff->delay_ms - jitter_ms;
     client_kick(client);
+}
+
+void client_back_off(leat_client *client, struct backoff *backoff)
+{
+    put_off(client, backoff, MAX(client->options.retry_backoff_ms, backoff->delay_ms * 2));
+}
+
+void client_back_off_briefly(leat_client *client, struct backoff *backoff)
+{
+    int64_t grown_ms = backoff->delay_ms + backoff->delay_ms / 4 + 1;
+    put_off(client, backoff, MAX(client->options.retry_backoff_ms / 10, grown_ms));
 }
 
 static void free_client(leat_client *client)
@@ -94,7 +103,7 @@ static void leave_loop(leat_client *client)
     client->closed = client->changed = true;
     calls_fail_all(client);
     links_free(&client->call_links);
-    metadata_disconnect(&client->metadata);
+    scouts_free(&client->metadata.scouts);
     timer_free(client->timer);
 }
 
@@ -284,11 +293,11 @@ static leat_status wait_for_a_broker(leat_client *client, leat_error *err)
     struct wait wait = wait_begin(client, client->options.connect_timeout_ms);
     leat_status status = LEAT_OK;
     client_lock(client);
-    uint64_t ticket = metadata_ask(&client->metadata);
+    uint64_t ticket = metadata_ask_now(&client->metadata);
     while (status == LEAT_OK && !metadata_answered(&client->metadata, ticket))
         status = client_wait(client, &wait, err);
     if (status == LEAT_TIMEOUT)
-        status = metadata_explain_silence(&client->metadata, err);
+        status = scouts_explain_silence(&client->metadata.scouts, err);
     client_unlock(client);
     return status;
 }

@@ -140,3 +140,6 @@ static inline uint64_t client_new_id(leat_client *client)
 
 /* Puts off the next attempt, for longer each time. */
 void client_back_off(leat_client *client, struct backoff *backoff);
+/* The same, but starting shorter and growing slowly: for a failover, which may be over in a few
+ * milliseconds. The pause stays at about a quarter of the time spent so far. */
+void client_back_off_briefly(leat_client *client, struct backoff *backoff);

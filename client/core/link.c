@@ -10,20 +10,23 @@
 /* Below this, copying records into the output costs less than a part of their own in the write. */
 #define SPLICE_MIN_BYTES 2048
 #define GREETING_VERSION 3
+/* A failover is heard of within about a twentieth of the time that it took. */
+#define INQUIRIES_PER_SILENCE 20
+#define SHORTEST_INQUIRY_PAUSE_MS 40
+#define LONGEST_INQUIRY_PAUSE_MS 1000
 
 struct pending {
     struct list node;
     struct request request;
     int16_t version;
     int32_t correlation_id;
-    int64_t deadline_ms;
+    int64_t sent_at_ms;
     uint64_t end_bytes; /* It has been written once this much has. */
 };
 
 void link_init(struct link *link, leat_client *client, int32_t node)
 {
-    *link = (struct link){
-        .client = client, .node = node, .connect_timeout_ms = client->options.connect_timeout_ms};
+    *link = (struct link){.client = client, .node = node};
     list_init(&link->pending);
 }
 
@@ -118,7 +121,7 @@ static void describe_failure(struct link *link, const char *cause)
     link->failure.retriable = true;
 }
 
-static void break_link(struct link *link, const char *cause)
+void link_break(struct link *link, const char *cause)
 {
     leat_client *client = link->client;
     describe_failure(link, cause);
@@ -156,7 +159,7 @@ static void transmit(struct link *link, const struct request *request, int16_t v
         pending->request.timeout_ms = client->options.request_timeout_ms;
     pending->version = version;
     pending->correlation_id = header.correlation_id;
-    pending->deadline_ms = client->now_ms + pending->request.timeout_ms;
+    pending->sent_at_ms = client->now_ms;
     pending->end_bytes = link->queued_bytes;
     list_push(&link->pending, &pending->node);
     link->in_flight++;
@@ -194,7 +197,7 @@ static void greet(struct link *link, int16_t version)
     struct api_versions_request body = {leat_str("libleat"), leat_str(PACKAGE_VERSION)};
     struct request request = {.key = API_API_VERSIONS,
                               .body = &body,
-                              .timeout_ms = link->connect_timeout_ms,
+                              .timeout_ms = link->client->options.connect_timeout_ms,
                               .done = greeted,
                               .context = link};
     transmit(link, &request, version);
@@ -211,7 +214,7 @@ static void greeted(void *context, const struct reply *reply)
         return;
     }
     if (response->error != KAFKA_NONE) {
-        break_link(link, kafka_error_text(response->error));
+        link_break(link, kafka_error_text(response->error));
         return;
     }
     for (size_t key = 0; key < API_KEY_LIMIT; key++)
@@ -266,12 +269,13 @@ static bool on_frame(void *context, uint8_t *data, size_t size)
     client_enter(client);
     client->stats.bytes_in += size + sizeof(int32_t);
     link->frame = data;
+    link->heard_at_ms = client->now_ms;
     if (link->state == LINK_UP)
         link->backoff = (struct backoff){0};
     if (status == LEAT_OK)
         finish_oldest(link, reply);
     else
-        break_link(link, error.message);
+        link_break(link, error.message);
     arena_reset(&link->arena);
     client_exit(client);
     return true;
@@ -304,12 +308,12 @@ static void on_closed(void *context, const leat_error *reason)
     if (link->state == LINK_UP && link->in_flight == 0) {
         /* Brokers drop idle connections. If there is more to it, the next dial will say so. */
         disconnect(link);
-        metadata_ask(&link->client->metadata);
+        metadata_raise_alarm(&link->client->metadata);
         client_back_off(link->client, &link->backoff);
     } else if (reason->status == LEAT_END && link->state == LINK_GREETING) {
-        break_link(link, "it hung up at our greeting, as a port that wants TLS would");
+        link_break(link, "it hung up at our greeting, as a port that wants TLS would");
     } else {
-        break_link(link, reason->status == LEAT_END ? "it hung up" : reason->message);
+        link_break(link, reason->status == LEAT_END ? "it hung up" : reason->message);
     }
     client_exit(link->client);
 }
@@ -327,15 +331,36 @@ bool link_ready(struct link *link)
     return link->state == LINK_UP;
 }
 
+int64_t link_quiet_since_ms(const struct link *link)
+{
+    const struct pending *pending = oldest(link);
+    return MAX(pending->sent_at_ms, link->heard_at_ms) + pending->request.parks_ms;
+}
+
+bool link_is_silent(const struct link *link)
+{
+    return link->in_flight > 0 &&
+           client_due(link->client, link_quiet_since_ms(link) + LINK_SILENCE_MS);
+}
+
+int64_t link_inquiry_pause_ms(const struct link *link)
+{
+    int64_t share_ms = (link->client->now_ms - link_quiet_since_ms(link)) / INQUIRIES_PER_SILENCE;
+    return MIN(MAX(share_ms, SHORTEST_INQUIRY_PAUSE_MS), LONGEST_INQUIRY_PAUSE_MS);
+}
+
 void link_watch(struct link *link)
 {
     LIST_EACH (node, &link->pending) {
         const struct pending *pending = CONTAINER_OF(node, struct pending, node);
-        if (!client_due(link->client, pending->deadline_ms))
+        if (!client_due(link->client, pending->sent_at_ms + pending->request.timeout_ms))
             continue;
         leat_error cause;
         error_set(&cause, LEAT_TIMEOUT, "no answer in %" PRId64 " ms", pending->request.timeout_ms);
-        break_link(link, cause.message);
+        link_break(link, cause.message);
         return;
     }
+    if (!link->is_scout && link_is_silent(link) &&
+        metadata_note_silence(&link->client->metadata, link))
+        link_break(link, "it fell silent, and the other brokers have given it up");
 }

@@ -3,7 +3,9 @@
  *   L1  Every request gets exactly one callback, in the order sent, unless it is forgotten or the
  *       link is freed first.
  *   L2  When that callback runs, the link no longer refers to any bytes of the request.
- *   L3  A request that is not answered in time breaks the connection, and so fails the others. */
+ *   L3  A request that is not answered in time breaks the connection, and so fails the others.
+ *   L4  Long before that the link counts as silent. That is only a reason to ask the other brokers:
+ *       it is broken early if they have given its broker up, or its work to another. */
 #pragma once
 
 #include <leat/leat.h>
@@ -13,6 +15,7 @@
 #include "common/wire/codec.h"
 
 #define LINK_MAX_FRAME_BYTES ((size_t)256 << 20)
+#define LINK_SILENCE_MS 300
 
 /* Zero allows an attempt at once. */
 struct backoff {
@@ -33,8 +36,9 @@ struct request {
     enum api_key key;
     int16_t max_version; /* The newest whose layout the caller has filled in. */
     const void *body;
-    int64_t timeout_ms;                                     /* 0 for the client's usual one. */
-    bool unanswered;                                        /* Done once it is written. */
+    int64_t timeout_ms; /* 0 for the client's usual one. */
+    int64_t parks_ms;   /* How long a healthy broker may sit on it. */
+    bool unanswered;    /* Done once it is written. */
     void (*done)(void *context, const struct reply *reply); /* Runs with the lock. */
     void *context;
     uint64_t tag;
@@ -52,14 +56,15 @@ struct link {
     struct address address;
     enum link_state state;
     struct connection *connection;
-    int64_t connect_timeout_ms;
+    bool is_scout;
     struct backoff backoff;
     leat_error failure; /* Why it last broke; LEAT_OK once it is up again. */
     uint64_t failures;  /* How often it has. */
 
     struct list pending;
     size_t in_flight;
-    int64_t sent_at_ms; /* When the latest request was. */
+    int64_t sent_at_ms;  /* When the latest request was. */
+    int64_t heard_at_ms; /* When the latest reply came. */
     int32_t correlation_id;
     uint64_t queued_bytes;
     struct api_version_range versions[API_KEY_LIMIT];
@@ -79,6 +84,14 @@ void link_send(struct link *link, const struct request *request);
 int16_t link_version(const struct link *link, enum api_key key, int16_t max_version);
 /* In every turn, after any sending: enforces the timeouts. */
 void link_watch(struct link *link);
+/* Since when an answer, or a greeting, has been due. For a link with something in flight. */
+int64_t link_quiet_since_ms(const struct link *link);
+/* In a turn: L4. There will be another turn when the answer may differ. */
+bool link_is_silent(const struct link *link);
+/* How long to leave between questions about a silent link's broker. It grows with the silence. */
+int64_t link_inquiry_pause_ms(const struct link *link);
+/* As if the connection had broken: those in flight fail with LEAT_NETWORK. */
+void link_break(struct link *link, const char *cause);
 /* Hangs up, which is the only way to withdraw a request. Those in flight fail with LEAT_STOPPED. */
 void link_hang_up(struct link *link);
 /* Cancels the callbacks that have this context, which is about to be freed. */
@@ -86,6 +99,12 @@ void link_forget(struct link *link, const void *context);
 /* Inside a callback: takes the memory that the response's bytes lie in, to free() later. They may
  * have moved, by `*shift` bytes. */
 void *link_keep_reply(struct link *link, ptrdiff_t *shift);
+
+/* For a link that is up. Leat promises more than Kafka about what some errors mean. */
+static inline bool link_is_to_leat(const struct link *link)
+{
+    return link->versions[API_DESCRIBE_NODES].max_version >= 0;
+}
 
 /* One link to each broker, made on demand. */
 struct links {

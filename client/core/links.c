@@ -47,9 +47,11 @@ struct link *links_get(struct links *links, int32_t node)
 struct link *links_get_ready(struct links *links, int32_t node)
 {
     struct link *link = links_get(links, node);
-    if (link == NULL)
+    if (link != NULL && link_ready(link))
+        return link;
+    if (link == NULL || link->state == LINK_DOWN)
         metadata_ask_again(&links->client->metadata);
-    return link != NULL && link_ready(link) ? link : NULL;
+    return NULL;
 }
 
 void links_watch(struct links *links)

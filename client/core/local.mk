@@ -18,6 +18,8 @@ libclient_la_SOURCES += \
 	client/core/properties.c \
 	client/core/result.c \
 	client/core/result.h \
+	client/core/scouts.c \
+	client/core/scouts.h \
 	client/core/topic_name.c \
 	client/core/topic_name.h \
 	client/core/wait.c \

@@ -8,6 +8,14 @@
 #define METADATA_VERSION 12
 /* This long without a refresh, and the next one is not held back. */
 #define CALM_MS 2000
+#define DEFAULT_BROKER "127.0.0.1:9092"
+
+leat_status metadata_init(struct metadata *metadata, leat_client *client, const char *brokers,
+                          leat_error *err)
+{
+    *metadata = (struct metadata){.client = client, .controller = -1};
+    return scouts_init(&metadata->scouts, client, brokers == NULL ? DEFAULT_BROKER : brokers, err);
+}
 
 struct topic *metadata_get_topic(struct metadata *metadata, leat_bytes name)
 {
@@ -50,17 +58,23 @@ void metadata_clear(struct metadata *metadata)
     }
     table_free(&metadata->topics);
     table_free(&metadata->topics_by_id);
-    free(metadata->seeds.items);
+    scouts_free(&metadata->scouts);
     free(metadata->nodes.items);
 }
 
-uint64_t metadata_ask(struct metadata *metadata)
+static uint64_t want_refresh(struct metadata *metadata)
 {
     if (metadata->wanted <= metadata->sent) {
         metadata->wanted = metadata->sent + 1;
         client_kick(metadata->client);
     }
     return metadata->wanted;
+}
+
+uint64_t metadata_ask(struct metadata *metadata)
+{
+    metadata->in_doubt = true;
+    return want_refresh(metadata);
 }
 
 void metadata_ask_again(struct metadata *metadata)
@@ -73,7 +87,13 @@ uint64_t metadata_ask_now(struct metadata *metadata)
 {
     metadata->urgent = true;
     client_kick(metadata->client);
-    return metadata_ask(metadata);
+    return want_refresh(metadata);
+}
+
+void metadata_raise_alarm(struct metadata *metadata)
+{
+    metadata->in_doubt = true;
+    metadata_ask_now(metadata);
 }
 
 void metadata_ask_to_create(struct metadata *metadata, struct topic *topic)
@@ -85,24 +105,53 @@ void metadata_ask_to_create(struct metadata *metadata, struct topic *topic)
 void metadata_note_refusal(struct metadata *metadata, struct topic *topic, int32_t partition,
                            int error, struct leader_hint hint)
 {
-    if (!kafka_error_needs_metadata(error))
+    if (partition >= topic->partition_count)
         return;
-    metadata_ask(metadata);
-    if (hint.id >= 0 && partition < topic->partition_count &&
-        hint.epoch > topic->leaders[partition].epoch)
-        topic->leaders[partition] = (struct leader){hint.id, hint.epoch};
+    struct leader *leader = &topic->leaders[partition];
+    if (hint.id >= 0 && hint.epoch > leader->epoch) {
+        *leader = (struct leader){.node = hint.id, .epoch = hint.epoch};
+        metadata_ask(metadata); /* Others may have moved with it. */
+    } else if (error_suggests_failover(error) || kafka_error_needs_metadata(error)) {
+        if (!leader->has_refused)
+            metadata_raise_alarm(metadata);
+        leader->has_refused = true;
+        metadata_ask(metadata);
+    }
 }
 
-/* A broker that has just started may deny a topic for a moment, so we wait before we believe it. */
-static void note_missing(struct metadata *metadata, struct topic *topic)
+bool error_suggests_failover(int error)
+{
+    /* A leader that is deposed ends what was waiting on it as timed out. */
+    return (kafka_error_needs_metadata(error) && error != KAFKA_STORAGE_ERROR) ||
+           error == KAFKA_REQUEST_TIMED_OUT || error == KAFKA_UNKNOWN_LEADER_EPOCH ||
+           error == KAFKA_OFFSET_NOT_AVAILABLE;
+}
+
+/* Whether a second broker now says what the first did, or there is no second to ask. */
+static bool is_confirmed(const struct metadata *metadata, struct topic *topic, int32_t sender)
+{
+    if (topic->witness < 0)
+        topic->witness = sender;
+    return (sender >= 0 && sender != topic->witness) || !metadata_lists_another(metadata, sender);
+}
+
+/* M3. A broker that has just started, or lags, may deny a topic that the others have. */
+static void note_missing(struct metadata *metadata, struct topic *topic, int32_t sender)
 {
     leat_client *client = metadata->client;
-    if (topic->error != KAFKA_UNKNOWN_TOPIC_OR_PARTITION)
+    if (topic->error != KAFKA_UNKNOWN_TOPIC_OR_PARTITION) {
         topic->missing_since_ms = client->now_ms;
+        topic->rumoured_id = (struct uuid){{0}};
+        topic->witness = -1;
+    }
     topic->error = KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
-    if (topic->partition_count > 0 &&
+    if (topic->partition_count == 0)
+        return;
+    if (is_confirmed(metadata, topic, sender) &&
         client->now_ms - topic->missing_since_ms >= client->options.connect_timeout_ms)
         set_id(metadata, topic, (struct uuid){{0}});
+    else
+        metadata_ask(metadata);
 }
 
 static void absorb_partitions(struct topic *topic, const struct metadata_topic *said)
@@ -111,7 +160,7 @@ static void absorb_partitions(struct topic *topic, const struct metadata_topic *
     if (count > topic->partition_count) {
         topic->leaders = mem_resize(topic->leaders, (size_t)count, sizeof *topic->leaders);
         while (topic->partition_count < count)
-            topic->leaders[topic->partition_count++] = (struct leader){-1, -1};
+            topic->leaders[topic->partition_count++] = NO_LEADER;
     }
     /* Without ids a lower epoch may well be a new topic's. */
     bool epochs_compare = !uuid_is_zero(said->id);
@@ -120,31 +169,51 @@ static void absorb_partitions(struct topic *topic, const struct metadata_topic *
         if (partition->index < 0 || partition->index >= count)
             continue;
         struct leader *leader = &topic->leaders[partition->index];
-        if (!epochs_compare || partition->leader_epoch < 0 ||
-            partition->leader_epoch >= leader->epoch)
-            *leader = (struct leader){partition->leader, partition->leader_epoch};
+        /* Within an epoch, "no leader" is only that broker's own lack of contact with it. */
+        bool is_news = partition->leader_epoch > leader->epoch ||
+                       (partition->leader_epoch == leader->epoch && partition->leader >= 0 &&
+                        partition->leader != leader->node);
+        if (is_news || !epochs_compare || partition->leader_epoch < 0)
+            *leader = (struct leader){.node = partition->leader, .epoch = partition->leader_epoch};
     }
 }
 
+/* M3. Another id means another topic of that name, but a broker that lags may give an earlier one.
+ * Returns whether the answer is about the topic that the name now stands for. */
+static bool settle_id(struct metadata *metadata, struct topic *topic, struct uuid id,
+                      int32_t sender)
+{
+    if (!uuid_equal(id, topic->rumoured_id))
+        topic->witness = -1;
+    topic->rumoured_id = id;
+    if (uuid_is_zero(id) || uuid_equal(id, topic->id))
+        return true;
+    if (!uuid_is_zero(topic->id) && !is_confirmed(metadata, topic, sender)) {
+        metadata_ask(metadata);
+        return false;
+    }
+    set_id(metadata, topic, id);
+    return true;
+}
+
 static void absorb_topics(struct metadata *metadata, const struct metadata_response *response,
-                          uint64_t ticket)
+                          int32_t sender)
 {
     for (size_t i = 0; i < response->topics.count; i++) {
         const struct metadata_topic *said = &response->topics.items[i];
         if (said->name.size == 0 || memchr(said->name.data, 0, said->name.size) != NULL)
             continue;
         struct topic *topic = metadata_get_topic(metadata, said->name);
-        topic->answered = ticket;
+        topic->answered = metadata->sent;
         if (said->error == KAFKA_UNKNOWN_TOPIC_OR_PARTITION) {
-            note_missing(metadata, topic);
+            note_missing(metadata, topic, sender);
             continue;
         }
         topic->error = said->error;
         if (said->error != KAFKA_NONE)
             continue;
-        if (!uuid_equal(topic->id, said->id) && !uuid_is_zero(said->id))
-            set_id(metadata, topic, said->id);
-        absorb_partitions(topic, said);
+        if (settle_id(metadata, topic, said->id, sender))
+            absorb_partitions(topic, said);
     }
 }
 
@@ -155,7 +224,7 @@ enum scope {
 };
 
 static void absorb(struct metadata *metadata, const struct metadata_response *response,
-                   enum scope scope)
+                   enum scope scope, int32_t sender)
 {
     for (size_t i = 0; i < metadata->nodes.count; i++)
         metadata->nodes.items[i].listed = false;
@@ -164,11 +233,14 @@ static void absorb(struct metadata *metadata, const struct metadata_response *re
         metadata_learn_node(metadata, broker->id, broker->host, broker->port);
     }
     metadata->controller = response->controller;
-    absorb_topics(metadata, response, metadata->sent);
+    metadata->listed_at_ms = metadata->client->now_ms;
+    if (response->brokers.count == 1) /* By whatever name it was dialled. */
+        sender = response->brokers.items[0].id;
+    absorb_topics(metadata, response, sender);
     if (scope == SCOPE_ALL) {
         TABLE_EACH (struct topic, topic, &metadata->topics) {
             if (topic->answered != metadata->sent)
-                note_missing(metadata, topic);
+                note_missing(metadata, topic, sender);
             topic->answered = metadata->sent;
         }
     }
@@ -185,16 +257,19 @@ static void on_reply(void *context, const struct reply *reply)
     metadata->in_flight = false;
     /* A broker that lists none has not finished starting. */
     if (reply->failure == NULL && response->brokers.count > 0) {
-        absorb(metadata, response, (enum scope)reply->tag);
+        absorb(metadata, response, (enum scope)reply->tag, scout_node(reply->link));
         if (reply->tag == SCOPE_CREATE)
             return;
     } else {
         metadata_ask(metadata);
     }
+    if (metadata->in_doubt)
+        scouts_pass_over(&metadata->scouts, reply->link);
+    metadata->in_doubt = metadata->wanted > metadata->sent && metadata->in_doubt;
     if (client->now_ms - metadata->refreshed_at_ms > CALM_MS)
         metadata->backoff.delay_ms = 0;
     metadata->refreshed_at_ms = client->now_ms;
-    client_back_off(client, &metadata->backoff);
+    client_back_off_briefly(client, &metadata->backoff);
 }
 
 static void send_request(struct metadata *metadata, struct link *link)
@@ -236,9 +311,9 @@ void metadata_step(struct metadata *metadata)
         metadata->wanted = metadata->sent + 1;
     if (!metadata->in_flight && metadata->wanted > metadata->sent &&
         (metadata->urgent || client_due(client, metadata->backoff.until_ms))) {
-        struct link *link = metadata_any_link(metadata);
+        struct link *link = scouts_pick(&metadata->scouts);
         if (link != NULL)
             send_request(metadata, link);
     }
-    link_watch(&metadata->link);
+    scouts_watch(&metadata->scouts);
 }

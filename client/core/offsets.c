@@ -2,6 +2,7 @@
 
 #include "client/core/topic_name.h"
 #include "common/base/error.h"
+#include "common/wire/kafka_error.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -101,8 +102,8 @@ struct consumer_topic_array offsets_by_topic(struct arena *arena, leat_offsets o
     return topics;
 }
 
-struct offset_commit_request_topic_array offsets_to_commit(struct arena *arena,
-                                                           leat_offsets offsets)
+struct offset_commit_request_topic_array
+offsets_to_commit(struct arena *arena, leat_offsets offsets, const int32_t *epochs)
 {
     struct offset_commit_request_topic_array topics = {
         ARENA_NEW(arena, struct offset_commit_request_topic, offsets.count), 0};
@@ -116,10 +117,34 @@ struct offset_commit_request_topic_array offsets_to_commit(struct arena *arena,
                 (struct offset_commit_request_partition){
                     .index = one->partition,
                     .offset = one->offset,
-                    .leader_epoch = -1,
+                    .leader_epoch = epochs == NULL ? -1 : epochs[one - offsets.items],
                     .metadata = leat_str(one->metadata == NULL ? "" : one->metadata)};
     }
     return topics;
+}
+
+void roll_call_add(struct roll_call *roll, leat_bytes topic,
+                   struct partition_outcome_array outcomes)
+{
+    if (roll->answered == NULL)
+        roll->answered = mem_zalloc(roll->asked.count + 1, sizeof *roll->answered);
+    for (size_t i = 0; i < outcomes.count; i++) {
+        const leat_offset *place = offsets_search(roll->asked, topic, outcomes.items[i].index);
+        if (place == NULL)
+            continue;
+        roll->answered[place - roll->asked.items] = true;
+        if (roll->error == KAFKA_NONE)
+            roll->error = outcomes.items[i].error;
+    }
+}
+
+int roll_call_finish(struct roll_call *roll)
+{
+    for (size_t i = 0; roll->error == KAFKA_NONE && i < roll->asked.count; i++)
+        if (roll->answered == NULL || !roll->answered[i])
+            roll->error = KAFKA_NETWORK_EXCEPTION;
+    free(roll->answered);
+    return roll->error;
 }
 
 leat_status consumer_bytes_decode(const struct wire_schema *schema, leat_bytes bytes,
@@ -161,8 +186,7 @@ leat_status offsets_from_assignment(struct arena *arena, leat_bytes bytes, leat_
         const struct consumer_topic *topic = &assignment.topics.items[i];
         const char *name = (const char *)arena_copy(arena, topic->name).data;
         for (size_t j = 0; j < topic->partitions.count; j++)
-            items[count++] =
-                (leat_offset){name, topic->partitions.items[j], LEAT_NO_OFFSET, -1, NULL};
+            items[count++] = offset_of(name, topic->partitions.items[j], LEAT_NO_OFFSET);
     }
     return offsets_take_in(arena, items, count, LEAT_NO_OFFSET, offsets, err);
 }

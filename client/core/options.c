@@ -139,6 +139,8 @@ leat_status subscription_settle(const leat_subscription *given, leat_subscriptio
         return error_set(err, LEAT_INVALID, "instance_id names a member of a group; set group too");
     if (settled->instance_id != NULL)
         LEAT_TRY(name_check("instance", settled->instance_id, err));
+    if (settled->rack != NULL)
+        LEAT_TRY(name_check("rack", settled->rack, err));
     if (settled->heartbeat_interval_ms == 0)
         settled->heartbeat_interval_ms = settled->session_timeout_ms / 10;
     if (settled->heartbeat_interval_ms >= settled->session_timeout_ms)

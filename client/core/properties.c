@@ -46,6 +46,7 @@ static const struct property properties[] = {
     {"buffer.memory", NUMBER, OPTION(buffer_bytes), NULL},
     {"check.crcs", NEGATED_FLAG, SUBSCRIPTION(skip_crc), NULL},
     {"client.id", TEXT, OPTION(client_id), NULL},
+    {"client.rack", TEXT, SUBSCRIPTION(rack), NULL},
     {"compression.codec", CHOICE, OPTION(compression), CODECS},
     {"compression.gzip.level", LEVEL, OPTION(compression_level), NULL},
     {"compression.level", LEVEL, OPTION(compression_level), NULL},
@@ -111,7 +112,7 @@ static const char *const security_prefixes[] = {"ssl.", "sasl.", "security.", "e
 static const char *const meaningless[] = {
     "api.version.fallback.ms", "api.version.request", "api.version.request.timeout.ms",
     "auto.include.jmx.reporter", "batch.num.messages", "broker.address.family",
-    "broker.address.ttl", "broker.version.fallback", "client.dns.lookup", "client.rack",
+    "broker.address.ttl", "broker.version.fallback", "client.dns.lookup",
     "client.software.name", "client.software.version", "config.providers",
     "connections.max.idle.ms", "coordinator.query.interval.ms", "debug",
     "delivery.report.only.error", "enable.auto.offset.store", "enable.gapless.guarantee",
@@ -284,16 +285,45 @@ static leat_status judge_stranger(const char *name, const char *value, leat_erro
     return error_set(err, LEAT_INVALID, "unknown property %s; remove it", name);
 }
 
+/* Whether a whole copy of a caller's struct has a field set that the caller's own lacks. */
+static bool has_outgrown(const void *whole, size_t whole_size, const void *given)
+{
+    for (size_t at = given == NULL ? whole_size : *(const size_t *)given; at < whole_size; at++)
+        if (((const uint8_t *)whole)[at] != 0)
+            return true;
+    return false;
+}
+
+/* Works on copies, since the caller may have been built when the structs were shorter. */
+static leat_status set_within_size(const struct property *property, leat_options *options,
+                                   leat_subscription *subscription, const char *value,
+                                   leat_error *err)
+{
+    leat_options all_options;
+    leat_subscription all_subscription;
+    LEAT_TRY(options_copy("leat_options", options, &all_options, sizeof all_options, err));
+    LEAT_TRY(options_copy("leat_subscription", subscription, &all_subscription,
+                          sizeof all_subscription, err));
+    LEAT_TRY(set(property, &all_options, &all_subscription, value, err));
+    if (has_outgrown(&all_options, sizeof all_options, options) ||
+        has_outgrown(&all_subscription, sizeof all_subscription, subscription))
+        return error_set(err, LEAT_UNSUPPORTED,
+                         "%s is ignored: this program was built with a libleat that lacked it",
+                         property->name);
+    if (options != NULL)
+        memcpy(options, &all_options, MIN(options->size, sizeof all_options));
+    if (subscription != NULL)
+        memcpy(subscription, &all_subscription, MIN(subscription->size, sizeof all_subscription));
+    return LEAT_OK;
+}
+
 leat_status leat_set_property(leat_options *options, leat_subscription *subscription,
                               const char *name, const char *value, leat_error *err)
 {
-    leat_options spare_options = {.size = sizeof spare_options};
-    leat_subscription spare_subscription = {.size = sizeof spare_subscription};
     if (name == NULL || value == NULL)
         return error_set(err, LEAT_INVALID, "a property needs a name and a value");
     for (size_t i = 0; i < COUNT_OF(properties); i++)
         if (strcmp(name, properties[i].name) == 0)
-            return set(&properties[i], options == NULL ? &spare_options : options,
-                       subscription == NULL ? &spare_subscription : subscription, value, err);
+            return set_within_size(&properties[i], options, subscription, value, err);
     return judge_stranger(name, value, err);
 }

@@ -25,6 +25,19 @@ const char *result_text(void *result, leat_bytes text)
     return (const char *)arena_copy(result_arena(result), text).data;
 }
 
+const char *result_text_or_empty(void *result, leat_bytes text)
+{
+    return text.data == NULL ? "" : result_text(result, text);
+}
+
+int32_t *result_nodes(void *result, struct wire_int32s nodes, size_t *count)
+{
+    int32_t *copy = ARENA_NEW(result_arena(result), int32_t, nodes.count);
+    for (*count = 0; *count < nodes.count; ++*count)
+        copy[*count] = nodes.items[*count];
+    return copy;
+}
+
 void *result_list(void *result, size_t count, size_t item_size)
 {
     void **list = ARENA_NEW(result_arena(result), void *, count);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/arena.h"
+#include "common/wire/schema.h"
 
 /* Zeroed. */
 ALLOCATES void *result_new(size_t size);
@@ -9,6 +10,9 @@ ALLOCATES void *result_new(size_t size);
 struct arena *result_arena(void *result);
 /* A C string in the result's arena. Null gives NULL. */
 const char *result_text(void *result, leat_bytes text);
+/* The same, but null gives "". */
+const char *result_text_or_empty(void *result, leat_bytes text);
+int32_t *result_nodes(void *result, struct wire_int32s nodes, size_t *count);
 
 /* An array of `count` pointers, each to a zeroed item of its own. */
 ALLOCATES void *result_list(void *result, size_t count, size_t item_size);

@@ -96,9 +96,13 @@ void lane_note_sent(struct lane *lane, struct parcel *parcel)
     lane->in_flight++;
 }
 
-/* Whether the batch may be in the log in spite of the error. */
-static bool is_ambiguous(int error)
+/* Whether the batch may be in the log in spite of the error. A Kafka leader that is deposed while
+ * it waits for its followers says "not the leader" of a batch that they may have; Leat never does.
+ */
+static bool is_ambiguous(int error, bool from_leat)
 {
+    if (from_leat && (error == KAFKA_NOT_LEADER_OR_FOLLOWER || error == KAFKA_LEADER_NOT_AVAILABLE))
+        return false;
     if (error == KAFKA_NOT_ENOUGH_REPLICAS || error == KAFKA_UNKNOWN_TOPIC_OR_PARTITION ||
         error == KAFKA_CORRUPT_MESSAGE)
         return false;
@@ -111,7 +115,7 @@ static bool rejects_number(int error)
            error == KAFKA_INVALID_PRODUCER_EPOCH;
 }
 
-enum verdict lane_note_answer(struct lane *lane, struct parcel *parcel, int error)
+enum verdict lane_note_answer(struct lane *lane, struct parcel *parcel, int error, bool from_leat)
 {
     lane->in_flight--;
     if (error == KAFKA_NONE || error == KAFKA_DUPLICATE_SEQUENCE_NUMBER) {
@@ -120,7 +124,7 @@ enum verdict lane_note_answer(struct lane *lane, struct parcel *parcel, int erro
         return VERDICT_STORED;
     }
     parcel->state = PARCEL_WAITING;
-    parcel->maybe_stored |= is_ambiguous(error);
+    parcel->maybe_stored |= is_ambiguous(error, from_leat);
     lane->proven = false;
     bool in_doubt = lane->set_back || parcel != lane_head(lane);
     lane->set_back = true;

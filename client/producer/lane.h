@@ -2,11 +2,12 @@
  * It does no I/O; the sender carries out what it says. The head is the first parcel not settled.
  *   Q1  Parcels leave in order, over one link at a time. After a setback nothing leaves until all
  *       in flight are answered, and then it starts again from the head.
- *   Q2  A broker that does not know our epoch accepts any sequence number. So one parcel goes at a
- *       time until it has acknowledged one; and always, without idempotence.
+ *   Q2  A broker that does not know our epoch may accept any sequence number. So one parcel goes
+ *       at a time until it has acknowledged one; and always, without idempotence.
  *   Q3  A parcel that may be in the log keeps its sequence number, so that a retry is recognised.
  *       Numbers are given anew, under a higher epoch, only once the head is known not to be there.
- *   Q4  An error counts only for the head. Behind it, the error may be the head's doing. */
+ *   Q4  An error counts only for the head. Behind it, the error may be the head's doing.
+ *   Q5  Once an attempt may have stored a parcel, no later refusal takes that back. */
 #pragma once
 
 #include "client/producer/parcel.h"
@@ -23,6 +24,7 @@ struct lane {
     unsigned in_flight;
     bool set_back;
     struct backoff backoff;
+    int32_t leader_epoch;   /* That the last parcel was sent in. A later one ends the backoff. */
     leat_error *last_error; /* Of the attempts since the last success, or NULL. */
 
     int64_t producer_id; /* -1 until a parcel needs one. */
@@ -51,6 +53,6 @@ enum verdict {
 };
 
 /* `error` is the broker's, or KAFKA_NETWORK_EXCEPTION if no answer came. */
-enum verdict lane_note_answer(struct lane *lane, struct parcel *parcel, int error);
+enum verdict lane_note_answer(struct lane *lane, struct parcel *parcel, int error, bool from_leat);
 /* For a parcel that is not in flight. */
 void lane_note_failed(struct lane *lane, struct parcel *parcel);

@@ -69,15 +69,15 @@ static void report_settled(struct producer *producer, struct lane *lane)
 /* The likeliest reason why a lane's parcels are not getting through. */
 static void explain_delay(const struct producer *producer, const struct lane *lane, leat_error *err)
 {
-    const struct metadata *metadata = &producer->client->metadata;
+    const leat_error *no_broker = scouts_trouble(&producer->client->metadata.scouts);
     int32_t leader = topic_leader(lane->outlet->topic, lane->partition).node;
     const leat_error *link_failure = links_failure(&producer->links, leader);
     if (link_failure != NULL)
         *err = *link_failure;
     else if (lane->last_error != NULL)
         *err = *lane->last_error;
-    else if (metadata->link.failure.status != LEAT_OK)
-        *err = metadata->link.failure;
+    else if (no_broker != NULL)
+        *err = *no_broker;
     else if (producer->id_error.status != LEAT_OK)
         *err = producer->id_error;
     else
@@ -146,7 +146,8 @@ static void on_id(void *context, const struct reply *reply)
     else
         kafka_error_set(error, response->error != 0 ? response->error : KAFKA_UNKNOWN_SERVER_ERROR,
                         "get an id for idempotence");
-    client_back_off(producer->client, &producer->id_backoff);
+    scouts_pass_over(&producer->client->metadata.scouts, reply->link);
+    client_back_off_briefly(producer->client, &producer->id_backoff);
     if (error->retriable)
         return;
     LIST_EACH (node, &producer->active)
@@ -159,7 +160,7 @@ static void ask_for_id(struct producer *producer)
     if (!producer->wants_id || producer->asking_for_id ||
         !client_due(client, producer->id_backoff.until_ms))
         return;
-    struct link *link = metadata_any_link(&client->metadata);
+    struct link *link = scouts_pick(&client->metadata.scouts);
     if (link == NULL)
         return;
     struct init_producer_id_request body = {
@@ -189,7 +190,7 @@ static void abandon(struct producer *producer)
         report_settled(producer, lane);
     }
     links_free(&producer->links);
-    link_forget(&producer->client->metadata.link, producer);
+    scouts_forget(&producer->client->metadata.scouts, producer);
 }
 
 static bool step(struct part *part)

@@ -80,7 +80,7 @@ static leat_status search(struct producer *producer, struct outlet *outlet, int3
     if (metadata_answered(metadata, outlet->ticket))
         status = judge_search(producer, outlet, partition, waited_ms, err);
     else if (waited_ms >= timeout_ms)
-        status = metadata_explain_silence(metadata, err);
+        status = scouts_explain_silence(&metadata->scouts, err);
     if (status != LEAT_AGAIN) {
         outlet->ticket = 0;
         return status;

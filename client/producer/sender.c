@@ -20,7 +20,7 @@ static void settle(struct producer *producer, struct parcel *parcel, int code,
     bool first_setback = !lane->set_back;
     parcel->request = 0;
     lane->answered_ms = client->now_ms;
-    switch (lane_note_answer(lane, parcel, code)) {
+    switch (lane_note_answer(lane, parcel, code, link_is_to_leat(lane->link))) {
     case VERDICT_STORED:
         free(lane->last_error);
         lane->last_error = NULL;
@@ -35,7 +35,9 @@ static void settle(struct producer *producer, struct parcel *parcel, int code,
         if (lane->last_error == NULL)
             lane->last_error = NEW(leat_error);
         *lane->last_error = *error;
-        if (!parcel->too_large)
+        if (error_suggests_failover(code))
+            client_back_off_briefly(client, &lane->backoff);
+        else if (!parcel->too_large)
             client_back_off(client, &lane->backoff);
         break;
     case VERDICT_FAIL:
@@ -150,11 +152,13 @@ static struct parcel *sendable(struct producer *producer, struct lane *lane)
         lane->proven = false;
     lane->incarnation = topic->incarnation;
 
+    struct leader leader = topic_leader(topic, lane->partition);
+    if (leader.epoch != lane->leader_epoch)
+        lane->backoff = (struct backoff){0};
     struct parcel *parcel = lane_next(lane);
     if (parcel == NULL || !client_due(client, lane->backoff.until_ms))
         return NULL;
-    struct link *link =
-        links_get_ready(&producer->links, topic_leader(topic, lane->partition).node);
+    struct link *link = links_get_ready(&producer->links, leader.node);
     if (link == NULL || (lane->in_flight > 0 && link != lane->link))
         return NULL;
     lane->link = link;
@@ -225,6 +229,7 @@ static void load(struct producer *producer, struct link *link, uint64_t tag)
         client->stats.batches_retried += parcel->was_sent;
         size += parcel->bytes.size;
         parcel->request = tag;
+        lane->leader_epoch = topic_leader(lane->outlet->topic, lane->partition).epoch;
         lane_note_sent(lane, parcel);
         list_remove(&lane->in_active);
         list_push(&producer->active, &lane->in_active);
@@ -280,9 +285,26 @@ static void ship(struct producer *producer, struct link *link, uint64_t tag)
     free(partitions);
 }
 
+/* A former leader that still speaks will soon answer for what it has, and is waited for. */
+static void abandon_if_deposed(struct producer *producer, struct link *link)
+{
+    if (link->state != LINK_UP || !link_is_silent(link))
+        return;
+    LIST_EACH (node, &producer->active) {
+        const struct lane *lane = CONTAINER_OF(node, struct lane, in_active);
+        int32_t leader = topic_leader(lane->outlet->topic, lane->partition).node;
+        if (lane->link == link && lane->in_flight > 0 && leader >= 0 && leader != link->node) {
+            link_break(link, "it fell silent, and another broker leads in its place");
+            return;
+        }
+    }
+}
+
 void sender_step(struct producer *producer)
 {
     leat_client *client = producer->client;
+    for (size_t i = 0; i < producer->links.all.count; i++)
+        abandon_if_deposed(producer, producer->links.all.items[i]);
     for (struct link *link; (link = pick(producer)) != NULL;) {
         uint64_t tag = client_new_id(client);
         load(producer, link, tag);

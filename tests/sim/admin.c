@@ -126,8 +126,11 @@ void world_delete_records(struct world *world, struct partition_history *partiti
 void world_commit(struct world *world, struct partition_history *partition, int64_t offset)
 {
     size_t number = partition->commits.count;
-    leat_offset commit = {partition->topic->name, partition->index, offset, -1,
-                          (const char *)arena_format(&world->history.arena, "%zu", number).data};
+    leat_offset commit = {
+        .topic = partition->topic->name,
+        .partition = partition->index,
+        .offset = offset,
+        .metadata = (const char *)arena_format(&world->history.arena, "%zu", number).data};
     int64_t since_us = world->schedule.now_us;
     leat_error err;
     *VECTOR_PUSH(&partition->commits) = (struct commit){offset, world->schedule.steps + 1, 0};

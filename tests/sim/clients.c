@@ -214,8 +214,10 @@ static void commit_what_was_read(struct sim_consumer *consumer)
         batch->partitions[at] = partition;
         batch->numbers[at] = partition->commits.count;
         snprintf(labels[at], sizeof labels[at], "%zu", partition->commits.count);
-        offsets[at] = (leat_offset){partition->topic->name, partition->index,
-                                    consumer->next[topic][index], -1, labels[at]};
+        offsets[at] = (leat_offset){.topic = partition->topic->name,
+                                    .partition = partition->index,
+                                    .offset = consumer->next[topic][index],
+                                    .metadata = labels[at]};
         *VECTOR_PUSH(&partition->commits) =
             (struct commit){offsets[at].offset, world->schedule.steps, 0};
     }

@@ -195,8 +195,8 @@ static leat_status subscribe(struct consume *run, leat_error *err)
         if (plan->partition == LEAT_ALL_PARTITIONS)
             buffer_format(&names, "%s%s", i == 0 ? "" : ",", topic);
         else
-            *VECTOR_PUSH(&chosen) =
-                (leat_offset){topic, (int32_t)plan->partition, LEAT_NO_OFFSET, -1, NULL};
+            *VECTOR_PUSH(&chosen) = (leat_offset){
+                .topic = topic, .partition = (int32_t)plan->partition, .offset = LEAT_NO_OFFSET};
     }
     leat_status status = leat_subscribe(run->session.client, (const char *)names.data, subscription,
                                         &run->consumer, err);

@@ -215,8 +215,9 @@ leat_status ledger_commit(struct ledger *ledger, leat_consumer *consumer, leat_e
     struct places moved = {0};
     TABLE_EACH (struct account, account, &ledger->accounts)
         if (account->uncommitted)
-            *VECTOR_PUSH(&moved) =
-                (leat_offset){account->topic, account->partition, account->position, -1, NULL};
+            *VECTOR_PUSH(&moved) = (leat_offset){.topic = account->topic,
+                                                 .partition = account->partition,
+                                                 .offset = account->position};
     leat_status status =
         moved.count == 0 ? LEAT_OK : leat_commit_offsets(consumer, moved.items, moved.count, err);
     free(moved.items);

@@ -78,8 +78,10 @@ leat_status lookup_places(leat_client *client, const char *topic, int64_t partit
     for (size_t i = 0; i < count; i++) {
         const leat_offset *item = &found->items[i];
         if (partition == LEAT_ALL_PARTITIONS || partition == item->partition)
-            *VECTOR_PUSH(places) =
-                (leat_offset){topic, item->partition, item->offset, item->time_ms, NULL};
+            *VECTOR_PUSH(places) = (leat_offset){.topic = topic,
+                                                 .partition = item->partition,
+                                                 .offset = item->offset,
+                                                 .time_ms = item->time_ms};
     }
     leat_free(found);
     if (partition >= (int64_t)count)

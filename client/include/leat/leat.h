@@ -67,8 +67,9 @@ typedef struct leat_record {
     const char *topic; /* Receiving only. The same pointer for as long as the client lives. */
     int64_t offset;    /* Receiving only. */
     int32_t partition;
-    uint32_t flags; /* Sending only: any of leat_send_flag. */
-    void *token;    /* Sending only: comes back in the delivery report. */
+    uint32_t flags;      /* Sending only: any of leat_send_flag. */
+    void *token;         /* Sending only: comes back in the delivery report. */
+    int64_t reserved[2]; /* For later releases. Leave it zero. */
 } leat_record;
 
 /* A place in one partition. */
@@ -78,6 +79,7 @@ typedef struct leat_offset {
     int64_t offset;       /* In a commit, that of the next record to read. */
     int64_t time_ms;      /* Of the record that a look-up by time found; otherwise unused or -1. */
     const char *metadata; /* Free text that is kept with a commit, or NULL. */
+    int64_t reserved[2];  /* For later releases. Leave it zero. */
 } leat_offset;
 
 /* Sorted by topic and partition. */
@@ -137,7 +139,7 @@ typedef struct leat_delivery {
     int32_t partition;
     int64_t offset;          /* LEAT_NO_OFFSET if it failed, or the broker did not say. */
     const leat_error *error; /* NULL if it was acknowledged. */
-    bool maybe_stored;       /* It failed, but was sent and never answered: it may be in the log. */
+    bool maybe_stored; /* It failed, but one attempt's outcome is unknown: it may be in the log. */
 } leat_delivery;
 
 typedef struct leat_options {
@@ -161,7 +163,7 @@ typedef struct leat_options {
     int64_t request_timeout_ms;  /* 30 s: for one answer, after which the request is retried. */
     int64_t call_timeout_ms;     /* 30 s: for a call that waits and takes no timeout. */
     int64_t close_timeout_ms;    /* 5 s: for closing a client or a consumer. */
-    int64_t retry_backoff_ms;    /* 20 ms, doubling up to 1 s. */
+    int64_t retry_backoff_ms;    /* 20 ms, doubling up to 1 s. A failover starts at a tenth. */
     int64_t metadata_max_age_ms; /* 5 s: how soon added partitions and topics are noticed. */
 
     leat_acks acks;
@@ -290,6 +292,7 @@ typedef struct leat_subscription {
     int64_t fetch_min_bytes;       /* 1 */
     int64_t partition_fetch_bytes; /* 1 MiB. A larger batch still comes whole. */
     int64_t prefetch_bytes;        /* 8 MiB: fetching stops while this much is unread. */
+    const char *rack; /* Read from a replica in this rack, where the leader offers one. */
 } leat_subscription;
 #define LEAT_SUBSCRIPTION(...) \
     (&(leat_subscription){.size = sizeof(leat_subscription), __VA_ARGS__})
@@ -372,8 +375,9 @@ LEAT_API bool leat_topic_matches(const char *pattern, const char *topic);
 
 /* Sets the field that Java or librdkafka calls `name`. Either struct may be NULL; its properties
  * are then only checked. A text field points at `value`, which must last as long as the struct.
- * LEAT_UNSUPPORTED is a known property that means nothing here: warn, and go on. LEAT_INVALID is a
- * bad value, an unknown name, or a demand that would be unsafe to ignore, such as one for TLS. */
+ * LEAT_UNSUPPORTED is a known property that means nothing here, or whose field lies beyond the
+ * struct's `size`: warn, and go on. LEAT_INVALID is a bad value, an unknown name, or a demand that
+ * would be unsafe to ignore, such as one for TLS. */
 LEAT_CALL leat_set_property(leat_options *options, leat_subscription *subscription,
                             const char *name, const char *value, leat_error *err);
 
@@ -518,6 +522,138 @@ LEAT_CALL leat_set_group_offsets(leat_client *client, const char *group, const l
 /* LEAT_BUSY if a member is subscribed to one of the topics. */
 LEAT_CALL leat_delete_group_offsets(leat_client *client, const char *group,
                                     const leat_offset *partitions, size_t count, leat_error *err);
+
+/* ---- Running a cluster -----------------------------------------------------------------------
+ * These wait and retry as the other administrative calls do. A node is a broker. */
+
+typedef enum leat_node_state {
+    LEAT_NODE_UNHEARD = 0, /* It is too soon to say. */
+    LEAT_NODE_UP = 1,
+    LEAT_NODE_WAITING = 2, /* Running but not serving: starting, stopping, or without a quorum. */
+    LEAT_NODE_DOWN = 3,
+} leat_node_state;
+
+typedef struct leat_node {
+    int32_t id;
+    const char *address;      /* "HOST:PORT", or "" if it is not known. */
+    const char *peer_address; /* The same. */
+    const char *rack;         /* Or NULL. */
+    leat_node_state state;
+    int64_t state_ms;    /* For how long it has been in or out of reach, or -1. */
+    const char *trouble; /* Why it is out of reach, or NULL. */
+    bool voter;
+    bool draining;
+    int32_t peer_version; /* The newest peer protocol that it speaks, or 0. */
+    int32_t replicas;     /* How many it holds, and of those how many... */
+    int32_t leaders;
+    int32_t out_of_sync;
+    int32_t arriving;
+    int32_t departing;
+} leat_node;
+
+/* A partition that has no leader, or a replica out of sync that is not being added. */
+typedef struct leat_trouble {
+    const char *topic;
+    int32_t partition;
+    int32_t leader; /* Or -1. */
+    int32_t min_in_sync;
+    size_t replica_count;
+    int32_t *replicas;
+    size_t in_sync_count;
+    int32_t *in_sync;
+    size_t awaited_count; /* With no leader: the replicas that may hold acknowledged records. */
+    int32_t *awaited;
+} leat_trouble;
+
+typedef struct leat_health {
+    const char *cluster_id; /* "" until the cluster is founded. */
+    bool is_leat;           /* If not, nothing is known of voters, drains, peers or the next two. */
+    int32_t reporter;       /* The node whose view this is, or -1. */
+    int32_t controller;     /* Or -1. */
+    bool has_quorum;        /* If not, what is said of partitions may be out of date. */
+    size_t node_count;
+    leat_node **nodes;  /* By id. */
+    int32_t partitions; /* How many there are, and of those how many are... */
+    int32_t offline;
+    int32_t under_minimum;
+    int32_t under_replicated;
+    int32_t moving;
+    int32_t not_preferred;
+    size_t troubled_count;
+    leat_trouble **troubled; /* The worst 1,000, the worst first. */
+} leat_health;
+
+/* Works without a quorum too; set `connect_later` for that. If the node that is asked has none,
+ * the others are given a second each to say that they do. */
+LEAT_CALL leat_get_health(leat_client *client, leat_health **health, leat_error *err);
+
+/* Where a partition's replicas are to be. The first is its preferred leader. */
+typedef struct leat_placement {
+    const char *topic;
+    int32_t partition;
+    size_t replica_count;
+    const int32_t *replicas;
+    int64_t reserved[2]; /* For later releases. Leave it zero. */
+} leat_placement;
+
+typedef struct leat_move {
+    const char *topic;
+    int32_t partition;
+    size_t from_count;
+    int32_t *from;
+    size_t to_count;
+    int32_t *to;
+} leat_move;
+
+/* Sorted by topic and partition. */
+typedef struct leat_moves {
+    size_t count;
+    leat_move **items;
+    bool more; /* A change is not complete: ask for it again once these moves are over. */
+} leat_moves;
+
+/* Does not wait for the copying. Each partition is moved or refused by itself, so after an error
+ * others may be on their way. */
+LEAT_CALL leat_start_moves(leat_client *client, const leat_placement *placements, size_t count,
+                           leat_error *err);
+/* The moves under way. */
+LEAT_CALL leat_list_moves(leat_client *client, leat_moves **moves, leat_error *err);
+/* Each goes back to the replicas that it had; one that is not moving is passed over. Only `topic`
+ * and `partition` are read. */
+LEAT_CALL leat_cancel_moves(leat_client *client, const leat_offset *partitions, size_t count,
+                            leat_error *err);
+
+typedef enum leat_election {
+    LEAT_ELECT_PREFERRED = 0, /* The first replica, which must be in sync. */
+    LEAT_ELECT_UNCLEAN = 1,   /* Any live replica where none leads. Records may be lost. */
+} leat_election;
+
+/* NULL `partitions` means all. `*elected` counts the changes of leader, after an error too. */
+LEAT_CALL leat_elect_leaders(leat_client *client, leat_election kind, const leat_offset *partitions,
+                             size_t count, size_t *elected, leat_error *err);
+
+typedef enum leat_action {
+    LEAT_BALANCE = 1,      /* Even out replicas and preferred leaders. */
+    LEAT_DRAIN = 2,        /* Move every replica off `node`, and give it no new ones. */
+    LEAT_UNDRAIN = 3,      /* Let `node` have replicas again. Moves under way go on. */
+    LEAT_REMOVE = 4,       /* Take out `node`, which holds nothing or is down for good. */
+    LEAT_SET_REPLICAS = 5, /* Give each partition of `topic` so many `replicas`. */
+} leat_action;
+
+typedef struct leat_change {
+    size_t size;
+    leat_action action;
+    int32_t node;
+    const char *topic;
+    int32_t replicas;
+    bool dry_run;
+} leat_change;
+#define LEAT_CHANGE(...) (&(leat_change){.size = sizeof(leat_change), __VA_ARGS__})
+
+/* Has the controller plan the moves for a change and start them. One that would lose records is
+ * refused. LEAT_UNSUPPORTED on Kafka. */
+LEAT_CALL leat_change_cluster(leat_client *client, const leat_change *change, leat_moves **moves,
+                              leat_error *err);
 
 #undef LEAT_CALL
 
