@@ -57,6 +57,7 @@ bool command_owns_variable(const struct invocation *call, leat_bytes name);
 #define RECORD_VARIABLE_PREFIX "LEAT_RECORD_"
 
 extern const struct command bench_command;
+extern const struct command cluster_command;
 extern const struct command consume_command;
 extern const struct command group_command;
 extern const struct command log_command;

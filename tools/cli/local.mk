@@ -15,11 +15,14 @@ libcli_la_SOURCES += \
 	tools/cli/bench.c \
 	tools/cli/bench_load.c tools/cli/bench_load.h \
 	tools/cli/bench_run.c tools/cli/bench_run.h \
+	tools/cli/cluster.c tools/cli/cluster.h tools/cli/cluster_status.c \
 	tools/cli/consume.c tools/cli/consume.h tools/cli/consume_loop.c \
+	tools/cli/diagnosis.c tools/cli/diagnosis.h \
 	tools/cli/group.c tools/cli/group.h tools/cli/group_describe.c tools/cli/group_reset.c \
 	tools/cli/lag.c tools/cli/lag.h \
 	tools/cli/ledger.c tools/cli/ledger.h \
 	tools/cli/lookup.c tools/cli/lookup.h \
+	tools/cli/moves.c tools/cli/moves.h \
 	tools/cli/produce.c tools/cli/produce.h tools/cli/produce_follow.c tools/cli/produce_input.c \
 	tools/cli/produce_bookmark.c tools/cli/produce_bookmark.h \
 	tools/cli/produce_rotation.c tools/cli/produce_rotation.h \
@@ -28,6 +31,7 @@ libcli_la_SOURCES += \
 	tools/cli/shell.c tools/cli/shell.h \
 	tools/cli/sink.c tools/cli/sink.h \
 	tools/cli/topic.c tools/cli/topic.h tools/cli/topic_describe.c tools/cli/topic_trim.c \
+	tools/cli/topic_move.c tools/cli/topic_move.h \
 	tools/cli/where.c tools/cli/where.h
 
 # The commands that reach the broker and its files.

@@ -59,8 +59,12 @@ static void describe(const struct progress *progress, uint64_t done, uint64_t re
             buffer_u8(line, cell < (int)(fraction * BAR_CELLS) ? '#' : '.');
         buffer_format(line, "] %3d%%", (int)(fraction * 100));
     }
-    buffer_format(line, "  %s record%s  %s/s", render_count(records).text, plural(records),
-                  render_count((uint64_t)((double)records * 1000 / (double)elapsed_ms)).text);
+    if (progress->unit != NULL)
+        buffer_format(line, "  %s of %s %s%s", render_count(records).text,
+                      render_count(progress->total).text, progress->unit, plural(progress->total));
+    else
+        buffer_format(line, "  %s record%s  %s/s", render_count(records).text, plural(records),
+                      render_count((uint64_t)((double)records * 1000 / (double)elapsed_ms)).text);
     if (fraction > 0.001) {
         int64_t left_ms = (int64_t)((double)elapsed_ms * (1 - fraction) / fraction);
         buffer_format(line, "  %s left", render_duration(left_ms).text);

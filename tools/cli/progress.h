@@ -9,7 +9,8 @@
 /* Zero shows nothing. */
 struct progress {
     const char *label;
-    uint64_t total; /* In the unit of progress_update()'s `done`; 0 if not known. */
+    const char *unit; /* What is counted in place of records, with no rate; or NULL. */
+    uint64_t total;   /* In the unit of progress_update()'s `done`; 0 if not known. */
     bool enabled;
     bool drawn;
     int64_t started_ms;

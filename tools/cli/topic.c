@@ -7,6 +7,7 @@
 #include "tools/cli/output.h"
 #include "tools/cli/render.h"
 #include "tools/cli/session.h"
+#include "tools/cli/topic_move.h"
 
 struct topic_options {
     int64_t partitions;
@@ -15,6 +16,7 @@ struct topic_options {
     struct words unset;
     bool if_not_exists;
     bool if_exists;
+    struct rearrangement layout;
 
     /* From `set` and `unset`. */
     leat_setting *settings;
@@ -48,9 +50,12 @@ static leat_status parse_settings(struct invocation *call, struct arena *arena, 
 /* Whatever is wrong with the command line is said before any broker is asked. */
 static leat_status check_and_run(struct invocation *call, session_work *work, leat_error *err)
 {
+    struct topic_options *options = call->options;
     LEAT_TRY(check_topic_names(call, &call->arguments, err));
     struct arena arena = {0};
     leat_status status = parse_settings(call, &arena, err);
+    if (status == LEAT_OK)
+        status = rearrangement_parse(call, &options->layout, &arena, err);
     if (status == LEAT_OK)
         status = session_run(call, work, err);
     arena_free(&arena);
@@ -165,26 +170,39 @@ static leat_status alter(leat_client *client, struct invocation *call, leat_erro
         output_note("topic %s now has %d partitions; a key may map to another one than before",
                     name, wanted);
     }
-    return LEAT_OK;
+    return rearrangement_is_wanted(&options->layout)
+               ? rearrange(client, name, &options->layout, err)
+               : LEAT_OK;
 }
 
 static leat_status run_alter(struct invocation *call, leat_error *err)
 {
     const struct topic_options *options = call->options;
-    if (options->partitions == 0 && options->set.count == 0 && options->unset.count == 0)
-        return command_misuse(call, err, "nothing to change; give --partitions, --set or --unset");
+    bool is_more_than_moves =
+        options->partitions > 0 || options->set.count > 0 || options->unset.count > 0;
+    if (!is_more_than_moves && !rearrangement_is_wanted(&options->layout))
+        return command_misuse(
+            call, err,
+            "nothing to change; give --partitions, --replicas, --assign, --set or --unset");
+    if (is_more_than_moves && options->layout.moves.dry_run)
+        return command_misuse(
+            call, err, "--dry-run shows only moves; leave out --partitions, --set and --unset");
     return check_and_run(call, alter, err);
 }
 
 static const struct command alter_command = {
     .name = "alter",
-    .summary = "Change a topic's settings, or add partitions",
+    .summary = "Change a topic's settings, partitions or replicas",
     .arguments = "NAME",
     .description = "Changes the settings that are named and no others, or adds partitions. Records "
-                   "stay where they are, so a key's later records may go to another partition.",
+                   "stay where they are, so a key's later records may go to another partition.\n"
+                   "Replicas are added, dropped or moved while clients carry on: an old one goes "
+                   "only once the new ones are in sync. The command waits for that.",
     .examples = "leat topic alter orders --set retention.ms=86400000\n"
                 "leat topic alter orders --unset retention.ms\n"
-                "leat topic alter orders -p 16\n",
+                "leat topic alter orders -p 16\n"
+                "leat topic alter orders -r 3\n"
+                "leat topic alter orders --assign 0=2,3,4 --assign 1=3,4,2\n",
     .min_arguments = 1,
     .max_arguments = 1,
     .flags =
@@ -195,6 +213,18 @@ static const struct command alter_command = {
              .help = "Change a setting. May be repeated."},
             {OPTION("unset", 0, FLAG_LIST, unset), .value_name = "NAME",
              .help = "Put a setting back to its default. May be repeated."},
+            {OPTION("replicas", 'r', FLAG_NUMBER, layout.replicas), .value_name = "COUNT", .min = 1,
+             .max = INT16_MAX, .help = "Give each partition this many replicas."},
+            {OPTION("assign", 0, FLAG_LIST, layout.assign), .value_name = "PARTITION=NODE,...",
+             .help =
+                 "Move a partition to these nodes, the preferred leader first. May be repeated."},
+            {OPTION("cancel-moves", 0, FLAG_SWITCH, layout.cancel_moves),
+             .help = "Cancel the topic's moves that are not finished."},
+            {OPTION("elect", 0, FLAG_CHOICE, layout.elect),
+             .choices = (const char *const[]){"", "preferred", "unclean", NULL},
+             .help = "Give each partition its preferred leader; or, where none leads, any live "
+                     "replica, which may lose records."},
+            MOVE_FLAGS(struct topic_options, layout.moves),
             {0},
         },
     .options_size = sizeof(struct topic_options),
