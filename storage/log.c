@@ -85,9 +85,9 @@ bool log_describe_segment(const struct log *log, size_t number, struct segment_s
     if (number >= log->segments.count)
         return false;
     const struct segment *segment = log->segments.items[number];
-    *summary =
-        (struct segment_summary){segment->name.base_offset, segment->next_offset,
-                                 segment->last_append_ms, segment->name.generation, segment->size};
+    *summary = (struct segment_summary){
+        segment->name.base_offset, segment->next_offset, segment->last_append_ms,
+        segment->name.generation,  segment->size,        segment->dropped_bytes > 0};
     return true;
 }
 

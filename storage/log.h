@@ -46,6 +46,7 @@ struct segment_summary {
     int64_t last_append_ms;
     uint32_t generation;
     uint32_t size_bytes;
+    bool is_cut; /* Its file goes on with batches that are no longer in the log. */
 };
 
 /* False if there is no segment with this number. */

@@ -37,6 +37,7 @@ libcli_la_SOURCES += \
 # The commands that reach the broker and its files.
 libcli_la_SOURCES += \
 	tools/cli/log.c tools/cli/log.h tools/cli/log_dump.c tools/cli/log_folder.c \
+	tools/cli/log_metadata.c \
 	tools/cli/serve.c tools/cli/serve_machine.c tools/cli/serve_machine.h
 libcli_la_SOURCES += tools/cli/serve_http.c tools/cli/serve_http.h
 

@@ -1,5 +1,8 @@
 /* leat log dump, for one segment file: a line for each batch, or for each record. It needs nothing
- * but the file, so it also reads what has been set aside or copied out of a damaged folder. */
+ * but the file, so it also reads what has been set aside or copied out of a damaged folder. Only
+ * the folder, though, knows where a truncation has cut the file's batches off. */
+#include "broker/quorum/entry_batch.h"
+#include "broker/quorum/quorum.h"
 #include "client/format/timestamp.h"
 #include "common/base/error.h"
 #include "common/wire/record.h"
@@ -15,6 +18,7 @@
 
 struct dump {
     const char *path;
+    char *data_folder; /* Where that would be, if the file lies in one. */
     const struct log_dump_options *options;
     struct scanner scanner;
     struct compressor compressor;
@@ -122,6 +126,31 @@ static leat_status show_records(struct dump *dump, const uint8_t *batch,
     return LEAT_OK;
 }
 
+static leat_status show_entry(struct dump *dump, const uint8_t *batch,
+                              const struct batch_header *header, leat_error *err)
+{
+    struct raft_entry entry;
+    LEAT_TRY(entry_batch_parse(batch, header, &entry, err));
+    put_number(dump, "index", batch_next_offset(header));
+    put_number(dump, "term", entry.term);
+    put_time(dump, "time", header->max_time_ms);
+    put_number(dump, "committed", entry.committed);
+    if (entry.kind == RAFT_ENTRY_MEMBERS)
+        LEAT_TRY(log_render_members(field(dump, "members"), entry.data, err));
+    if (entry.kind == RAFT_ENTRY_COMMAND)
+        LEAT_TRY(log_render_command(field(dump, "command"), entry.data, err));
+    return end_line(dump, err);
+}
+
+static leat_status show(struct dump *dump, const struct segment_name *name, const uint8_t *batch,
+                        const struct batch_header *header, leat_error *err)
+{
+    if (!dump->options->records)
+        return show_batch(dump, header, err);
+    return uuid_equal(name->log.topic, METADATA_TOPIC_ID) ? show_entry(dump, batch, header, err)
+                                                          : show_records(dump, batch, header, err);
+}
+
 static leat_status pass_damage(struct dump *dump, int64_t next_offset, const leat_error *cause,
                                leat_error *err)
 {
@@ -154,7 +183,8 @@ static leat_status dump_file(struct dump *dump, leat_error *err)
 {
     struct segment_name name = {0};
     LEAT_TRY(read_name(dump, &name, err));
-    for (int64_t next_offset = name.base_offset;;) {
+    int64_t cut = data_folder_find_cut(dump->data_folder, &name);
+    for (int64_t next_offset = name.base_offset; next_offset < cut;) {
         struct batch_header header;
         const uint8_t *batch = NULL;
         leat_error cause;
@@ -167,11 +197,16 @@ static leat_status dump_file(struct dump *dump, leat_error *err)
         }
         if (status != LEAT_OK)
             return error_copy(err, &cause);
-        LEAT_TRY(dump->options->records ? show_records(dump, batch, &header, err)
-                                        : show_batch(dump, &header, err));
+        if (header.base_offset >= cut)
+            break;
+        LEAT_TRY(show(dump, &name, batch, &header, err));
         next_offset = batch_next_offset(&header);
         dump->scanner.position += header.size;
     }
+    LEAT_TRY(flush(dump, err));
+    output_note(
+        "note: the log was cut at offset %" PRId64 ", so the rest of this file is not in it", cut);
+    return LEAT_OK;
 }
 
 leat_status log_dump_segment(const char *path, const struct log_dump_options *options,
@@ -180,7 +215,10 @@ leat_status log_dump_segment(const char *path, const struct log_dump_options *op
     const char *slash = strrchr(path, '/');
     char *parent =
         slash == NULL ? mem_strdup(".") : mem_format("%.*s", (int)MAX(slash - path, 1), path);
-    struct dump dump = {.path = path, .options = options, .scanner.position = SEGMENT_HEADER_BYTES};
+    struct dump dump = {.path = path,
+                        .data_folder = mem_format("%s/../..", parent),
+                        .options = options,
+                        .scanner.position = SEGMENT_HEADER_BYTES};
     struct fs *fs = NULL;
     leat_status status = posix_fs_open(parent, false, &fs, err);
     if (status == LEAT_OK)
@@ -198,6 +236,7 @@ leat_status log_dump_segment(const char *path, const struct log_dump_options *op
     compressor_free(&dump.compressor);
     buffer_free(&dump.plain);
     buffer_free(&dump.out);
+    free(dump.data_folder);
     free(parent);
     return status == LEAT_END ? LEAT_OK : status;
 }

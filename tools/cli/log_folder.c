@@ -47,16 +47,21 @@ static int compare_logs(const void *a, const void *b, void *folder)
     return order != 0 ? order : first.partition - second.partition;
 }
 
-leat_status data_folder_open(struct data_folder *folder, const char *path, leat_error *err)
+static leat_status open_store(struct data_folder *folder, const char *path, leat_error *err)
 {
     LEAT_TRY(posix_fs_open(path, false, &folder->fs, err));
-    folder->logger = (struct logger){report, folder, LEAT_LOG_WARNING};
     struct store_options options = {.fs = folder->fs,
                                     .clock = &system_clock,
                                     .logger = &folder->logger,
                                     .hooks = partition_store_hooks(),
                                     .max_open_files = MAX_OPEN_FILES};
-    LEAT_TRY(store_open_read_only(&options, &folder->store, err));
+    return store_open_read_only(&options, &folder->store, err);
+}
+
+leat_status data_folder_open(struct data_folder *folder, const char *path, leat_error *err)
+{
+    folder->logger = (struct logger){report, folder, LEAT_LOG_WARNING};
+    LEAT_TRY(open_store(folder, path, err));
     folder->logs = store_list_logs(folder->store);
 
     struct offline_quorum quorum = {0};
@@ -79,4 +84,29 @@ void data_folder_close(struct data_folder *folder)
     store_free(folder->store);
     if (folder->fs != NULL)
         posix_fs_close(folder->fs);
+}
+
+static void say_nothing(void *context, leat_log_level level, const char *line)
+{
+    (void)context, (void)level, (void)line;
+}
+
+int64_t data_folder_find_cut(const char *path, const struct segment_name *name)
+{
+    struct data_folder folder = {.logger = {say_nothing, NULL, LEAT_LOG_ERROR}};
+    int64_t cut = INT64_MAX;
+    leat_error ignored;
+    if (open_store(&folder, path, &ignored) == LEAT_OK) {
+        struct log *log = store_log(folder.store, name->log);
+        log_lock(log);
+        struct segment_summary segment;
+        for (size_t i = 0; log_describe_segment(log, i, &segment); i++)
+            if (segment.is_cut && segment.base_offset == name->base_offset &&
+                segment.generation == name->generation)
+                cut = segment.next_offset;
+        log_unlock(log);
+        log_release(log);
+    }
+    data_folder_close(&folder);
+    return cut;
 }

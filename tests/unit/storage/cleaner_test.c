@@ -6,12 +6,6 @@
 #define KEYS 60
 #define DELETE_RETENTION_MS 10000
 
-static bool no_producers(struct log *log, const struct batch_header *header)
-{
-    (void)log, (void)header;
-    return false;
-}
-
 static bool first_batch_is_a_producers_last(struct log *log, const struct batch_header *header)
 {
     (void)log;
@@ -28,7 +22,7 @@ static struct cleaner_policy policy_of(struct rig *rig)
                                    .memory_bytes = 1 << 20,
                                    .segment_bytes = rig->policy.segment_bytes,
                                    .index_interval_bytes = 200,
-                                   .is_producers_last = no_producers};
+                                   .is_producers_last = rig_no_producers};
 }
 
 /* Returns whether there was anything to do. */
@@ -214,7 +208,33 @@ START_TEST(the_bound_the_least_lag_and_the_dirty_ratio_each_hold_compaction_back
 }
 END_TEST
 
-TEST_SUITE(cleaner, compaction_never_changes_the_table_and_ends_with_one_record_a_key,
+START_TEST(a_tombstone_stays_until_every_replica_has_passed_it_and_costs_no_rounds_meanwhile)
+{
+    struct rig *rig = rig_new(test_seed());
+    rig_append(rig, &(struct sample){.key = 1, .value_bytes = 5}, 1);
+    rig_append(rig, &(struct sample){.key = 1, .value_bytes = -1}, 1);
+    rig_append(rig, &(struct sample){.key = 2, .value_bytes = 5}, 1);
+    clean_all(rig, 1 << 20);
+    rig->schedule.now_us += (int64_t)DELETE_RETENTION_MS * 1000;
+    struct cleaner_policy policy = policy_of(rig);
+    policy.passed_by_all = 1;
+    ck_assert(clean(rig, &policy));
+    ck_assert(assert_same_table(rig) == 2 && log_purged_end(rig->log) == 0);
+    rig_restart(rig, CLEAN_STOP);
+    ck_assert(!clean(rig, &policy));
+
+    policy.passed_by_all = 2;
+    ck_assert(clean(rig, &policy));
+    rig_restart(rig, CLEAN_STOP);
+    ck_assert(assert_same_table(rig) == 1 && log_purged_end(rig->log) == 2);
+    ck_assert(!clean(rig, &policy));
+    rig_free(rig);
+}
+END_TEST
+
+TEST_SUITE(cleaner,
+           a_tombstone_stays_until_every_replica_has_passed_it_and_costs_no_rounds_meanwhile,
+           compaction_never_changes_the_table_and_ends_with_one_record_a_key,
            a_tombstone_stays_for_its_retention_from_the_first_pass_even_over_a_restart,
            a_producers_last_batch_stays_though_it_is_empty,
            the_bound_the_least_lag_and_the_dirty_ratio_each_hold_compaction_back);

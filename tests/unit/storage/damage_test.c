@@ -42,7 +42,7 @@ static size_t count_unreadable(struct rig *rig)
     return unreadable;
 }
 
-START_TEST(any_flipped_bit_in_a_segment_is_reported_and_costs_no_more_than_its_span)
+START_TEST(any_flipped_bit_in_a_segment_is_reported_and_costs_only_its_batch)
 {
     for (uint64_t round = 0; round < 40; round++) {
         struct rig *rig = given_a_stopped_log(test_seed() + round, 300);
@@ -51,7 +51,7 @@ START_TEST(any_flipped_bit_in_a_segment_is_reported_and_costs_no_more_than_its_s
                 round % 2 == 0 ? SEGMENT_HEADER_BYTES + 16 : UINT64_MAX);
         ck_assert_ok(rig_start(rig), &rig->err);
         size_t unreadable = count_unreadable(rig);
-        ck_assert_msg(unreadable >= 1 && unreadable <= 4, "%zu offsets are unreadable", unreadable);
+        ck_assert_msg(unreadable == 1, "%zu offsets are unreadable", unreadable);
         ck_assert(rig_has_logged(rig, ".log is damaged at byte"));
         rig_free(rig);
     }
@@ -213,7 +213,7 @@ START_TEST(a_segment_that_recovery_cannot_place_is_set_aside_rather_than_removed
 END_TEST
 
 TEST_SUITE(damage, a_segment_that_recovery_cannot_place_is_set_aside_rather_than_removed,
-           any_flipped_bit_in_a_segment_is_reported_and_costs_no_more_than_its_span,
+           any_flipped_bit_in_a_segment_is_reported_and_costs_only_its_batch,
            the_scrub_finds_damage_and_goes_on_beyond_it, a_damaged_or_missing_index_is_rebuilt_once,
            an_index_is_rebuilt_around_damage_in_its_segment,
            a_missing_segment_is_reported_and_appends_go_on,

@@ -33,11 +33,6 @@ struct noted {
 };
 typedef VECTOR(struct noted) notes;
 
-struct range {
-    int64_t from;
-    int64_t to;
-};
-
 struct story {
     struct rig *rig;
     VECTOR(struct made) batches;
@@ -46,7 +41,6 @@ struct story {
     bool compacts;
     int64_t watermark; /* Compaction stays below it, and cuts above. */
     bool may_be_damaged;
-    struct range damage;
     uint64_t seed;
 };
 
@@ -91,25 +85,6 @@ static void on_restore(struct log *log, struct reader *in)
 static void on_release(struct log *log)
 {
     free(((notes *)log_owner(log))->items);
-}
-
-static void on_damaged(void *context, struct log *log, int64_t from, int64_t to)
-{
-    (void)log;
-    ((struct story *)context)->damage = (struct range){from, to};
-}
-
-static void on_failed(void *context, const leat_error *cause)
-{
-    const struct story *story = context;
-    if (!story->rig->disk->stopped)
-        ck_abort_msg("LEAT_SEED=%llu: %s", (unsigned long long)story->seed, cause->message);
-}
-
-static bool no_producers(struct log *log, const struct batch_header *header)
-{
-    (void)log, (void)header;
-    return false;
 }
 
 static int64_t draw(struct story *story, int64_t from, int64_t up_to)
@@ -255,7 +230,7 @@ static void clean(struct story *story)
                                                            .memory_bytes = 1 << 20,
                                                            .segment_bytes = 8000,
                                                            .index_interval_bytes = 400,
-                                                           .is_producers_last = no_producers});
+                                                           .is_producers_last = rig_no_producers});
     for (int64_t steps = draw(story, 1, 8); steps > 0 && story->cleaner != NULL; steps--) {
         leat_status status = cleaner_step(story->cleaner, &rig->err);
         EXPECT(story, status == LEAT_OK || status == LEAT_END || crashed(story));
@@ -264,7 +239,7 @@ static void clean(struct story *story)
     }
 }
 
-static void put_batches(const struct story *story, int64_t serial, struct range range,
+static void put_batches(const struct story *story, int64_t serial, struct offsets range,
                         struct buffer *out)
 {
     if (end_of(story, serial) <= range.from)
@@ -281,14 +256,14 @@ static void heal(struct story *story)
     struct rig *rig = story->rig;
     for (int repairs = 0; !crashed(story); repairs++) {
         int64_t offset = rig_bounds(rig).start;
-        story->damage = (struct range){0};
+        rig->damaged = (struct offsets){0};
         leat_status status = LEAT_OK;
-        while (story->damage.to == 0 && (status == LEAT_OK || status == LEAT_CORRUPT))
+        while (rig->damaged.to == 0 && (status == LEAT_OK || status == LEAT_CORRUPT))
             status = log_scrub(rig->log, &offset, &(int64_t){INT64_MAX}, &rig->err);
         if (status == LEAT_END || crashed(story))
             return;
         EXPECT(story, status == LEAT_CORRUPT && repairs < 100);
-        struct range range = story->damage;
+        struct offsets range = rig->damaged;
         if (draw(story, 0, 2) == 0) {
             range.from = draw(story, range.from, range.to - 1);
             range.to = draw(story, range.from + 1, range.to);
@@ -482,17 +457,12 @@ static void tell_a_story(uint64_t seed)
     struct story story = {.rig = rig, .compacts = seed % 2 == 0, .seed = seed};
     rig_stop(rig, CLEAN_STOP);
     struct store_hooks *hooks = &rig->options.hooks;
-    *hooks = (struct store_hooks){.context = &story,
-                                  .owner_bytes = sizeof(notes),
-                                  .save = on_save,
-                                  .restore = on_restore,
-                                  .replay = on_replay,
-                                  .advanced = hooks->advanced,
-                                  .release = on_release,
-                                  .truncated = on_truncated,
-                                  .damaged = on_damaged,
-                                  .unblocked = hooks->unblocked,
-                                  .failed = on_failed};
+    hooks->owner_bytes = sizeof(notes);
+    hooks->save = on_save;
+    hooks->restore = on_restore;
+    hooks->replay = on_replay;
+    hooks->release = on_release;
+    hooks->truncated = on_truncated;
     EXPECT(&story, rig_start(rig) == LEAT_OK);
     rig->policy.durable = seed % 3 != 0;
     rig->policy.segment_bytes = 512U << draw(&story, 0, 10);

@@ -37,6 +37,23 @@ static void ignore_log(struct log *log)
     (void)log;
 }
 
+static void ignore_cut(struct log *log, int64_t end, bool wholly)
+{
+    (void)log, (void)end, (void)wholly;
+}
+
+static void keep_damage(void *context, struct log *log, int64_t from, int64_t to)
+{
+    (void)log;
+    ((struct rig *)context)->damaged = (struct offsets){from, to};
+}
+
+bool rig_no_producers(struct log *log, const struct batch_header *header)
+{
+    (void)log, (void)header;
+    return false;
+}
+
 static void ignore(void *context)
 {
     (void)context;
@@ -44,8 +61,9 @@ static void ignore(void *context)
 
 static void fail_test(void *context, const leat_error *cause)
 {
-    (void)context;
-    ck_abort_msg("the store failed: %s", cause->message);
+    const struct rig *rig = context;
+    if (!rig->disk->stopped)
+        ck_abort_msg("the store failed: %s", cause->message);
 }
 
 static enum topic_fate all_live(void *context, struct uuid topic)
@@ -74,11 +92,14 @@ struct rig *rig_new(uint64_t seed)
                                           .clock = &rig->schedule.clock,
                                           .workers = rig->workers,
                                           .logger = &rig->logger,
-                                          .hooks = {.save = save_nothing,
+                                          .hooks = {.context = rig,
+                                                    .save = save_nothing,
                                                     .restore = restore_nothing,
                                                     .replay = replay_nothing,
                                                     .advanced = ignore_log,
                                                     .release = ignore_log,
+                                                    .truncated = ignore_cut,
+                                                    .damaged = keep_damage,
                                                     .unblocked = ignore,
                                                     .failed = fail_test},
                                           .journal_bytes = 256 << 10,

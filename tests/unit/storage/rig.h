@@ -17,6 +17,11 @@ struct sample {
 
 typedef VECTOR(struct sample) samples;
 
+struct offsets {
+    int64_t from;
+    int64_t to;
+};
+
 struct rig {
     struct schedule schedule;
     struct rng rng;
@@ -30,7 +35,8 @@ struct rig {
     struct log_policy policy;
     enum compression codec;
     int32_t epoch;
-    samples model; /* All that was appended, by offset. */
+    samples model;          /* All that was appended, by offset. */
+    struct offsets damaged; /* As last reported. */
     leat_error err;
 };
 
@@ -63,4 +69,6 @@ void rig_decode(struct rig *rig, leat_bytes batches, samples *out);
  */
 samples rig_read_all(struct rig *rig, size_t *unreadable);
 void rig_assert_holds_all_from(struct rig *rig, int64_t start);
+/* For a cleaner's `is_producers_last`. */
+bool rig_no_producers(struct log *log, const struct batch_header *header);
 bool rig_has_logged(const struct rig *rig, const char *text);
