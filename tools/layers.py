@@ -30,6 +30,7 @@ LAYERS: dict[str, tuple[str, ...]] = {
     "tools/gateway/": (*CLIENT, "client/"),
     "tools/cli/": COMMAND,
     "tools/cli/serve": (*COMMAND, *CORE, "storage/", "broker/", "tools/gateway/"),
+    "tools/cli/cluster_recover": (*COMMAND, "broker/"),
     "tools/cli/log": (*COMMAND, *COMMON, "storage/", "broker/"),
 }
 

@@ -36,6 +36,8 @@ libbroker_la_SOURCES += \
 	broker/cluster/proposal.c \
 	broker/cluster/proposal.h \
 	broker/cluster/proposal_cluster.c \
+	broker/cluster/recover.c \
+	broker/cluster/recover.h \
 	broker/cluster/roster.c \
 	broker/cluster/snapshot.c \
 	broker/cluster/snapshot.def \

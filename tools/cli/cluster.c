@@ -182,10 +182,11 @@ static const struct command balance_command = {
 
 const struct command cluster_command = {
     .name = "cluster",
-    .summary = "Check, balance and shrink a cluster",
+    .summary = "Check, balance, shrink and recover a cluster",
     .examples = "leat cluster status\n"
                 "leat cluster balance\n"
                 "leat cluster drain 4 && leat cluster remove 4\n",
-    .subcommands = (const struct command *const[]){&cluster_status_command, &balance_command,
-                                                   &drain_command, &remove_command, NULL},
+    .subcommands =
+        (const struct command *const[]){&cluster_status_command, &balance_command, &drain_command,
+                                        &remove_command, &cluster_recover_command, NULL},
 };

@@ -3,4 +3,5 @@
 
 #include "tools/cli/command.h"
 
+extern const struct command cluster_recover_command;
 extern const struct command cluster_status_command;

@@ -13,6 +13,7 @@ libcli_la_SOURCES += \
 # The commands.
 libcli_la_SOURCES += \
 	tools/cli/bench.c \
+	tools/cli/cluster_recover.c \
 	tools/cli/bench_load.c tools/cli/bench_load.h \
 	tools/cli/bench_run.c tools/cli/bench_run.h \
 	tools/cli/cluster.c tools/cli/cluster.h tools/cli/cluster_status.c \
