@@ -7,7 +7,7 @@ from functools import cache
 import inspector
 import pytest
 from differential import compare, protocol
-from differential.intended import Intended
+from differential.intended import OWN_KEYS, Intended
 from differential.scenarios import SETTINGS, all_cases
 from harness import ROOT, Broker
 from peers import Kafka
@@ -38,6 +38,7 @@ def addresses(tmp_path_factory):
 @pytest.fixture(scope="module")
 def advertised(address):
     entries = inspector.ask(address, "ApiVersions", 0)["ApiKeys"]
+    entries = [entry for entry in entries if entry["ApiKey"] not in OWN_KEYS]
     return {protocol.api_of(e["ApiKey"]): (e["MinVersion"], e["MaxVersion"]) for e in entries}
 
 

@@ -16,6 +16,7 @@ CLUSTER_DEFAULT, BUILT_IN = 3, 5
 
 class Intended(Enum):
     FEWER_REQUESTS = "Requests and features"
+    OWN_REQUESTS = "Own requests"
     TRANSACTIONS = "Transactions"
     FETCH_SESSIONS = "Fetch sessions"
     OWN_SETTINGS = "Own settings"
@@ -44,8 +45,10 @@ SERVED = """
     Produce Fetch ListOffsets Metadata OffsetCommit OffsetFetch FindCoordinator JoinGroup Heartbeat
     LeaveGroup SyncGroup DescribeGroups ListGroups ApiVersions CreateTopics DeleteTopics
     DeleteRecords InitProducerId OffsetForLeaderEpoch DescribeConfigs AlterConfigs CreatePartitions
-    DeleteGroups IncrementalAlterConfigs OffsetDelete DescribeCluster
+    DeleteGroups IncrementalAlterConfigs OffsetDelete DescribeCluster ElectLeaders DescribeQuorum
+    AlterPartitionReassignments ListPartitionReassignments UnregisterBroker
 """.split()
+OWN_KEYS = (250, 251)
 
 
 def _entries(reply, *path):
@@ -80,6 +83,8 @@ def excuse_kafka(api, reply):
 
 
 def excuse_leat(reply):
+    if "ApiKeys" in reply:  # OWN_REQUESTS
+        reply["ApiKeys"] = [e for e in reply["ApiKeys"] if e["ApiKey"] not in OWN_KEYS]
     for entry in _entries(reply, "Topics") + _entries(reply, "Results"):  # OWN_SETTINGS
         if entry.get("Configs"):
             entry["Configs"] = [c for c in entry["Configs"] if c["Name"] != "flush.before.ack"]

@@ -18,7 +18,7 @@ NO_ID = UUID(int=0)
 # In any struct of a request: {tag: bytes} to send besides the fields that the definition has.
 EXTRA_TAGS = "ExtraTags"
 
-INTEGER_SIZES = {"int8": 1, "int16": 2, "int32": 4, "int64": 8}
+INTEGER_SIZES = {"int8": 1, "int16": 2, "int32": 4, "int64": 8, "uint16": 2}
 EMPTY_VALUES = {"bool": False, "string": "", "bytes": b"", "records": None, "uuid": NO_ID}
 
 
@@ -146,9 +146,12 @@ class Codec:
 
     def _decode(self, field, kind, cursor):
         if kind in INTEGER_SIZES:
-            return cursor.integer(INTEGER_SIZES[kind])
+            value = cursor.integer(INTEGER_SIZES[kind])
+            return value & 0xFFFF if kind == "uint16" else value
         if kind == "bool":
             return cursor.integer(1) != 0
+        common = (s for s in self.definition.get("commonStructs", []) if s["name"] == kind)
+        field = next(common, field)
         if kind == "uuid":
             return UUID(bytes=cursor.take(16))
         if "fields" in field and not kind.startswith("[]"):
