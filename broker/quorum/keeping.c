@@ -7,6 +7,7 @@
 #include <inttypes.h>
 
 #define RETRY_US 250000
+#define OPENING_WAIT_US 20000
 /* A snapshot is taken at either of these too, so that a start stays quick. */
 #define MAX_REPLAY_ENTRIES 1000
 #define MAX_REPLAY_US 200000
@@ -74,10 +75,26 @@ static leat_status write_log(struct quorum *quorum, struct log *log, leat_error 
     return LEAT_OK;
 }
 
+static void sync_soon(struct quorum *quorum)
+{
+    quorum->keeping.sync_due_us = 0;
+    shard_commit_soon(&quorum->broker->shards[0]);
+}
+
+/* A lone node registers right after it has opened its term, and one sync can serve for both. */
+static bool has_only_opened_term(const struct quorum *quorum)
+{
+    return quorum->state->members.count == 1 &&
+           quorum->state->written_index == quorum->state->term_start;
+}
+
 static void note_outcome(struct quorum *quorum, leat_status status, leat_error *err)
 {
     struct keeping *keeping = &quorum->keeping;
-    shard_commit_soon(&quorum->broker->shards[0]);
+    if (status == LEAT_OK && has_only_opened_term(quorum))
+        keeping->sync_due_us = now_us(quorum) + OPENING_WAIT_US;
+    else
+        sync_soon(quorum);
     if (status == LEAT_OK) {
         keeping->log_setback = (struct setback){0};
     } else if (status == LEAT_AGAIN) {
@@ -148,7 +165,7 @@ static void trim_log(struct quorum *quorum, int64_t index)
     if (!quorum->keeping.log_is_stale && index <= log_bounds(log).durable_end)
         log_trim(log, index);
     log_unlock(log);
-    shard_commit_soon(&quorum->broker->shards[0]);
+    sync_soon(quorum);
 }
 
 /* ---- The files ---- */
@@ -291,16 +308,17 @@ static void finish_snapshot(struct quorum *quorum)
         quorum->snapshots_taken++;
         return;
     }
+    struct buffer image = raft_image_stored(quorum->raft);
+    keeping->log_is_stale = true;
+    reset_replay(keeping);
+    quorum->snapshots_installed++;
     struct raft_snapshot snapshot;
-    bool valid = raft_snapshot_decode(keeping->image, &snapshot);
+    bool valid = raft_snapshot_decode(buffer_bytes(&image), &snapshot);
     ASSERT(valid);
     leat_error err;
     if (quorum_restore(quorum, &snapshot, &err) != LEAT_OK)
         quorum_fail(quorum, &err);
-    raft_image_stored(quorum->raft);
-    keeping->log_is_stale = true;
-    reset_replay(keeping);
-    quorum->snapshots_installed++;
+    buffer_free(&image);
 }
 
 void keeping_catch_up(struct quorum *quorum)
@@ -322,7 +340,9 @@ int64_t keeping_proceed(struct quorum *quorum)
     watch_log(quorum);
     const struct setback *setbacks[] = {&keeping->log_setback, &keeping->vote_setback,
                                         &keeping->snapshot_setback};
-    int64_t retry_us = INT64_MAX;
+    if (keeping->sync_due_us != 0 && keeping->sync_due_us <= started_us)
+        sync_soon(quorum);
+    int64_t retry_us = keeping->sync_due_us != 0 ? keeping->sync_due_us : INT64_MAX;
     for (size_t i = 0; i < COUNT_OF(setbacks); i++)
         if (setbacks[i]->retry_us > started_us)
             retry_us = MIN(retry_us, setbacks[i]->retry_us);

@@ -29,6 +29,7 @@ struct keeping {
     struct watch watch;
     struct retry blocked;
     bool log_is_stale;
+    int64_t sync_due_us; /* Of entries whose sync has been put off; otherwise 0. */
     struct setback log_setback;
 
     struct chore vote_chore;

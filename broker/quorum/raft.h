@@ -135,8 +135,9 @@ bool raft_wants_image(const struct raft *raft);
 void raft_offer_image_take(struct raft *raft, struct buffer *image);
 /* An image that waits to be stored, and does not change until then; or null. */
 leat_bytes raft_received_image(const struct raft *raft);
-/* The log now starts after that image, and is empty. So should the disk's be. */
-void raft_image_stored(struct raft *raft);
+/* The log now starts after that image, and is empty. So should the disk's be. Gives the image to
+ * the caller. */
+MUST_USE struct buffer raft_image_stored(struct raft *raft);
 /* For a member with no log: takes the first image of a cluster as if it had been sent it. */
 void raft_found(struct raft *raft, const struct raft_members *members, leat_bytes state);
 

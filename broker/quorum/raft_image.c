@@ -154,7 +154,7 @@ leat_bytes raft_received_image(const struct raft *raft)
     return raft->installing ? buffer_bytes(&raft->incoming) : bytes_of(NULL, 0);
 }
 
-void raft_image_stored(struct raft *raft)
+struct buffer raft_image_stored(struct raft *raft)
 {
     struct raft_state *state = &raft->state;
     struct raft_snapshot snapshot;
@@ -163,7 +163,8 @@ void raft_image_stored(struct raft *raft)
     raft_log_reset(&state->log, &snapshot);
     state->written_index = state->stored_index = state->commit_index = snapshot.index;
     raft->installing = false;
-    buffer_free(&raft->incoming);
+    struct buffer image = raft->incoming;
+    raft->incoming = (struct buffer){0};
     raft_become_follower(raft, snapshot.term);
     raft_reload_members(raft);
     /* The leader of a later term than the sender's holds the image's entries too; that of an
@@ -174,4 +175,5 @@ void raft_image_stored(struct raft *raft)
     raft->following.owes_report = true;
     if (state->leader == 0)
         raft_lose_leader(raft);
+    return image;
 }

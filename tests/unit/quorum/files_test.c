@@ -61,7 +61,7 @@ START_TEST(an_entry_of_an_unknown_kind_is_refused_by_name)
 }
 END_TEST
 
-START_TEST(a_sole_voter_decides_before_anything_is_synced)
+START_TEST(a_lone_node_decides_at_once_and_its_first_command_shares_the_first_sync)
 {
     struct rig *rig = rig_new(1, 0);
     struct rig_node *node = &rig->nodes[1];
@@ -70,7 +70,10 @@ START_TEST(a_sole_voter_decides_before_anything_is_synced)
         uint64_t syncs = node->disk->counts.syncs;
         sim_loop_run_tasks(node->loop);
         ck_assert(rig_leader(rig) == node && node->disk->counts.syncs == syncs);
+        rig_run_for(rig, 1 * MS);
         commit(rig, "a");
+        /* After a restart the log is woken first. */
+        ck_assert_uint_le(store_statistics(node->broker->store).journal_syncs, 1U + (unsigned)run);
         rig_end(node, HOST_POWERLESS);
     }
     ck_assert(rig_has_text(node, "aa"));
@@ -354,7 +357,7 @@ END_TEST
 TEST_SUITE(quorum_files,
            the_vote_has_the_layout_that_the_manual_gives_and_any_flipped_bit_is_noticed,
            an_entry_of_an_unknown_kind_is_refused_by_name,
-           a_sole_voter_decides_before_anything_is_synced,
+           a_lone_node_decides_at_once_and_its_first_command_shares_the_first_sync,
            a_start_replays_no_more_than_a_thousand_commands,
            q5_a_power_cut_at_every_write_of_a_sole_voter_and_its_snapshots_loses_nothing,
            q5_a_power_cut_at_every_write_of_an_install_loses_nothing,

@@ -191,10 +191,10 @@ static void end_writes(struct node *node)
     }
     if (has_ended(node, &disk->image_done_ms)) {
         struct raft_snapshot snapshot;
-        store_image(node, raft_received_image(node->raft));
+        buffer_free(&disk->image);
+        disk->image = raft_image_stored(node_event(node));
         restore(node, &snapshot);
         reset_log(&disk->written, &snapshot);
-        raft_image_stored(node_event(node));
         node->cluster->counts.installs++;
     }
 }
