@@ -1,39 +1,12 @@
 """Records on a real disk: crashes, retention, compaction, damage and a full disk."""
 
 import json
-import os
 import subprocess
 from pathlib import Path
 
 import pytest
 from harness import Broker, wait_for
-
-BRISK = {"log.retention.check.interval.ms": 50, "log.cleaner.backoff.ms": 50}
-
-
-def numbers(count, start=0):
-    return [f"{number:0100}" for number in range(start, start + count)]
-
-
-def produce(leat, topic, lines, *flags):
-    leat("produce", topic, *flags, input="".join(f"{line}\n" for line in lines))
-
-
-def read(leat, topic, *flags):
-    return leat("consume", topic, "--until", "end", *flags).lines
-
-
-def segments(broker, topic):
-    listed = broker.leat("log", "dump", broker.data, "--json").json()
-    return [segment for segment in listed if segment["topic"] == topic]
-
-
-def flip_a_byte(path, position):
-    with Path(path).open("r+b") as file:
-        file.seek(position)
-        byte = file.read(1)[0]
-        file.seek(position)
-        file.write(bytes([byte ^ 1]))
+from logs import BRISK, fill, flip_a_byte, numbers, produce, read, segments, small_mount
 
 
 @pytest.mark.parametrize("flush", ["true", "false"])
@@ -164,26 +137,14 @@ def test_log_refuses_what_is_not_a_segment_or_a_data_folder(offline):
 
 @pytest.fixture
 def small_disk(tmp_path):
-    """A broker on 12 MiB of its own, and the path by which the test reaches that disk."""
-    mount = 'mount -t tmpfs -o size=12m tmpfs "$0" && echo && read -r _'
-    (tmp_path / "data").mkdir()
-    words = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, tmp_path / "data"]
-    with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
-        if not holder.stdout.readline():
-            pytest.skip("this user may not mount a tmpfs in a namespace of its own")
+    with small_mount(tmp_path / "data") as disk:
         broker = Broker(tmp_path, {"log.journal.bytes": 1 << 20, "log.reserve.bytes": 2 << 20})
-        broker.data = Path(f"/proc/{holder.pid}/root{broker.data}")
+        broker.data = disk
         try:
             broker.start()
             yield broker
         finally:
             broker.close()
-
-
-def fill(path):
-    with path.open("wb", buffering=0) as file, pytest.raises(OSError, match="No space"):
-        for _ in range(10000):
-            file.write(os.urandom(4096))
 
 
 def test_a_full_disk_holds_producers_up_and_all_else_goes_on(small_disk):
