@@ -25,10 +25,18 @@ def stored(node, topic):
     return [record for dump in dumps for record in dump.json_lines()]
 
 
+def batches_in(segment):
+    """A file that has been cut keeps its bytes beyond the segment's end."""
+    data, at = Path(segment["file"]).read_bytes()[48:], 0
+    while at < len(data) and int.from_bytes(data[at : at + 8], "big") < segment["end"]:
+        at += 12 + int.from_bytes(data[at + 8 : at + 12], "big")
+    return data[:at]
+
+
 def assert_logs_are_identical(cluster, topic):
     def contents(node):
         listed = sorted(segments(node, topic), key=lambda s: (s["partition"], s["start"]))
-        return b"".join(Path(segment["file"]).read_bytes()[48:] for segment in listed)
+        return b"".join(batches_in(segment) for segment in listed)
 
     cluster.await_health()
     first, *others = (contents(node) for node in cluster)
@@ -94,9 +102,7 @@ def test_a_laggard_is_evicted_and_writes_below_the_minimum_wait_for_its_return(m
     assert_logs_are_identical(cluster, "careful")
 
 
-def test_a_returning_leader_drops_what_it_alone_had(make_cluster):
-    cluster = make_cluster(3, {"broker.session.timeout.ms": 10000})
-    cluster.start()
+def test_a_returning_leader_drops_what_it_alone_had(cluster):
     cluster.leat("topic", "create", "forked")
     produce(cluster.leat, "forked", ["shared"])
     old = cluster.leader("forked")
