@@ -73,7 +73,8 @@ static void commit(leat_consumer *consumer, struct reading *reading)
     size_t count = 0;
     for (int32_t i = 0; i < MAX_PARTITIONS; i++)
         if (reading->positions[i] > 0)
-            offsets[count++] = (leat_offset){reading->topic, i, reading->positions[i], -1, NULL};
+            offsets[count++] = (leat_offset){
+                .topic = reading->topic, .partition = i, .offset = reading->positions[i]};
     if (count == 0)
         return;
     leat_error err;
