@@ -87,6 +87,9 @@ static struct described_config_array settings_of_topic(struct description *descr
     } else if (topic_name_fault(name) != NULL) {
         outcome_refuse(description->outcomes, row, KAFKA_INVALID_TOPIC_EXCEPTION,
                        topic_name_fault(name));
+    } else if (request->freshness == FRESHNESS_DOUBTED) {
+        outcome_refuse(description->outcomes, row, KAFKA_REQUEST_TIMED_OUT,
+                       "this node knows no such topic, but could not ask the controller");
     } else {
         outcome_refuse(description->outcomes, row, KAFKA_UNKNOWN_TOPIC_OR_PARTITION,
                        "there is no such topic");

@@ -108,7 +108,8 @@ void serve_list_groups(struct request *request)
     const struct coordinator *coordinator = request->broker->coordinator;
     size_t count = 0;
     for (int32_t i = 0; i < coordinator->bucket_count; i++)
-        count += coordinator->buckets[i].groups.count;
+        if (coordinator->buckets[i].state == BUCKET_READY)
+            count += coordinator->buckets[i].groups.count;
 
     struct arena *arena = &request->arena;
     response->groups.items = ARENA_NEW(arena, struct listed_group, count);

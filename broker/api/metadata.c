@@ -65,17 +65,6 @@ static struct metadata_topic new_row(const struct request *request, int16_t erro
         .error = error, .operations = body->want_topic_operations ? TOPIC_OPERATIONS : NOT_ASKED};
 }
 
-static struct wire_int32s members_of(const struct assignment *assignment, replica_set set,
-                                     struct arena *arena)
-{
-    struct wire_int32s ids = {set == 0 ? NULL : ARENA_NEW(arena, int32_t, replica_set_size(set)),
-                              0};
-    for (size_t i = 0; i < assignment->replica_count; i++)
-        if ((set & replica_bit(i)) != 0)
-            ids.items[ids.count++] = assignment->replicas[i];
-    return ids;
-}
-
 static struct metadata_partition describe_partition(struct request *request,
                                                     const struct topic *topic, int32_t index)
 {
@@ -86,7 +75,7 @@ static struct metadata_partition describe_partition(struct request *request,
         if (!is_listed(request->response, assignment.replicas[i]))
             offline |= replica_bit(i);
     bool is_led = (assignment_bit_of(&assignment, assignment.leader) & ~offline) != 0;
-    struct wire_int32s replicas = members_of(&assignment, all, &request->arena);
+    struct wire_int32s replicas = assignment_nodes(&assignment, all, &request->arena);
     return (struct metadata_partition){
         .error = is_led ? KAFKA_NONE : KAFKA_LEADER_NOT_AVAILABLE,
         .index = index,
@@ -95,8 +84,8 @@ static struct metadata_partition describe_partition(struct request *request,
         .replicas = replicas,
         .in_sync = assignment.in_sync == all
                        ? replicas
-                       : members_of(&assignment, assignment.in_sync, &request->arena),
-        .offline = members_of(&assignment, offline, &request->arena),
+                       : assignment_nodes(&assignment, assignment.in_sync, &request->arena),
+        .offline = assignment_nodes(&assignment, offline, &request->arena),
     };
 }
 
@@ -140,6 +129,8 @@ static struct metadata_topic describe_id(struct request *request, struct uuid id
         .error = KAFKA_UNKNOWN_TOPIC_ID, .id = id, .operations = NOT_ASKED};
     if (topic != NULL)
         row = describe(request, topic);
+    else if (request->freshness == FRESHNESS_DOUBTED)
+        row.error = KAFKA_LEADER_NOT_AVAILABLE;
     topic_release(topic);
     return row;
 }
