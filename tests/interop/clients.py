@@ -17,6 +17,7 @@ Fields are separated by tabs. Every consumer verifies CRCs.
 import itertools
 import re
 import subprocess
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from harness import Process, wait_for
@@ -91,6 +92,18 @@ class Client:
         path.write_text("".join(map(self._line, rows)))
         with path.open() as lines:
             self._start(lines, "produce", address, topic, codec=codec, **options).wait()
+
+    @contextmanager
+    def producing(self, address, topic):
+        """Gives a function that hands rows to one producer. All are acknowledged at the end."""
+        process = self._start(subprocess.PIPE, "produce", address, topic, codec="none")
+
+        def send(rows):
+            process.popen.stdin.write("".join(map(self._line, rows)).encode())
+            process.popen.stdin.flush()
+
+        yield send
+        self._stop(process)
 
     def replay(self, address, topic, **start):
         process = self._start(subprocess.DEVNULL, "replay", address, topic, **start)
