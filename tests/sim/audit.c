@@ -1,93 +1,22 @@
 /* Reads everything back with bare requests, so that the history judges what the broker really sent,
  * and not what a careful client would let through. */
 #include "common/base/text.h"
-#include "common/wire/codec.h"
-#include "common/wire/kafka_error.h"
 #include "common/wire/record.h"
 #include "tests/sim/world.h"
 
 #include <inttypes.h>
 
-#define FETCH_VERSION 12
-#define MAX_REPLY_BYTES ((size_t)64 << 20)
-#define REPLY_TIMEOUT_US (5 * SECONDS)
+#define MAX_BATCH_BYTES ((size_t)64 << 20)
 
-static bool on_reply(void *context, uint8_t *data, size_t size)
-{
-    buffer_put(&((struct world *)context)->probe_reply, data, size);
-    return true;
-}
-
-static void hang_up(void *context, const leat_error *reason)
-{
-    (void)reason;
-    struct world *world = context;
-    connection_close(world->probe);
-    world->probe = NULL;
-}
-
-static bool try_request(struct world *world, const struct request_header *header,
-                        const void *request)
-{
-    static const struct connection_handler handler = {.frame = on_reply, .closed = hang_up};
-    if (world->probe == NULL)
-        world->probe = connection_open(world->admin.loop, &(struct address){BROKER_HOST, NODE_PORT},
-                                       MAX_REPLY_BYTES, &handler, world);
-    world->probe_reply.size = 0;
-    wire_write_request(header, request, connection_output(world->probe), NULL);
-    connection_flush(world->probe);
-    int64_t until_us = world->schedule.now_us + REPLY_TIMEOUT_US;
-    while (world->probe != NULL && world->probe_reply.size == 0 &&
-           world->schedule.now_us < until_us)
-        world_step(world);
-    if (world->probe_reply.size == 0)
-        hang_up(world, NULL);
-    return world->probe_reply.size > 0;
-}
-
-/* False after a violation. The response lasts until the next request. */
-static bool fetch(struct world *world, const struct fetch_request *request, struct arena *arena,
-                  struct fetch_response *response)
-{
-    struct request_header header = {API_FETCH, FETCH_VERSION, ++world->probe_requests,
-                                    leat_str("audit")};
-    for (int64_t since_us = world->schedule.now_us; !try_request(world, &header, request);
-         world_run_for(world, 20 * MS))
-        if (!world_keep_waiting(world, since_us, "an answer to a fetch"))
-            return false;
-    const struct api *api = api_find(API_FETCH);
-    struct reader in = reader_of(buffer_bytes(&world->probe_reply));
-    int32_t correlation_id;
-    leat_error err;
-    if (wire_read_response_header(&in, api, FETCH_VERSION, &correlation_id, &err) != LEAT_OK ||
-        wire_decode(api->response, api_format(api, FETCH_VERSION), &in, arena, MAX_REPLY_BYTES,
-                    response, &err) != LEAT_OK)
-        history_fail(&world->history, "a fetch got a malformed answer: %s", err.message);
-    else if (correlation_id != header.correlation_id || response->topics.count != 1 ||
-             response->topics.items[0].partitions.count != 1)
-        history_fail(&world->history, "a fetch got the answer to something else");
-    else
-        return world_is_sound(world);
-    return false;
-}
-
-static const struct fetch_response_partition *
-fetch_next(struct world *world, const struct pass *pass, struct arena *arena)
-{
-    int32_t max_bytes = 1 << (10 + rng_below(world->rng, 11));
-    struct fetch_request_partition partition = {
-        pass->partition->index, -1, pass->next, -1, -1, max_bytes};
-    struct fetch_request_topic topic = {.name = leat_str(pass->partition->topic->name),
-                                        .partitions = {.items = &partition, .count = 1}};
-    struct fetch_request request = {.replica_id = -1,
-                                    .max_bytes = max_bytes,
-                                    .session_epoch = -1,
-                                    .topics = {.items = &topic, .count = 1},
-                                    .rack = leat_str("")};
-    struct fetch_response response;
-    return fetch(world, &request, arena, &response) ? &response.topics.items[0].partitions.items[0]
-                                                    : NULL;
-}
+/* A pass, and the leader that it is made with. */
+struct reading {
+    struct world *world;
+    struct pass pass;
+    struct partition_history before; /* From when the leader was asked for its end. */
+    struct sim_node *leader;         /* NULL until one has given its end. */
+    int32_t epoch;
+    int64_t goal;
+};
 
 static bool read_batch(struct world *world, struct pass *pass, int64_t from, const uint8_t *batch,
                        const struct batch_header *header)
@@ -96,7 +25,7 @@ static bool read_batch(struct world *world, struct pass *pass, int64_t from, con
     struct buffer scratch = {0};
     leat_bytes records;
     bool sound = batch_crc_matches(batch, header) &&
-                 batch_records(batch, header, &compressor, MAX_REPLY_BYTES, &scratch, &records,
+                 batch_records(batch, header, &compressor, MAX_BATCH_BYTES, &scratch, &records,
                                NULL) == LEAT_OK;
     for (int32_t i = 0; sound && i < header->count; i++) {
         struct record record;
@@ -143,58 +72,111 @@ static void read_answer(struct world *world, struct pass *pass,
                      from, PARTITION_ARG(pass->partition), answer->high_watermark);
 }
 
-/* The start may have moved on, and the end of an unsynced log back. Returns false at the end. */
-static bool find_start(struct world *world, struct pass *pass,
-                       const struct partition_history *before)
+static bool is_passing_trouble(int16_t error)
 {
-    leat_offsets *starts = NULL;
-    if (leat_find_offsets(world->admin.client, pass->partition->topic->name,
-                          leat_at(LEAT_EARLIEST, 0), &starts, NULL) != LEAT_OK)
-        return true;
-    int64_t start = starts->items[pass->partition->index].offset;
-    leat_free(starts);
-    if (before->era != pass->partition->era)
-        return false;
-    if (start <= pass->next) {
-        history_fail(&world->history,
-                     "H1: offset %" PRId64
-                     " of %s-%d is out of range, though the log starts at %" PRId64,
-                     pass->next, PARTITION_ARG(pass->partition), start);
-        return false;
-    }
-    pass->next = start;
-    return true;
+    return error == KAFKA_NOT_LEADER_OR_FOLLOWER || error == KAFKA_LEADER_NOT_AVAILABLE ||
+           error == KAFKA_OFFSET_NOT_AVAILABLE || error == KAFKA_REQUEST_TIMED_OUT ||
+           error == KAFKA_FENCED_LEADER_EPOCH || error == KAFKA_UNKNOWN_LEADER_EPOCH ||
+           error == KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
 }
 
-/* Returns false once the pass is over. `*goal` is the end as it was at the first answer. */
-static bool judge_answer(struct world *world, struct pass *pass,
-                         const struct partition_history *before,
-                         const struct fetch_response_partition *answer, int64_t *goal)
+/* False if the node does not know. */
+static bool judge_end(struct world *world, struct partition_history *partition,
+                      const struct partition_history *before,
+                      const struct list_offsets_response_partition *answer)
 {
+    if (answer == NULL || is_passing_trouble(answer->error))
+        return false;
+    if (answer->error != KAFKA_NONE)
+        history_fail(&world->history, "H1: asking for the end of %s-%d got error %d",
+                     PARTITION_ARG(partition), answer->error);
+    else if (partition->topic->state == TOPIC_ABSENT)
+        history_fail(&world->history, "H5: %s was deleted, and is back", partition->topic->name);
+    else
+        history_see_end(&world->history, partition, before, answer->offset);
+    return world_is_sound(world);
+}
+
+void world_audit_end(struct world *world, struct partition_history *partition)
+{
+    struct partition_history before = *partition;
+    int64_t until_us = world->schedule.now_us + 300 * MS;
+    EACH_NODE (node, world)
+        node_send_list_offset(node, partition, LATEST);
+    EACH_NODE (node, world)
+        judge_end(world, partition, &before,
+                  node_offset_reply(node, until_us - world->schedule.now_us));
+}
+
+static void find_leader(struct reading *reading)
+{
+    struct world *world = reading->world;
+    struct partition_history *partition = reading->pass.partition;
+    struct sim_node *leader = leader_of(world, partition);
+    if (leader == NULL || !node_has_lease(leader) || partition->contested)
+        return;
+    reading->before = *partition;
+    node_send_list_offset(leader, partition, LATEST);
+    const struct list_offsets_response_partition *answer = node_offset_reply(leader, SECONDS);
+    if (!judge_end(world, partition, &reading->before, answer))
+        return;
+    reading->leader = leader;
+    reading->epoch = answer->leader_epoch;
+    reading->goal = MIN(reading->goal, answer->offset);
+}
+
+/* The start may have moved on. */
+static void find_start(struct reading *reading)
+{
+    struct pass *pass = &reading->pass;
     struct partition_history *partition = pass->partition;
-    if (partition->topic->state == TOPIC_ABSENT) {
-        if (answer->error != KAFKA_UNKNOWN_TOPIC_OR_PARTITION)
-            history_fail(&world->history, "H5: %s was deleted, and is back",
-                         partition->topic->name);
-        return false;
+    node_send_list_offset(reading->leader, partition, EARLIEST);
+    const struct list_offsets_response_partition *answer =
+        node_offset_reply(reading->leader, SECONDS);
+    const struct partition_facts *facts = facts_of(reading->world, partition);
+    if (answer == NULL || answer->error != KAFKA_NONE || partition->era != reading->before.era ||
+        facts->assignment.leader_epoch != reading->epoch) {
+        reading->leader = NULL;
+        return;
     }
-    if (answer->error == KAFKA_OFFSET_OUT_OF_RANGE)
-        return find_start(world, pass, before);
-    bool refused = answer->error == KAFKA_CORRUPT_MESSAGE || answer->error == KAFKA_STORAGE_ERROR;
-    if (refused && world->disk_is_damaged) {
+    history_see_start(&reading->world->history, partition, &reading->before, answer->offset);
+    if (answer->offset <= pass->next)
+        history_fail(&reading->world->history,
+                     "H1: offset %" PRId64
+                     " of %s-%d is out of range, though the log starts at %" PRId64,
+                     pass->next, PARTITION_ARG(partition), answer->offset);
+    pass->next = answer->offset;
+}
+
+/* Returns false once the pass is over. */
+static bool read_on(struct reading *reading)
+{
+    struct world *world = reading->world;
+    struct pass *pass = &reading->pass;
+    struct partition_history *partition = pass->partition;
+    int32_t max_bytes = 1 << (10 + rng_below(world->rng, 11));
+    const struct fetch_response_partition *answer = node_fetch(
+        reading->leader, partition,
+        (struct fetch_request_partition){0, reading->epoch, pass->next, -1, -1, max_bytes});
+    if (answer == NULL || is_passing_trouble(answer->error) ||
+        partition->era != reading->before.era) {
+        reading->leader = NULL;
+    } else if (answer->error == KAFKA_OFFSET_OUT_OF_RANGE) {
+        find_start(reading);
+    } else if (world->disk_is_damaged &&
+               (answer->error == KAFKA_CORRUPT_MESSAGE || answer->error == KAFKA_STORAGE_ERROR)) {
         world->tally.refused_reads++;
-        return ++pass->next < partition->end;
+        return ++pass->next < reading->goal;
+    } else if (answer->error != KAFKA_NONE || answer->high_watermark < reading->goal) {
+        history_fail(&world->history,
+                     "H1: a fetch from %" PRId64 " of %s-%d got error %d and watermark %" PRId64,
+                     pass->next, PARTITION_ARG(partition), answer->error, answer->high_watermark);
+    } else {
+        history_see_start(&world->history, partition, &reading->before, answer->log_start);
+        read_answer(world, pass, answer);
+        return pass->next < reading->goal;
     }
-    if (answer->error != KAFKA_NONE) {
-        history_fail(&world->history, "H1: a fetch from %" PRId64 " of %s-%d got error %d",
-                     pass->next, PARTITION_ARG(partition), answer->error);
-        return false;
-    }
-    history_see_bounds(&world->history, partition, before, answer->log_start,
-                       answer->high_watermark);
-    read_answer(world, pass, answer);
-    *goal = MIN(*goal, answer->high_watermark);
-    return pass->next < *goal;
+    return true;
 }
 
 static void audit_time(struct world *world, const struct partition_history *partition)
@@ -204,7 +186,7 @@ static void audit_time(struct world *world, const struct partition_history *part
     const struct sent *sent =
         partition->slots.count == 0 ? NULL : partition->slots.items[chosen].record;
     leat_offsets *found = NULL;
-    if (sent != NULL &&
+    if (sent != NULL && !before.contested &&
         leat_find_offsets(world->admin.client, partition->topic->name,
                           leat_at(LEAT_AT_TIME, sent->time_ms), &found, NULL) == LEAT_OK &&
         partition->era == before.era)
@@ -215,20 +197,26 @@ static void audit_time(struct world *world, const struct partition_history *part
 
 int64_t world_audit_partition(struct world *world, struct partition_history *partition)
 {
-    uint64_t refused_before = world->tally.refused_reads;
-    struct pass pass = {
-        .partition = partition, .number = ++world->history.passes, .next = partition->start};
-    struct arena arena = {0};
-    int64_t goal = INT64_MAX;
-    for (bool more = true; more && world_is_sound(world); arena_reset(&arena)) {
-        struct partition_history before = *partition;
-        const struct fetch_response_partition *answer = fetch_next(world, &pass, &arena);
-        more = answer != NULL && partition->era == before.era &&
-               judge_answer(world, &pass, &before, answer, &goal);
+    if (partition->topic->state == TOPIC_ABSENT) {
+        world_audit_end(world, partition);
+        return 0;
     }
-    arena_free(&arena);
-    if (!world->disk_is_damaged && world_is_sound(world))
-        audit_time(world, partition);
+    uint64_t refused_before = world->tally.refused_reads;
+    uint64_t era = partition->era;
+    struct reading reading = {.world = world,
+                              .pass = {.partition = partition,
+                                       .number = ++world->history.passes,
+                                       .next = partition->start},
+                              .goal = INT64_MAX};
+    for (int64_t since_us = world->schedule.now_us;
+         partition->era == era && world_keep_waiting(world, since_us, "a leader to read from");) {
+        if (reading.leader == NULL)
+            find_leader(&reading);
+        if (reading.leader == NULL)
+            world_run_for(world, 20 * MS);
+        else if (partition->era == era && !read_on(&reading))
+            break;
+    }
     return (int64_t)(world->tally.refused_reads - refused_before);
 }
 
@@ -253,15 +241,16 @@ int64_t world_audit(struct world *world)
     uint64_t asked_step = world->schedule.steps + 1;
     leat_offsets *offsets = NULL;
     leat_error err;
-    WORLD_AWAIT (world,
-                 leat_get_group_offsets(world->admin.client, GROUP_NAME, &offsets, &err) == LEAT_OK)
-        ;
+    WORLD_AWAIT(world,
+                leat_get_group_offsets(world->admin.client, GROUP_NAME, &offsets, &err) == LEAT_OK);
     int64_t refused = 0;
     for (size_t i = 0; i < world->history.topic_count && offsets != NULL; i++) {
         struct topic_history *topic = &world->history.topics[i];
         for (int32_t j = 0; j < topic->rules.partition_count; j++) {
             audit_commits(world, &topic->partitions[j], offsets, asked_step);
             refused += world_audit_partition(world, &topic->partitions[j]);
+            if (!world->disk_is_damaged && topic->state == TOPIC_PRESENT && world_is_sound(world))
+                audit_time(world, &topic->partitions[j]);
         }
     }
     leat_free(offsets);

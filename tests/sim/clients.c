@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#define EVERY_HOST "10.0.0.1,10.0.0.2,10.0.0.3,10.0.0.4,10.0.0.5,10.0.0.6"
 #define POLL_US (200 * MS)
 /* Long enough that no stray copy of one commit is still about when the next is made. */
 #define COMMIT_PAUSE_US (300 * MS)
@@ -27,6 +28,8 @@ static void on_delivery(void *context, const leat_delivery *delivery)
                PARTITION_ARG(sent->partition), delivery->offset,
                delivery->error == NULL ? "" : delivery->error->message);
     history_report(&seat->world->history, sent, delivery);
+    if (sent->state == SENT_ACKNOWLEDGED)
+        insides_check_committed(seat->world, sent, delivery->offset);
 }
 
 static void seat_open(struct seat *seat, leat_options options, const struct client_hooks *hooks)
@@ -34,12 +37,12 @@ static void seat_open(struct seat *seat, leat_options options, const struct clie
     options.size = sizeof options;
     options.context = seat;
     options.on_log = write_log;
-    options.log_debug = seat->world->verbose;
+    options.log_debug = seat->world->verbosity > 0;
     options.on_delivery = on_delivery;
     options.no_auto_create = true;
     options.request_timeout_ms = 4000;
     leat_error err;
-    if (client_open_on_loop(seat->loop, BROKER_HOST, &options, hooks, &seat->client, &err) !=
+    if (client_open_on_loop(seat->loop, EVERY_HOST, &options, hooks, &seat->client, &err) !=
         LEAT_OK)
         assert_failed(__FILE__, __LINE__, err.message);
 }
@@ -148,10 +151,8 @@ void world_produce(struct world *world, struct partition_history *partition, siz
     producer_order(producer, 0, 0);
     for (size_t i = 0; i < count && world_is_sound(world); i++) {
         struct sent *sent = NULL;
-        WORLD_AWAIT (world, (sent = producer_send(producer, partition, size)) != NULL)
-            ;
-        WORLD_AWAIT (world, sent == NULL || sent->state != SENT_PENDING)
-            ;
+        WORLD_AWAIT(world, (sent = producer_send(producer, partition, size)) != NULL);
+        WORLD_AWAIT(world, sent == NULL || sent->state != SENT_PENDING);
         if (sent != NULL && sent->state == SENT_REFUSED)
             history_fail(&world->history, "record %" PRIu64 " to %s-%d was refused", sent->id,
                          PARTITION_ARG(partition));
@@ -161,10 +162,8 @@ void world_produce(struct world *world, struct partition_history *partition, siz
 void world_await_producers(struct world *world)
 {
     for (size_t i = 0; i < MAX_PRODUCERS; i++)
-        WORLD_AWAIT (world, world->producers[i].records_left == 0)
-            ;
-    WORLD_AWAIT (world, world->history.pending == 0)
-        ;
+        WORLD_AWAIT(world, world->producers[i].records_left == 0);
+    WORLD_AWAIT(world, world->history.pending == 0);
 }
 
 static size_t topic_number(const struct history *history, const char *name)
@@ -238,6 +237,9 @@ static void take_record(struct sim_consumer *consumer, const leat_record *record
         history_fail(history, "H3: a consumer was given offset %" PRId64 " of %s-%d after %" PRId64,
                      record->offset, PARTITION_ARG(partition), *next - 1);
     history_group_see(history, partition, record);
+    if (history_find(history, record) != NULL)
+        insides_check_committed(consumer->seat.world, history_find(history, record),
+                                record->offset);
     *next = record->offset + 1;
     consumer->uncommitted[topic][record->partition] = true;
 }

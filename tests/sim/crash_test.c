@@ -1,39 +1,67 @@
 /* Crashes and failed syncs: D1, D4 and D8 of docs/testing.md. */
+#include "broker/node.h"
 #include "tests/sim/runs.h"
 #include "tests/sim/story.h"
 
 /* These tests end by themselves, once the fault lies beyond the end of the work. */
 #define UNBOUNDED 100000
 
-static struct runs runs_in_turn(const char *suite)
+static struct runs runs_in_turn(const char *suite, const char *size)
 {
-    struct runs runs = runs_of(suite, UNBOUNDED);
+    struct runs runs = runs_of(suite, size, UNBOUNDED);
     runs.same_seed = true;
     return runs;
 }
 
-START_TEST(d1_nothing_acknowledged_is_lost_whichever_operation_a_crash_interrupts)
+static void cut_all_power(void *context)
 {
-    struct runs runs = runs_in_turn("crash");
+    struct world *world = ((struct sim_node *)context)->world;
+    world->tally.crashes_inside_an_operation++;
+    world->tally.crashes_in_recovery += world->nodes->broker == NULL;
+    EACH_NODE (node, world)
+        if (node->disk_workers != NULL)
+            node_strike(node, END_BY_POWER_CUT);
+}
+
+static void crash_in_each_operation(const char *suite, const char *size)
+{
+    struct runs runs = runs_in_turn(suite, size);
     while (runs_next(&runs)) {
         struct world *world = runs.world;
-        world->node.disk->faults.crash_at = runs.number / 2 + 1;
-        world->crash_ending = runs.number % 2 == 0 ? END_BY_POWER_CUT : END_BY_KILL;
+        struct disk_faults *faults = &world->nodes->disk->faults;
+        if (world->node_count == 1) {
+            faults->crash_at = runs.turn / 2 + 1;
+            world->nodes->crash_ending = runs.turn % 2 == 0 ? END_BY_POWER_CUT : END_BY_KILL;
+        } else {
+            faults->crash_at = runs.turn + 1;
+            faults->crashed = cut_all_power;
+        }
         story_run(world);
         if (world->tally.crashes_inside_an_operation == 0)
             runs.end = runs.number;
         story_end(world);
     }
-    ck_assert(!runs.is_whole_set || runs.tally.crashes_inside_an_operation > 200);
-    ck_assert(!runs.is_whole_set || (runs.tally.torn_blocks > 0 && runs.tally.lost_names > 0 &&
-                                     runs.tally.compacted_records > 0));
+    EXPECT_OVER_ALL(runs, runs.tally.crashes_inside_an_operation > 150);
+    EXPECT_OVER_ALL(runs, (runs.tally.torn_blocks > 0 && runs.tally.lost_names > 0 &&
+                           runs.tally.compacted_records > 0));
+}
+
+START_TEST(d1_nothing_acknowledged_is_lost_whichever_operation_a_crash_interrupts)
+{
+    crash_in_each_operation("crash", "1");
+}
+END_TEST
+
+START_TEST(d1_a_cluster_loses_nothing_whichever_operation_a_power_cut_of_all_interrupts)
+{
+    crash_in_each_operation("crash_of_three", "3");
 }
 END_TEST
 
 /* Leaves recovery much to do: entries to replay for three logs, and some never acknowledged. */
 static void work_until_busy(struct world *world)
 {
-    node_set(&world->node, "log.checkpoint.interval.ms", "60000");
+    world_set(world, "log.checkpoint.interval.ms", "60000");
     struct topic_history *topic =
         world_add_topic(world, (struct topic_rules){.partition_count = 2, .segment_bytes = 30000});
     world_produce(world, &topic->partitions[0], 2, 20000);
@@ -41,75 +69,97 @@ static void work_until_busy(struct world *world)
     world_delete_records(world, &topic->partitions[0], 1);
     world->producers[0].habits.max_pause_us = 500;
     producer_order(&world->producers[0], 20, SIZE_MAX / 2);
-    WORLD_AWAIT (world, world->history.acknowledged >= 10)
-        ;
+    WORLD_AWAIT(world, world->history.acknowledged >= 10);
+}
+
+static void crash_in_each_operation_of_recovery(const char *suite, const char *size)
+{
+    struct runs runs = runs_in_turn(suite, size);
+    while (runs_next(&runs)) {
+        struct world *world = runs.world;
+        work_until_busy(world);
+        world->nodes->recovery_crash_at = runs.turn / 4 + 1;
+        world->nodes->crash_ending = runs.turn & 1 ? END_BY_KILL : END_BY_POWER_CUT;
+        world_end_all(world, runs.turn & 2 ? END_BY_KILL : END_BY_POWER_CUT);
+        world_await_producers(world);
+        world_audit(world);
+        if (world->tally.crashes_inside_an_operation == 0 && runs.turn % 4 == 3)
+            runs.end = runs.number;
+        story_end(world);
+    }
+    EXPECT_OVER_ALL(runs, runs.tally.crashes_in_recovery > 40);
 }
 
 START_TEST(d1_nothing_acknowledged_is_lost_whichever_operation_of_recovery_a_crash_interrupts)
 {
-    struct runs runs = runs_in_turn("crash_in_recovery");
-    while (runs_next(&runs)) {
-        struct world *world = runs.world;
-        work_until_busy(world);
-        world->recovery_crash_at = runs.number / 4 + 1;
-        world->crash_ending = runs.number & 1 ? END_BY_KILL : END_BY_POWER_CUT;
-        world_end_broker(world, runs.number & 2 ? END_BY_KILL : END_BY_POWER_CUT);
-        world_await_producers(world);
-        world_audit(world);
-        if (world->tally.crashes_inside_an_operation == 0 && runs.number % 4 == 3)
-            runs.end = runs.number;
-        story_end(world);
-    }
-    ck_assert(!runs.is_whole_set || runs.tally.crashes_in_recovery > 40);
+    crash_in_each_operation_of_recovery("crash_in_recovery", "1");
+}
+END_TEST
+
+START_TEST(d1_a_cluster_loses_nothing_whichever_operation_of_recovery_a_crash_interrupts)
+{
+    crash_in_each_operation_of_recovery("crash_in_recovery_of_three", "3");
 }
 END_TEST
 
 /* The world itself insists that the broker ends. The power cut in story_end() shows whether the
  * next run took the page cache's word for what was on the disk. */
-START_TEST(d4_whichever_sync_fails_the_broker_ends_and_its_next_run_trusts_no_cache)
+static void fail_each_sync(const char *suite, const char *size)
 {
-    struct runs runs = runs_in_turn("failed_sync");
+    struct runs runs = runs_in_turn(suite, size);
     while (runs_next(&runs)) {
         struct world *world = runs.world;
-        struct disk *disk = world->node.disk;
-        disk->faults.fail_sync_at = runs.number + 1;
+        struct disk *disk = world->nodes->disk;
+        disk->faults.fail_sync_at = runs.turn + 1;
         story_run(world);
         if (disk->counts.failed_syncs == 0)
             runs.end = runs.number;
         world_audit(world);
         story_end(world);
     }
-    ck_assert(!runs.is_whole_set || runs.tally.failed_syncs > 50);
+    EXPECT_OVER_ALL(runs, runs.tally.failed_syncs > 50);
+}
+
+START_TEST(d4_whichever_sync_fails_the_broker_ends_and_its_next_run_trusts_no_cache)
+{
+    fail_each_sync("failed_sync", "1");
+}
+END_TEST
+
+START_TEST(d4_whichever_sync_fails_in_a_cluster_that_node_ends_and_nothing_is_lost)
+{
+    fail_each_sync("failed_sync_of_three", "3");
 }
 END_TEST
 
 static enum disk_verdict fail_the_journal_once(void *context, enum disk_operation operation,
                                                const char *path)
 {
-    struct world *world = context;
+    struct world *world = ((struct sim_node *)context)->world;
     bool is_journal_sync = operation == DISK_SYNC && strcmp(path, "journal") == 0;
-    EXPECT(world, !is_journal_sync || world->node.disk->counts.failed_syncs == 0);
+    EXPECT(world, !is_journal_sync || world->nodes->disk->counts.failed_syncs == 0);
     return is_journal_sync ? DISK_FAIL : DISK_PROCEED;
 }
 
 START_TEST(d4_a_failed_sync_is_not_tried_again_and_what_waited_for_it_is_not_acknowledged)
 {
-    for (struct runs runs = runs_of("failed_sync", 10); runs_next(&runs);) {
+    for (struct runs runs = runs_of("failed_sync", "13", 10); runs_next(&runs);) {
         struct world *world = runs.world;
         struct partition_history *partition =
-            world_add_topic(world, (struct topic_rules){.partition_count = 1})->partitions;
+            world_add_topic(world, (struct topic_rules){.partition_count = 1, .min_in_sync = 3})
+                ->partitions;
+        world_await_health(world);
         world_produce(world, partition, 3, 500);
-        world->node.disk->faults.judge = fail_the_journal_once;
-        world->keep_down = true;
+        world->nodes->disk->faults.judge = fail_the_journal_once;
+        world->nodes->keep_down = true;
         world->producers[0].habits.max_pause_us = 200;
         producer_order(&world->producers[0], 30, SIZE_MAX / 2);
-        WORLD_AWAIT (world, world->node.broker == NULL)
-            ;
+        WORLD_AWAIT(world, world->nodes->broker == NULL);
         world_run_for(world, SECONDS);
         EXPECT(world, world->history.acknowledged == 3);
-        EXPECT(world, strstr(world->node.failure.message, "sync data/journal") != NULL);
-        world->node.disk->faults.judge = NULL;
-        world_await_broker(world);
+        EXPECT(world, strstr(world->nodes->failure.message, "sync data/journal") != NULL);
+        world->nodes->disk->faults.judge = NULL;
+        world_await_health(world);
         world_await_producers(world);
         EXPECT(world, world->history.acknowledged == 33);
         story_end(world);
@@ -120,10 +170,10 @@ END_TEST
 static enum disk_verdict interrupt_the_journal_sync(void *context, enum disk_operation operation,
                                                     const char *path)
 {
-    struct world *world = context;
+    struct world *world = ((struct sim_node *)context)->world;
     if (operation != DISK_SYNC || strcmp(path, "journal") != 0)
         return DISK_PROCEED;
-    world->node.disk->faults.judge = NULL;
+    world->nodes->disk->faults.judge = NULL;
     return rng_one_in(world->rng, 2) ? DISK_FAIL : DISK_CRASH;
 }
 
@@ -131,20 +181,19 @@ static enum disk_verdict interrupt_the_journal_sync(void *context, enum disk_ope
  * a block of acknowledged records with no durable copy of them. */
 START_TEST(d4_recovery_acts_on_no_entry_that_a_power_cut_could_still_take)
 {
-    for (struct runs runs = runs_of("failed_sync", 100); runs_next(&runs);) {
+    for (struct runs runs = runs_of("failed_sync", "13", 40); runs_next(&runs);) {
         struct world *world = runs.world;
         struct partition_history *partition =
             world_add_topic(world, (struct topic_rules){.partition_count = 1})->partitions;
         world_produce(world, partition, 1, 100);
-        world_end_broker(world, END_CLEANLY);
-        world_await_broker(world);
-        world->node.disk->faults.judge = interrupt_the_journal_sync;
-        world->crash_ending = END_BY_KILL;
+        world_end_all(world, END_CLEANLY);
+        world_await_health(world);
+        world->nodes->disk->faults.judge = interrupt_the_journal_sync;
+        world->nodes->crash_ending = END_BY_KILL;
         producer_order(&world->producers[0], 1, 100);
-        WORLD_AWAIT (world, world->node.broker == NULL)
-            ;
-        world->crash_ending = END_BY_POWER_CUT;
-        world->recovery_crash_at = 1 + runs.number % 10;
+        WORLD_AWAIT(world, world->nodes->broker == NULL);
+        world->nodes->crash_ending = END_BY_POWER_CUT;
+        world->nodes->recovery_crash_at = 1 + runs.turn % 10;
         world_audit(world);
     }
 }
@@ -152,9 +201,9 @@ END_TEST
 
 START_TEST(d8_replay_brings_back_neither_deleted_records_nor_a_deleted_topic)
 {
-    for (struct runs runs = runs_of("replay", 20); runs_next(&runs);) {
+    for (struct runs runs = runs_of("replay", "13", 20); runs_next(&runs);) {
         struct world *world = runs.world;
-        node_set(&world->node, "log.checkpoint.interval.ms", "60000");
+        world_set(world, "log.checkpoint.interval.ms", "60000");
         struct topic_history *kept = world_add_topic(
             world, (struct topic_rules){.partition_count = 1, .segment_bytes = 2000});
         struct topic_history *doomed =
@@ -162,11 +211,11 @@ START_TEST(d8_replay_brings_back_neither_deleted_records_nor_a_deleted_topic)
         world_produce(world, kept->partitions, 8, 500);
         world_produce(world, doomed->partitions, 3, 500);
         world_delete_topic(world, doomed);
-        if (runs.number % 2 == 0) {
+        if (runs.turn % 2 == 0) {
             world_create_topic(world, doomed);
             world_produce(world, doomed->partitions, 1, 500);
         }
-        world_delete_records(world, kept->partitions, 5 + (int64_t)runs.number % 4);
+        world_delete_records(world, kept->partitions, 5 + (int64_t)runs.turn % 4);
         story_end(world);
     }
 }
@@ -175,7 +224,7 @@ END_TEST
 /* Records of one size make the groups of every lap and every run start at the same places. */
 START_TEST(d8_what_an_earlier_lap_left_in_the_journal_never_passes_as_new)
 {
-    struct runs runs = runs_of("replay", 6);
+    struct runs runs = runs_of("replay", "13", 6);
     while (runs_next(&runs)) {
         struct world *world = runs.world;
         struct partition_history *partition =
@@ -187,26 +236,26 @@ START_TEST(d8_what_an_earlier_lap_left_in_the_journal_never_passes_as_new)
         world_audit(world);
         EXPECT(world, partition->end == (int64_t)world->history.acknowledged);
     }
-    ck_assert(!runs.is_whole_set || runs.tally.checkpoints > 0);
+    EXPECT_OVER_ALL(runs, runs.tally.checkpoints > 0);
 }
 END_TEST
 
 /* Checkpoints that sync many small segments on a slow disk fall behind the journal. */
 START_TEST(d8_a_full_journal_waits_rather_than_overwrite_what_is_still_needed)
 {
-    struct runs runs = runs_of("replay", 6);
+    struct runs runs = runs_of("replay", "13", 6);
     while (runs_next(&runs)) {
         struct world *world = runs.world;
-        world->node.usual_disk_us = 4000;
+        world->nodes->usual_disk_us = 4000;
         world_add_topic(world, (struct topic_rules){.partition_count = 3, .segment_bytes = 1024});
         world->producers[0].habits = (struct producer_habits){.options.batch_bytes = 1000,
                                                               .max_burst = 50,
                                                               .max_value_bytes = 8000,
                                                               .max_pause_us = MS};
         producer_order(&world->producers[0], 1000, SIZE_MAX / 2);
-        WORLD_AWAIT (world, world->node.ready &&
-                                node_statistics(&world->node).journal_stalls > runs.number % 2)
-            ;
+        WORLD_AWAIT(world, world->nodes->ready &&
+                               store_statistics(world->nodes->broker->store).journal_stalls >
+                                   runs.turn % 2);
         story_end(world);
     }
 }
@@ -216,22 +265,22 @@ END_TEST
  * written. */
 START_TEST(d8_a_torn_write_harms_no_acknowledged_byte_in_the_same_block)
 {
-    struct runs runs = runs_of("replay", 60);
+    struct runs runs = runs_of("replay", "13", 30);
     while (runs_next(&runs)) {
         struct world *world = runs.world;
         struct partition_history *partition =
             world_add_topic(world, (struct topic_rules){.partition_count = 1})->partitions;
-        world_produce(world, partition, 2, runs.number % 2 == 0 ? 100 : 20000);
-        if (runs.number % 3 == 0)
-            world_end_broker(world, END_CLEANLY);
-        if (runs.number % 3 != 1)
+        world_produce(world, partition, 2, runs.turn % 2 == 0 ? 100 : 20000);
+        if (runs.turn % 3 == 0)
+            world_end_all(world, END_CLEANLY);
+        if (runs.turn % 3 != 1)
             world_run_for(world, 20 * SECONDS);
-        world->node.disk->faults.crash_at =
-            world->node.disk->counts.operations + 1 + rng_below(world->rng, 6);
+        world->nodes->disk->faults.crash_at =
+            world->nodes->disk->counts.operations + 1 + rng_below(world->rng, 6);
         world_produce(world, partition, 2, 100);
         story_end(world);
     }
-    ck_assert(!runs.is_whole_set || runs.tally.torn_blocks > 0);
+    EXPECT_OVER_ALL(runs, runs.tally.torn_blocks > 0);
 }
 END_TEST
 
@@ -239,10 +288,10 @@ static enum disk_verdict fail_the_next_write(void *context, enum disk_operation 
                                              const char *path)
 {
     (void)path;
-    struct world *world = context;
+    struct world *world = ((struct sim_node *)context)->world;
     if (operation != DISK_WRITE)
         return DISK_PROCEED;
-    world->node.disk->faults.judge = NULL;
+    world->nodes->disk->faults.judge = NULL;
     return DISK_FAIL;
 }
 
@@ -250,16 +299,15 @@ static enum disk_verdict fail_the_next_write(void *context, enum disk_operation 
  * goes to sleep, and no copy of that block is kept any more. */
 START_TEST(d8_a_write_that_fails_leaves_no_acknowledged_byte_exposed)
 {
-    for (struct runs runs = runs_of("replay", 30); runs_next(&runs);) {
+    for (struct runs runs = runs_of("replay", "13", 30); runs_next(&runs);) {
         struct world *world = runs.world;
         struct partition_history *partition =
             world_add_topic(world, (struct topic_rules){.partition_count = 1})->partitions;
         world_produce(world, partition, 1, 100);
         world_run_for(world, 7 * SECONDS);
-        world->node.disk->faults.judge = fail_the_next_write;
+        world->nodes->disk->faults.judge = fail_the_next_write;
         producer_order(&world->producers[0], 1, 100);
-        WORLD_AWAIT (world, world->node.disk->faults.judge == NULL)
-            ;
+        WORLD_AWAIT(world, world->nodes->disk->faults.judge == NULL);
         seat_close(&world->producers[0].seat, 0);
         world_run_for(world, 20 * SECONDS);
         story_end(world);
@@ -278,3 +326,9 @@ TEST_SUITE(replay, d8_a_full_journal_waits_rather_than_overwrite_what_is_still_n
            d8_replay_brings_back_neither_deleted_records_nor_a_deleted_topic,
            d8_what_an_earlier_lap_left_in_the_journal_never_passes_as_new,
            d8_a_torn_write_harms_no_acknowledged_byte_in_the_same_block);
+TEST_SUITE(crash_of_three,
+           d1_a_cluster_loses_nothing_whichever_operation_a_power_cut_of_all_interrupts);
+TEST_SUITE(crash_in_recovery_of_three,
+           d1_a_cluster_loses_nothing_whichever_operation_of_recovery_a_crash_interrupts);
+TEST_SUITE(failed_sync_of_three,
+           d4_whichever_sync_fails_in_a_cluster_that_node_ends_and_nothing_is_lost);

@@ -10,7 +10,8 @@
 #define BATCHES 24
 #define VALUE_BYTES 300
 
-/* A stopped broker whose one partition has a batch for each record, over several segments. */
+/* A stopped cluster whose one partition has a batch for each record, over several segments. The
+ * first node is its preferred leader, and these are its files. */
 struct cold_log {
     struct world *world;
     struct partition_history *partition;
@@ -19,12 +20,17 @@ struct cold_log {
 
 static struct cold_log given_a_cold_log(struct world *world)
 {
-    struct topic_history *topic = world_add_topic(
-        world, (struct topic_rules){
-                   .partition_count = 1, .segment_bytes = 4000, .index_interval_bytes = 1});
+    struct topic_history *topic =
+        world_add_topic(world, (struct topic_rules){.partition_count = 1,
+                                                    .replicas = (int32_t)world->node_count,
+                                                    .placement = {1, 2, 3},
+                                                    .segment_bytes = 4000,
+                                                    .index_interval_bytes = 1});
+    world_await_health(world);
     world_produce(world, topic->partitions, BATCHES, VALUE_BYTES);
-    world_end_broker(world, END_CLEANLY);
-    struct cold_log log = {world, topic->partitions, world_topic_files(world, topic, ".log")};
+    world_end_all(world, END_CLEANLY);
+    struct cold_log log = {world, topic->partitions,
+                           node_topic_files(world->nodes, topic->id, ".log")};
     ck_assert_msg(log.segments.count >= 3, "%s", world->history.violation.message);
     return log;
 }
@@ -37,12 +43,12 @@ static int64_t damage_second_batch(const struct cold_log *log, size_t segment, s
     struct buffer file = {0};
     struct batch_header first;
     leat_error err;
-    ck_assert_ok(fs_read_all(&log->world->node.disk->fs, path, &file, &err), &err);
+    ck_assert_ok(fs_read_all(&log->world->nodes->disk->fs, path, &file, &err), &err);
     ck_assert_ok(batch_read_header(
                      bytes_of(file.data + SEGMENT_HEADER_BYTES, file.size - SEGMENT_HEADER_BYTES),
                      &first, &err),
                  &err);
-    disk_flip_bit(log->world->node.disk, path, SEGMENT_HEADER_BYTES + first.size + at, bit);
+    disk_flip_bit(log->world->nodes->disk, path, SEGMENT_HEADER_BYTES + first.size + at, bit);
     log->world->disk_is_damaged = true;
     buffer_free(&file);
     return first.base_offset + 1;
@@ -51,10 +57,32 @@ static int64_t damage_second_batch(const struct cold_log *log, size_t segment, s
 static bool has_reported(const struct cold_log *log, size_t segment, int64_t offset)
 {
     char *offsets = mem_format("offsets %" PRId64 " to", offset);
-    bool reported = node_has_logged(&log->world->node, log->segments.items[segment].path) &&
-                    node_has_logged(&log->world->node, offsets);
+    bool reported = node_has_logged(log->world->nodes, log->segments.items[segment].path) &&
+                    node_has_logged(log->world->nodes, offsets);
     free(offsets);
     return reported;
+}
+
+static void have_the_first_node_lead(const struct cold_log *log)
+{
+    world_await_health(log->world);
+    world_elect(log->world, log->partition, false);
+    WORLD_AWAIT(log->world, leader_of(log->world, log->partition) == log->world->nodes);
+}
+
+/* Alone, a node refuses that one offset. In a cluster it gets the batch back from another. */
+static void expect_one_refusal_or_a_repair(const struct cold_log *log)
+{
+    struct world *world = log->world;
+    have_the_first_node_lead(log);
+    int64_t refused = world_audit(world);
+    if (world->node_count == 1) {
+        EXPECT(world, refused == 1);
+        return;
+    }
+    WORLD_POLL(world, world_tally(world).repairs > 0);
+    EXPECT(world, refused <= 1 && world_audit(world) == 0);
+    world_compare_replicas(world);
 }
 
 static void append_garbage(struct world *world, const struct disk_file *target)
@@ -64,7 +92,7 @@ static void append_garbage(struct world *world, const struct disk_file *target)
         garbage[i] = (uint8_t)rng_next(world->rng);
     struct fs_file *file;
     leat_error err;
-    ck_assert_ok(fs_open(&world->node.disk->fs, target->path, 0, &file, &err), &err);
+    ck_assert_ok(fs_open(&world->nodes->disk->fs, target->path, 0, &file, &err), &err);
     ck_assert_ok(fs_write(file, target->size,
                           bytes_of(garbage, 1 + rng_below(world->rng, sizeof garbage)), &err),
                  &err);
@@ -73,21 +101,21 @@ static void append_garbage(struct world *world, const struct disk_file *target)
 
 START_TEST(d2_a_torn_tail_is_cut_off_without_alarm)
 {
-    for (struct runs runs = runs_of("damage", 10); runs_next(&runs);) {
+    for (struct runs runs = runs_of("damage", "13", 10); runs_next(&runs);) {
         struct world *world = runs.world;
         struct topic_history *topic =
             world_add_topic(world, (struct topic_rules){.partition_count = 1});
         world_produce(world, topic->partitions, 5, VALUE_BYTES);
-        world_end_broker(world, END_BY_KILL);
-        disk_files before = world_topic_files(world, topic, ".log");
+        world_end_all(world, END_BY_KILL);
+        disk_files before = node_topic_files(world->nodes, topic->id, ".log");
         ck_assert_uint_eq(before.count, 1);
         append_garbage(world, before.items);
-        world_await_broker(world);
-        disk_files after = world_topic_files(world, topic, ".log");
+        world_await_health(world);
+        disk_files after = node_topic_files(world->nodes, topic->id, ".log");
         EXPECT(world, after.count == 1 && after.items[0].size == before.items[0].size);
         story_end(world);
         world_audit(world);
-        EXPECT(world, topic->partitions->end == 6 && !node_has_logged(&world->node, "damaged"));
+        EXPECT(world, topic->partitions->end == 6 && !node_has_logged(world->nodes, "damaged"));
         disk_files_free(&before);
         disk_files_free(&after);
     }
@@ -96,17 +124,17 @@ END_TEST
 
 START_TEST(d2_a_damaged_batch_is_reported_and_never_served_or_cut_while_the_rest_stays_readable)
 {
-    for (struct runs runs = runs_of("damage", 9); runs_next(&runs);) {
+    for (struct runs runs = runs_of("damage", "13", 9); runs_next(&runs);) {
         struct world *world = runs.world;
         struct cold_log log = given_a_cold_log(world);
-        size_t segment = runs.number % 3;
+        size_t segment = runs.turn % 3;
         int64_t offset =
             damage_second_batch(&log, segment, BATCH_CRC_START + rng_below(world->rng, VALUE_BYTES),
                                 (unsigned)rng_below(world->rng, 8));
-        EXPECT(world, world_audit(world) == 1);
+        expect_one_refusal_or_a_repair(&log);
         EXPECT(world, has_reported(&log, segment, offset));
         story_end(world);
-        EXPECT(world, world_audit(world) == 1);
+        expect_one_refusal_or_a_repair(&log);
         disk_files_free(&log.segments);
     }
 }
@@ -114,17 +142,17 @@ END_TEST
 
 START_TEST(d2_damage_in_the_journal_is_reported_and_does_not_end_the_replay)
 {
-    for (struct runs runs = runs_of("damage", 10); runs_next(&runs);) {
+    for (struct runs runs = runs_of("damage", "13", 10); runs_next(&runs);) {
         struct world *world = runs.world;
-        node_set(&world->node, "log.journal.bytes", "2097152");
+        world_set(world, "log.journal.bytes", "2097152");
         struct topic_history *topic =
             world_add_topic(world, (struct topic_rules){.partition_count = 1});
         world_produce(world, topic->partitions, BATCHES, VALUE_BYTES);
-        world_end_broker(world, END_BY_KILL);
-        disk_flip_bit(world->node.disk, JOURNAL_FILE,
-                      (10 + runs.number) * FS_BLOCK_BYTES + rng_below(world->rng, 100), 0);
+        world_end_all(world, END_BY_KILL);
+        disk_flip_bit(world->nodes->disk, JOURNAL_FILE,
+                      (10 + runs.turn) * FS_BLOCK_BYTES + rng_below(world->rng, 100), 0);
         world_audit(world);
-        EXPECT(world, node_has_logged(&world->node, "journal is damaged at byte"));
+        EXPECT(world, node_has_logged(world->nodes, "journal is damaged at byte"));
         story_end(world);
     }
 }
@@ -132,13 +160,13 @@ END_TEST
 
 START_TEST(d3_damage_to_each_byte_that_the_batch_crc_leaves_out_is_detected)
 {
-    for (struct runs runs = runs_of("damage", BATCH_CRC_START); runs_next(&runs);) {
+    for (struct runs runs = runs_of("damage", "13", BATCH_CRC_START); runs_next(&runs);) {
         struct world *world = runs.world;
         struct cold_log log = given_a_cold_log(world);
         size_t segment = rng_below(world->rng, 3);
-        int64_t offset = damage_second_batch(&log, segment, runs.number % BATCH_CRC_START,
+        int64_t offset = damage_second_batch(&log, segment, runs.turn % BATCH_CRC_START,
                                              (unsigned)rng_below(world->rng, 8));
-        EXPECT(world, world_audit(world) == 1);
+        expect_one_refusal_or_a_repair(&log);
         EXPECT(world, has_reported(&log, segment, offset));
         disk_files_free(&log.segments);
     }
@@ -147,12 +175,12 @@ END_TEST
 
 START_TEST(d3_the_scrub_finds_a_flipped_bit_that_nobody_reads)
 {
-    for (struct runs runs = runs_of("damage", 6); runs_next(&runs);) {
+    for (struct runs runs = runs_of("damage", "13", 6); runs_next(&runs);) {
         struct world *world = runs.world;
         struct cold_log log = given_a_cold_log(world);
-        size_t segment = runs.number % 3;
-        int64_t offset = damage_second_batch(&log, segment, runs.number < 3 ? 15 : 200, 0);
-        node_set(&world->node, "log.scrub.bytes.per.second", "100000");
+        size_t segment = runs.turn % 3;
+        int64_t offset = damage_second_batch(&log, segment, runs.turn < 3 ? 15 : 200, 0);
+        world_set(world, "log.scrub.bytes.per.second", "100000");
         for (int64_t since_us = world->schedule.now_us;
              !has_reported(&log, segment, offset) &&
              world_keep_waiting(world, since_us, "the scrub");)
@@ -164,13 +192,13 @@ END_TEST
 
 static void spoil(struct world *world, const struct disk_file *index, uint64_t way)
 {
-    struct fs *fs = &world->node.disk->fs;
+    struct fs *fs = &world->nodes->disk->fs;
     struct fs_file *file;
     leat_error err;
     if (way == 0) {
         ck_assert_ok(fs_remove(fs, index->path, &err), &err);
     } else if (way == 1) {
-        disk_flip_bit(world->node.disk, index->path, rng_below(world->rng, 100), 3);
+        disk_flip_bit(world->nodes->disk, index->path, rng_below(world->rng, 100), 3);
     } else {
         ck_assert_ok(fs_open(fs, index->path, 0, &file, &err), &err);
         ck_assert_ok(fs_truncate(file, rng_below(world->rng, index->size), &err), &err);
@@ -180,12 +208,13 @@ static void spoil(struct world *world, const struct disk_file *index, uint64_t w
 
 START_TEST(d5_an_index_that_is_missing_damaged_or_cut_short_is_rebuilt)
 {
-    for (struct runs runs = runs_of("damage", 6); runs_next(&runs);) {
+    for (struct runs runs = runs_of("damage", "13", 6); runs_next(&runs);) {
         struct world *world = runs.world;
         struct cold_log log = given_a_cold_log(world);
-        disk_files indexes = world_topic_files(world, log.partition->topic, ".index");
+        disk_files indexes = node_topic_files(world->nodes, log.partition->topic->id, ".index");
         for (size_t i = 0; i < indexes.count; i++)
-            spoil(world, &indexes.items[i], runs.number % 3);
+            spoil(world, &indexes.items[i], runs.turn % 3);
+        have_the_first_node_lead(&log);
         world_audit(world);
         story_end(world);
         EXPECT(world, indexes.count > 0 && world->tally.rebuilt_indexes == indexes.count);
@@ -198,18 +227,18 @@ END_TEST
 /* Each power cut draws afresh which unsynced names it forgets. */
 START_TEST(d5_new_topics_and_segments_outlive_a_power_cut_at_any_later_moment)
 {
-    struct runs runs = runs_of("damage", 30);
+    struct runs runs = runs_of("damage", "13", 30);
     while (runs_next(&runs)) {
         struct world *world = runs.world;
-        node_set(&world->node, "log.checkpoint.interval.ms", "1000");
+        world_set(world, "log.checkpoint.interval.ms", "1000");
         struct topic_history *topic = world_add_topic(
             world, (struct topic_rules){.partition_count = 2, .segment_bytes = 25000});
         world_produce(world, &topic->partitions[0], 1, 100);
         world_produce(world, &topic->partitions[1], 2, 20000);
-        world_run_for(world, (int64_t)(runs.number % 3) * 1500 * MS);
+        world_run_for(world, (int64_t)(runs.turn % 3) * 1500 * MS);
         story_end(world);
     }
-    ck_assert(!runs.is_whole_set || runs.tally.lost_names > 0);
+    EXPECT_OVER_ALL(runs, runs.tally.lost_names > 0);
 }
 END_TEST
 

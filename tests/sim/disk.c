@@ -45,6 +45,10 @@ static enum disk_verdict judge(struct disk_state *state, enum disk_operation ope
     bool is_sync = operation == DISK_SYNC || operation == DISK_SYNC_FOLDER;
     enum disk_verdict verdict = DISK_PROCEED;
     disk->counts.syncs += is_sync;
+    if (disk->faults.crash_after_path != NULL && strstr(path, disk->faults.crash_after_path)) {
+        disk->faults.crash_at = disk->counts.operations + 1 + disk->faults.crash_after;
+        disk->faults.crash_after_path = NULL;
+    }
     if (++disk->counts.operations == disk->faults.crash_at)
         verdict = DISK_CRASH;
     else if (is_sync && disk->counts.syncs == disk->faults.fail_sync_at)
@@ -57,6 +61,8 @@ static enum disk_verdict judge(struct disk_state *state, enum disk_operation ope
     LOG_DEBUG(disk->logger, "%s %s%s", names[operation], path, outcomes[verdict]);
     ASSERT(is_sync || verdict != DISK_PRETEND);
     disk->counts.failed_syncs += is_sync && verdict == DISK_FAIL;
+    if (is_sync && verdict == DISK_FAIL && disk->faults.sync_failed != NULL)
+        disk->faults.sync_failed(disk->faults.context);
     disk->stopped = verdict == DISK_CRASH;
     if (disk->stopped && disk->faults.crashed != NULL)
         disk->faults.crashed(disk->faults.context);
@@ -166,16 +172,21 @@ static leat_status sim_write(struct fs_file *file, uint64_t position, leat_bytes
         bytes.size = rng_below(&state->rng, bytes.size);
     if (!blocks_write(state, handle->node, position, bytes) || fails)
         return refuse(state, fails ? EIO : ENOSPC, "write", handle->path, err);
+    if (state->disk.witness.wrote != NULL)
+        state->disk.witness.wrote(state->disk.witness.context, handle->path, bytes);
     return LEAT_OK;
 }
 
 static leat_status sim_sync(struct fs_file *file, leat_error *err)
 {
     struct handle *handle = handle_of(file);
+    const struct disk_witness *witness = &handle->state->disk.witness;
     LEAT_TRY(check_running(handle->state, handle->path, err));
     enum disk_verdict verdict = judge(handle->state, DISK_SYNC, handle->path);
     if (verdict == DISK_PROCEED)
         blocks_sync(handle->node);
+    if (verdict == DISK_PROCEED && witness->synced != NULL)
+        witness->synced(witness->context, handle->path);
     if (verdict == DISK_FAIL)
         blocks_fail_sync(handle->state, handle->node);
     return verdict <= DISK_PRETEND ? LEAT_OK
@@ -363,6 +374,16 @@ void disk_cut_power(struct disk *disk)
         else
             blocks_release_if_unused(state, node);
     }
+}
+
+void disk_wipe(struct disk *disk)
+{
+    struct disk_state *state = state_of(&disk->fs);
+    ASSERT(disk->counts.open_files == 0);
+    names_free(state);
+    *state = (struct disk_state){.disk = *disk, .rng = state->rng};
+    state->root = names_new_node(state, true);
+    disk->counts.used_bytes = 0;
 }
 
 void disk_evict(struct disk *disk)

@@ -5,9 +5,11 @@
  *     sectors, or garbage from end to end, bytes that had been synced included;
  *   - an unsynced size is the old one, the new one or one in between;
  *   - each unsynced create, rename and remove stands or falls on its own, except that changes to
- * one name keep their order. Syncing a file does nothing for its name. A failed sync treats the
- * blocks as a power cut would, and then calls them clean: the cache goes on showing what the disk
- * does not hold, and the next sync succeeds without writing it, as on Linux. */
+ *     one name keep their order. Syncing a file does nothing for its name.
+ *
+ * A failed sync treats the blocks as a power cut would, and then calls them clean: the cache goes
+ * on showing what the disk does not hold, and the next sync succeeds without writing it, as on
+ * Linux. */
 #pragma once
 
 #include "common/base/fs.h"
@@ -36,14 +38,25 @@ enum disk_verdict {
 struct disk_faults {
     uint64_t capacity_bytes;
     uint64_t crash_at; /* Crash in the operation that brings counts.operations to this. */
-    uint64_t
-        fail_sync_at;   /* Fail the sync, of a file or folder, that brings counts.syncs to this. */
-    uint64_t cold_odds; /* One in so many cached-only reads of synced blocks finds them gone. */
+    /* Or so many operations after the first on a path that contains this. */
+    const char *crash_after_path;
+    uint64_t crash_after;
+    uint64_t fail_sync_at; /* Fail the sync that brings counts.syncs to this. */
+    uint64_t cold_odds;    /* One in so many cached-only reads of synced blocks finds them gone. */
     void *context;
     /* Asked before each operation that the figures above let pass. */
     enum disk_verdict (*judge)(void *context, enum disk_operation operation, const char *path);
     /* Called inside the operation that crashes. */
     void (*crashed)(void *context);
+    /* And inside a sync that fails. */
+    void (*sync_failed)(void *context);
+};
+
+/* Sees what really happens, whatever the caller is told. Set both functions or neither. */
+struct disk_witness {
+    void *context;
+    void (*wrote)(void *context, const char *path, leat_bytes bytes);
+    void (*synced)(void *context, const char *path);
 };
 
 struct disk_counts {
@@ -64,6 +77,7 @@ struct disk {
     struct fs fs;
     const struct logger *logger; /* Told of each operation. May be NULL. */
     struct disk_faults faults;
+    struct disk_witness witness;
     struct disk_counts counts;
     bool stopped; /* The process is dead: every call fails and changes nothing. Set it to kill. */
 };
@@ -74,6 +88,9 @@ void disk_free(struct disk *disk);
 /* These two end a stop. Every file must have been closed. */
 void disk_restart_process(struct disk *disk);
 void disk_cut_power(struct disk *disk);
+
+/* Leaves it empty. */
+void disk_wipe(struct disk *disk);
 
 /* Drops every clean block from the cache. */
 void disk_evict(struct disk *disk);

@@ -22,17 +22,22 @@ void history_free(struct history *history)
     arena_free(&history->arena);
 }
 
-void history_fail(struct history *history, const char *format, ...)
+void history_vfail(struct history *history, const char *format, va_list arguments)
 {
     if (history->violation.status != LEAT_OK)
         return;
     struct buffer text = {0};
-    va_list arguments;
-    va_start(arguments, format);
     buffer_vformat(&text, format, arguments);
-    va_end(arguments);
     error_set(&history->violation, LEAT_INVALID, "%s", (char *)text.data);
     buffer_free(&text);
+}
+
+void history_fail(struct history *history, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    history_vfail(history, format, arguments);
+    va_end(arguments);
 }
 
 struct topic_history *history_add_topic(struct history *history, struct topic_rules rules)
@@ -41,6 +46,7 @@ struct topic_history *history_add_topic(struct history *history, struct topic_ru
     struct topic_history *topic = &history->topics[history->topic_count];
     snprintf(topic->name, sizeof topic->name, "topic%u", (unsigned)history->topic_count++);
     topic->rules = rules;
+    topic->was_unsynced = rules.unsynced;
     for (int32_t i = 0; i < MAX_PARTITIONS; i++)
         topic->partitions[i] = (struct partition_history){.topic = topic, .index = i};
     return topic;
@@ -64,6 +70,7 @@ static void start_era(struct partition_history *partition)
 void history_topic_deleted(struct history *history, struct topic_history *topic)
 {
     topic->state = TOPIC_ABSENT;
+    topic->id = (struct uuid){0};
     for (size_t id = 0; id < history->records.count; id++) {
         struct sent *sent = history->records.items[id];
         sent->forgotten |= sent->partition->topic == topic;
@@ -71,14 +78,17 @@ void history_topic_deleted(struct history *history, struct topic_history *topic)
             sent->state = SENT_DELETED;
     }
     for (size_t i = 0; i < MAX_PARTITIONS; i++) {
-        start_era(&topic->partitions[i]);
-        topic->partitions[i].start = topic->partitions[i].deletable_below = 0;
+        struct partition_history *partition = &topic->partitions[i];
+        start_era(partition);
+        partition->start = partition->promised_start = partition->deletable_below = 0;
+        partition->contested = false;
     }
 }
 
 void history_set_unsynced(struct history *history, struct topic_history *topic, bool unsynced)
 {
     topic->rules.unsynced = unsynced;
+    topic->was_unsynced |= unsynced;
     for (size_t id = 0; id < history->records.count && unsynced; id++) {
         struct sent *sent = history->records.items[id];
         sent->fragile |= sent->partition->topic == topic &&
@@ -86,27 +96,27 @@ void history_set_unsynced(struct history *history, struct topic_history *topic, 
     }
 }
 
-static void lose_fragile_records(struct history *history, struct partition_history *partition)
+void history_forget(struct history *history, struct partition_history *partition,
+                    enum forgetting what)
 {
-    bool any = false;
+    bool any = what != FORGET_FRAGILE;
     for (size_t id = 0; id < history->records.count; id++) {
         struct sent *sent = history->records.items[id];
-        if (sent->partition == partition && sent->fragile)
+        if (sent->partition == partition && (sent->fragile || what != FORGET_FRAGILE))
             any = sent->forgotten = true;
     }
     if (any)
         start_era(partition);
+    if (what != FORGET_FRAGILE)
+        partition->start = partition->promised_start = 0;
+    partition->contested |= what == FORGET_ALL_WHILE_CONTESTED;
 }
 
-void history_broker_ended(struct history *history, enum cache_fate fate)
+void history_all_synced(struct history *history)
 {
-    history->first_pass_of_run = history->passes + 1;
-    for (size_t id = 0; id < history->records.count && fate == CACHE_SYNCED; id++)
+    for (size_t id = 0; id < history->records.count; id++)
         history->records.items[id]->fragile &=
             history->records.items[id]->state != SENT_ACKNOWLEDGED;
-    for (size_t i = 0; i < history->topic_count && fate == CACHE_LOST; i++)
-        for (size_t j = 0; j < MAX_PARTITIONS; j++)
-            lose_fragile_records(history, &history->topics[i].partitions[j]);
 }
 
 /* Half of the values compress well. */
@@ -129,9 +139,11 @@ struct sent *history_send(struct history *history, struct sent draft, leat_recor
     *sent = draft;
     sent->id = history->records.count;
     sent->sent_us = history->schedule->now_us;
-    sent->time_ms =
-        clock_wall_ms(&history->schedule->clock) - (int64_t)rng_below(&history->schedule->rng, 200);
+    if (sent->time_ms == 0)
+        sent->time_ms = clock_wall_ms(&history->schedule->clock) -
+                        (int64_t)rng_below(&history->schedule->rng, 200);
     sent->fragile = sent->partition->topic->rules.unsynced;
+    sent->forgotten = sent->partition->contested;
     sent->offset = -1;
     sent->earlier_with_key = sent->partition->last_with_key[sent->key];
     sent->partition->last_with_key[sent->key] = sent;
@@ -151,7 +163,7 @@ struct sent *history_send(struct history *history, struct sent draft, leat_recor
     return sent;
 }
 
-static bool is_trusted(const struct sent *sent)
+bool history_trusts(const struct sent *sent)
 {
     return !sent->forgotten && sent->partition->topic->state == TOPIC_PRESENT;
 }
@@ -194,7 +206,7 @@ void history_report(struct history *history, struct sent *sent, const leat_deliv
         return;
     }
     sent->state = SENT_UNKNOWN;
-    if (delivery->error != NULL || !sent->sender.waits_for_sync || !is_trusted(sent))
+    if (delivery->error != NULL || !sent->sender.waits_for_sync || !history_trusts(sent))
         return;
     if (delivery->offset < 0) {
         history_fail(history, "H1: record %" PRIu64 " was acknowledged without an offset",
@@ -212,14 +224,19 @@ void history_report(struct history *history, struct sent *sent, const leat_deliv
     partition->last_acknowledged[sent->sender.seat] = sent;
 }
 
-/* NULL if it is no record of ours. */
-static struct sent *see(struct history *history, struct partition_history *partition,
-                        const leat_record *record)
+struct sent *history_find(const struct history *history, const leat_record *record)
 {
     uint64_t id = UINT64_MAX;
     if (record->header_count == 1 && record->headers[0].value.size == sizeof id)
         memcpy(&id, record->headers[0].value.data, sizeof id);
-    struct sent *sent = id < history->records.count ? history->records.items[id] : NULL;
+    return id < history->records.count ? history->records.items[id] : NULL;
+}
+
+/* NULL if it is no record of ours. */
+static struct sent *see(struct history *history, struct partition_history *partition,
+                        const leat_record *record)
+{
+    struct sent *sent = history_find(history, record);
     if (sent == NULL || sent->partition != partition || sent->time_ms != record->time_ms ||
         sent->tombstone != (record->value.data == NULL) ||
         !bytes_equal(record->key, bytes_of(&key_names[sent->key], 1)) ||
@@ -233,11 +250,11 @@ static struct sent *see(struct history *history, struct partition_history *parti
         history_fail(history,
                      "H4: record %" PRIu64 " was reported as not stored, and is at offset %" PRId64
                      " of %s-%d",
-                     id, record->offset, PARTITION_ARG(partition));
+                     sent->id, record->offset, PARTITION_ARG(partition));
     if (sent->state == SENT_DELETED)
         history_fail(history, "H5: record %" PRIu64 " went with its topic, and is back in %s-%d",
-                     id, PARTITION_ARG(partition));
-    if (is_trusted(sent))
+                     sent->id, PARTITION_ARG(partition));
+    if (history_trusts(sent))
         place(history, sent, record->offset);
     return sent;
 }
@@ -263,20 +280,31 @@ static bool may_be_compacted(const struct sent *sent, int64_t offset)
     for (const struct sent *other = sent->partition->last_with_key[sent->key]; other != NULL;
          other = other->earlier_with_key)
         if (other->state != SENT_REFUSED && (other->offset < 0 || other->offset > offset ||
-                                             !other->sender.idempotent || !is_trusted(other)))
+                                             !other->sender.idempotent || !history_trusts(other)))
             return true;
     return sent->tombstone;
 }
 
-void history_see_bounds(struct history *history, struct partition_history *partition,
-                        const struct partition_history *before, int64_t start, int64_t end)
+void history_see_end(struct history *history, struct partition_history *partition,
+                     const struct partition_history *before, int64_t end)
 {
-    if (start < before->start)
+    if (before->era != partition->era || before->contested)
+        return;
+    if (end < before->end)
+        history_fail(history, "H2: the end of %s-%d went back from %" PRId64 " to %" PRId64,
+                     PARTITION_ARG(partition), before->end, end);
+    partition->end = MAX(partition->end, end);
+}
+
+/* Retention is each leader's own decision, so the next may start earlier for a while. */
+void history_see_start(struct history *history, struct partition_history *partition,
+                       const struct partition_history *before, int64_t start)
+{
+    if (before->era != partition->era || before->contested)
+        return;
+    if (start < before->promised_start)
         history_fail(history, "H5: the start of %s-%d went back from %" PRId64 " to %" PRId64,
-                     PARTITION_ARG(partition), before->start, start);
-    if (end < before->end || end < start)
-        history_fail(history, "H1: the end of %s-%d went back from %" PRId64 " to %" PRId64,
-                     PARTITION_ARG(partition), MAX(before->end, start), end);
+                     PARTITION_ARG(partition), before->promised_start, start);
     for (int64_t offset = partition->start; offset < MIN(start, partition->end); offset++)
         if (!may_have_expired(history, partition, offset))
             history_fail(history,
@@ -284,14 +312,13 @@ void history_see_bounds(struct history *history, struct partition_history *parti
                          PARTITION_ARG(partition), offset);
     history->expiries += start > MAX(partition->start, partition->deletable_below);
     partition->start = MAX(partition->start, start);
-    partition->end = MAX(partition->end, end);
 }
 
 /* A value that is read although its tombstone had gone before this pass began has come back. */
 static void note_compacted(struct history *history, const struct pass *pass, struct slot *slot)
 {
     const struct sent *sent = slot->record;
-    if (slot->missing_since_pass < history->first_pass_of_run) {
+    if (slot->missing_since_pass < history->first_pass_of_leader) {
         slot->missing_since_pass = pass->number;
         history->compacted_away++;
         history->tombstones_gone += sent->tombstone;

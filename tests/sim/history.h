@@ -7,7 +7,8 @@
  *   H5  Nothing deleted comes back.
  *   H6  Every record that is read is, byte for byte, one that was sent.
  *   H7  A group passes over no record, and nor does a look-up by time.
- * It knows nothing of the broker's insides. The first breach is kept in `violation`. */
+ * It knows nothing of the nodes' insides, and is told when a fault has gone beyond the promise. The
+ * first breach is kept in `violation`. */
 #pragma once
 
 #include <leat/leat.h>
@@ -25,13 +26,17 @@
 
 struct topic_rules {
     int32_t partition_count;
-    bool unsynced; /* flush.before.ack=false: a power cut may take what was sent meanwhile. */
+    int32_t replicas;    /* 0 for the default. */
+    int32_t min_in_sync; /* The same. */
+    bool unclean;        /* unclean.leader.election.enable: an election may take anything. */
+    bool unsynced;       /* flush.before.ack=false: a power cut may take what was sent meanwhile. */
     bool compacted;
     bool transient;          /* It is deleted and made again, and the group leaves it alone. */
     int64_t retention_ms;    /* 0 for none. */
     int64_t retention_bytes; /* 0 for none. */
     int32_t segment_bytes;
     int32_t index_interval_bytes;
+    int32_t placement[5];    /* If it starts with a node's id: the replicas of each partition. */
     const char *compression; /* NULL keeps the producer's. */
 };
 
@@ -47,13 +52,13 @@ struct sent {
     struct partition_history *partition;
     struct sender sender;
     int64_t sent_us;
-    int64_t time_ms;
+    int64_t time_ms; /* A draft may leave it 0, for about now. */
     size_t key;
     size_t size;
     bool tombstone;
     bool fragile; /* It may have been stored without a sync. */
-    bool
-        forgotten; /* It may have been lost, or have landed anywhere: only its bytes are checked. */
+    /* It may have been lost, or have landed anywhere: only its bytes are checked. */
+    bool forgotten;
     enum {
         SENT_PENDING,
         SENT_ACKNOWLEDGED,
@@ -81,7 +86,10 @@ struct partition_history {
     int32_t index;
     uint64_t era;              /* Counts the times that offsets may have been taken back. */
     VECTOR(struct slot) slots; /* By offset. */
-    int64_t start;             /* The highest that was seen or promised. */
+    /* Two leaders may be at work, so nothing that is sent meanwhile is promised. */
+    bool contested;
+    int64_t start; /* The highest that was seen or promised. */
+    int64_t promised_start;
     int64_t end;
     int64_t deletable_below;
     int64_t group_next; /* The group has been given all before this. */
@@ -94,6 +102,7 @@ struct topic_history {
     char name[16];
     struct uuid id;
     struct topic_rules rules;
+    bool was_unsynced; /* At any time. */
     enum {
         TOPIC_ABSENT,
         TOPIC_CHANGING,
@@ -109,9 +118,9 @@ struct history {
     size_t topic_count;
     VECTOR(struct sent *) records; /* By id. */
     size_t pending;
-    int64_t clock_jumps_ms; /* The sum of their sizes. */
+    int64_t clock_jumps_ms; /* The sum of their sizes, and of the nodes' skews. */
     uint64_t passes;
-    uint64_t first_pass_of_run; /* Since the broker last started. */
+    uint64_t first_pass_of_leader; /* Since a node last ended, or a leader changed. */
     struct buffer value;
     leat_error violation;
 
@@ -132,26 +141,41 @@ struct pass {
 
 void history_free(struct history *history);
 PRINTF_LIKE(2, 3) void history_fail(struct history *history, const char *format, ...);
+PRINTF_LIKE(2, 0)
+void history_vfail(struct history *history, const char *format, va_list arguments);
 struct topic_history *history_add_topic(struct history *history, struct topic_rules rules);
 void history_topic_deleted(struct history *history, struct topic_history *topic);
 /* Call it before asking for flush.before.ack=false, and after being granted true. */
 void history_set_unsynced(struct history *history, struct topic_history *topic, bool unsynced);
 
-enum cache_fate {
-    CACHE_SYNCED,
-    CACHE_KEPT,
-    CACHE_LOST,
+/* The only node has stopped cleanly, so all that was acknowledged is on its disk. */
+void history_all_synced(struct history *history);
+
+enum forgetting {
+    FORGET_FRAGILE,
+    FORGET_ALL,
+    FORGET_ALL_WHILE_CONTESTED,
 };
-void history_broker_ended(struct history *history, enum cache_fate fate);
+
+/* Records that have been sent to the partition may be gone, and their offsets used again. */
+void history_forget(struct history *history, struct partition_history *partition,
+                    enum forgetting what);
 
 /* Fills in the record to send, whose bytes last until the next call here. `header` is its one. */
 struct sent *history_send(struct history *history, struct sent draft, leat_record *record,
                           leat_header *header);
 void history_report(struct history *history, struct sent *sent, const leat_delivery *delivery);
 
+/* Whether the promise covers it. */
+bool history_trusts(const struct sent *sent);
+/* The record with the id that this one carries, or NULL. */
+struct sent *history_find(const struct history *history, const leat_record *record);
+
 /* `before` is a copy of the partition's history from when the request was made. */
-void history_see_bounds(struct history *history, struct partition_history *partition,
-                        const struct partition_history *before, int64_t start, int64_t end);
+void history_see_start(struct history *history, struct partition_history *partition,
+                       const struct partition_history *before, int64_t start);
+void history_see_end(struct history *history, struct partition_history *partition,
+                     const struct partition_history *before, int64_t end);
 /* The broker has answered for everything from pass->next to this record, or up to this offset. */
 void history_pass_see(struct history *history, struct pass *pass, const leat_record *record);
 void history_pass_reach(struct history *history, struct pass *pass, int64_t offset);

@@ -9,16 +9,34 @@ libsim_la_SOURCES = \
 	tests/sim/workers.c tests/sim/workers.h
 
 # The real broker and libleat in that world.
+SIM_WORLD = \
+	tests/sim/admin.c tests/sim/audit.c tests/sim/clients.c tests/sim/compare.c \
+	tests/sim/history.c tests/sim/history.h \
+	tests/sim/insides.c tests/sim/insides.h \
+	tests/sim/on_disk.c tests/sim/promise.c tests/sim/raft_facts.c tests/sim/taps.c \
+	tests/sim/keeper.c tests/sim/node.c tests/sim/node.h \
+	tests/sim/operate.c tests/sim/probe.c tests/sim/probe.h tests/sim/survey.c \
+	tests/sim/swarm.c tests/sim/swarm.h tests/sim/swarm_internal.h \
+	tests/sim/swarm_draw.c tests/sim/swarm_faults.c tests/sim/swarm_operator.c \
+	tests/sim/tally.c tests/sim/tally.h tests/sim/tallies.def \
+	tests/sim/world.c tests/sim/world.h
+SIM_TAPS = -Wl,--wrap=quorum_open,--wrap=replication_assign,--wrap=partition_append \
+	-Wl,--wrap=log_unlock,--wrap=log_append,--wrap=log_append_copy
+
 check_PROGRAMS += test-sim
 TESTS += test-sim
 test_sim_LDADD = libsim.la $(HARNESS_LIBS) libclient.la $(BROKER_LIBS)
-test_sim_SOURCES = \
-	tests/sim/admin.c tests/sim/audit.c tests/sim/clients.c \
-	tests/sim/history.c tests/sim/history.h \
-	tests/sim/node.c tests/sim/node.h \
-	tests/sim/runs.c tests/sim/runs.h \
+test_sim_LDFLAGS = $(AM_LDFLAGS) $(SIM_TAPS)
+test_sim_SOURCES = $(SIM_WORLD) \
+	tests/sim/cast.c tests/sim/cast.h tests/sim/runs.c tests/sim/runs.h \
 	tests/sim/story.c tests/sim/story.h \
-	tests/sim/swarm.c tests/sim/swarm.h \
-	tests/sim/world.c tests/sim/world.h tests/sim/tallies.def \
 	tests/sim/crash_test.c tests/sim/damage_test.c tests/sim/disk_test.c \
+	tests/sim/epochs_test.c tests/sim/failover_test.c tests/sim/in_sync_test.c \
+	tests/sim/quorum_test.c \
 	tests/sim/folder_test.c tests/sim/planted_test.c tests/sim/swarm_test.c
+
+# For long runs: tools/check swarm.
+check_PROGRAMS += swarm
+swarm_LDADD = libsim.la libclient.la $(BROKER_LIBS)
+swarm_LDFLAGS = $(AM_LDFLAGS) $(SIM_TAPS)
+swarm_SOURCES = $(SIM_WORLD) tests/sim/swarm_main.c

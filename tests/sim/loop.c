@@ -85,7 +85,7 @@ static void next_phase(struct sim_loop *loop)
 static void step(struct action *action)
 {
     struct sim_loop *loop = CONTAINER_OF(action, struct sim_loop, step);
-    if (loop->host->state != HOST_UP)
+    if (loop->host->state != HOST_UP || loop->host->paused)
         return;
     while (loop->running == NULL && list_is_empty(&loop->ready)) {
         if (!has_tasks(loop) && list_is_empty(&loop->woken)) {
@@ -168,14 +168,40 @@ static const struct loop_ops sim_ops = {
     .stream_close = sim_close,
 };
 
+static const struct host *host_of(const struct clock *clock)
+{
+    return CONTAINER_OF(clock, struct sim_loop, clock)->host;
+}
+
+static int64_t now_us(const struct clock *clock)
+{
+    return host_of(clock)->network->schedule->now_us + host_of(clock)->steady_skew_us;
+}
+
+static int64_t wall_ms(const struct clock *clock)
+{
+    return clock_wall_ms(&host_of(clock)->network->schedule->clock) + host_of(clock)->wall_skew_ms;
+}
+
+static uint64_t draw(const struct clock *clock)
+{
+    return rng_next(&host_of(clock)->network->schedule->rng);
+}
+
 struct loop *sim_loop_new(struct host *host, int64_t usual_step_us)
 {
     struct sim_loop *loop = NEW(struct sim_loop);
     *loop = (struct sim_loop){.host = host, .usual_step_us = usual_step_us, .step.run = step};
-    loop_init(&loop->loop, &sim_ops, &host->network->schedule->clock);
+    loop->clock = (struct clock){now_us, wall_ms, draw};
+    loop_init(&loop->loop, &sim_ops, &loop->clock);
     list_init(&loop->woken);
     list_init(&loop->ready);
     return &loop->loop;
+}
+
+void sim_loop_resume(struct loop *loop)
+{
+    keep_turning(sim_loop_of(loop));
 }
 
 bool sim_loop_run_tasks(struct loop *seam)

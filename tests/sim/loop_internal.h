@@ -16,6 +16,7 @@ struct task_queue {
 
 struct sim_loop {
     struct loop loop;
+    struct clock clock; /* Its host's. */
     struct host *host;
     int64_t usual_step_us;
     struct action step;

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 
 #define FIRST_FREE_PORT 32768
+/* An attempt to connect that gets no answer is repeated, as a kernel would. */
+#define REDIAL_US 250000
 
 struct socket {
     struct stream stream; /* Its loop is NULL until it is adopted. */
@@ -113,25 +115,34 @@ static void expect_arrival(struct socket *socket)
     struct schedule *schedule = schedule_of(socket);
     if (action_is_scheduled(&socket->arrival))
         return;
-    int64_t open_us = MAX(socket->host->cut_off_until_us, socket->peer_host->cut_off_until_us);
-    int64_t delay_us = schedule_draw_delay(schedule, socket->host->network->faults.usual_delay_us);
-    schedule_after(schedule, &socket->arrival, MAX(open_us - schedule->now_us, 0) + delay_us);
+    schedule_after(schedule, &socket->arrival,
+                   schedule_draw_delay(schedule, socket->host->network->faults.usual_delay_us));
+}
+
+static bool hears(const struct host *host, const struct host *other)
+{
+    return (host->deaf_to & other->bit) == 0;
 }
 
 static void arrive(struct action *action)
 {
     struct socket *socket = CONTAINER_OF(action, struct socket, arrival);
+    if (!hears(socket->host, socket->peer_host))
+        return;
     socket->arrived += perhaps_split(socket->host->network, socket->inbound.size - socket->arrived);
     if (socket->arrived < socket->inbound.size)
         expect_arrival(socket);
-    else
+    else if (socket->peer_host->state != HOST_POWERLESS)
         socket->end = socket->coming_end;
     wake_if_ready(socket);
 }
 
-/* Unless the end is orderly, some of what was on the way is lost. */
+/* Unless the end is orderly, some of what was on the way is lost. So is all that a cut link held
+ * up, or a request that its sender gave up on could arrive at any later time. */
 static void send_end(struct socket *socket, leat_status end)
 {
+    if (!hears(socket->host, socket->peer_host))
+        socket->inbound.size = socket->arrived;
     if (end != LEAT_END)
         socket->inbound.size -=
             rng_below(&schedule_of(socket)->rng, socket->inbound.size - socket->arrived + 1);
@@ -238,10 +249,26 @@ static void run_dialled(struct watcher *watcher)
     socket->handler->connected(socket->context, socket->connected ? NULL : &failure);
 }
 
+static bool goes_unanswered(const struct socket *socket)
+{
+    const struct network *network = socket->host->network;
+    for (size_t i = 0; i < network->hosts.count; i++) {
+        const struct host *host = network->hosts.items[i];
+        if (strcmp(host->name, socket->remote.host) == 0)
+            return host->state == HOST_POWERLESS || !hears(host, socket->host) ||
+                   !hears(socket->host, host);
+    }
+    return false;
+}
+
 static void finish_dial(struct action *action)
 {
     struct socket *socket = CONTAINER_OF(action, struct socket, dial);
     struct network *network = socket->host->network;
+    if (goes_unanswered(socket)) {
+        schedule_after(network->schedule, action, REDIAL_US);
+        return;
+    }
     struct sim_listener *listener =
         find_listener(network, socket->remote.host, socket->remote.port);
     struct host *host = listener == NULL ? NULL : sim_loop_of(listener->listener.loop)->host;
@@ -335,6 +362,7 @@ leat_status sim_write(struct stream *stream, const leat_bytes *parts, size_t cou
     }
     network->counts.full_buffers += *written > room_in(socket->peer);
     *written = perhaps_split(network, MIN(*written, room_in(socket->peer)));
+    socket->host->sent_bytes += *written;
     for (size_t i = 0, left = *written; i < count && left > 0; i++) {
         leat_bytes bytes = bytes_of(parts[i].data, MIN(parts[i].size, left));
         buffer_put(&socket->peer->inbound, bytes.data, bytes.size);
@@ -402,6 +430,32 @@ void host_close_sockets(struct host *host)
     }
 }
 
+void host_reset_connection(struct host *host)
+{
+    struct socket *chosen = NULL;
+    uint64_t seen = 0;
+    LIST_EACH (node, &host->network->sockets) {
+        struct socket *socket = CONTAINER_OF(node, struct socket, link);
+        if (socket->host == host && socket->peer != NULL &&
+            rng_one_in(&host->network->schedule->rng, ++seen))
+            chosen = socket;
+    }
+    if (chosen == NULL)
+        return;
+    host->network->counts.resets++;
+    part(chosen, LEAT_NETWORK);
+    send_end(chosen, LEAT_NETWORK);
+}
+
+void network_review(struct network *network)
+{
+    LIST_EACH (node, &network->sockets) {
+        struct socket *socket = CONTAINER_OF(node, struct socket, link);
+        if (socket->arrived < socket->inbound.size || socket->end != socket->coming_end)
+            expect_arrival(socket);
+    }
+}
+
 void network_init(struct network *network, struct schedule *schedule)
 {
     *network = (struct network){.schedule = schedule,
@@ -413,4 +467,5 @@ void network_init(struct network *network, struct schedule *schedule)
 void network_free(struct network *network)
 {
     ASSERT(list_is_empty(&network->sockets) && list_is_empty(&network->listeners));
+    free((void *)network->hosts.items);
 }

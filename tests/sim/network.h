@@ -34,13 +34,15 @@ struct network {
     struct network_counts counts;
     struct list sockets;
     struct list listeners;
+    VECTOR(struct host *) hosts; /* Those whose names are answered for even with no listener. */
     uint16_t last_port;
 };
 
 enum host_state {
     HOST_UP,
     /* Its loops stand still and nothing more leaves it. When its sockets are closed, the peers of a
-     * killed process hear of it; those of a host without power only when they next write. */
+     * killed process hear of it at once. A host without power answers nothing until it is up again,
+     * and its peers hear then, if they have written to it. */
     HOST_KILLED,
     HOST_POWERLESS,
 };
@@ -49,16 +51,29 @@ struct host {
     struct network *network;
     const char *name;
     enum host_state state;
-    int64_t cut_off_until_us; /* Until then, bytes to and from it wait on the way. */
+    /* Its loops stand still, while its kernel goes on taking connections and bytes. */
+    bool paused;
+    uint32_t bit;     /* Its own, in another's `deaf_to`. */
+    uint32_t deaf_to; /* Bytes from these hosts wait on the way, and no connection is made. */
+    /* How far its clocks are from the schedule's. The first must not change while it is up. */
+    int64_t steady_skew_us;
+    int64_t wall_skew_ms;
+    uint64_t sent_bytes;
 };
 
 void network_init(struct network *network, struct schedule *schedule);
 /* Every stream and listener must have been closed. */
 void network_free(struct network *network);
+/* Lets through what has been waiting. Call it after changing a host's `state` or `deaf_to`. */
+void network_review(struct network *network);
+/* Resets one of the host's connections, chosen by the seed, if it has any. */
+void host_reset_connection(struct host *host);
 /* Closes the sockets that a dead process had accepted and not yet adopted. */
 void host_close_sockets(struct host *host);
 
 struct loop *sim_loop_new(struct host *host, int64_t usual_step_us);
+/* Call it once its host is no longer paused. */
+void sim_loop_resume(struct loop *loop);
 /* Runs the queued tasks now, whatever the host's state. Returns false if there were none. */
 bool sim_loop_run_tasks(struct loop *loop);
 /* Runs the tasks still queued. Timers, streams and listeners must be gone by then. */

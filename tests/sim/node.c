@@ -1,12 +1,13 @@
 /* Does for the broker what `leat serve` does, and what the kernel does when it dies. */
 #include "tests/sim/node.h"
 
-#include "broker/node.h"
 #include "tests/sim/workers.h"
-
-#include <stdio.h>
+#include "tests/sim/world.h"
 
 #define READ_THREADS 2
+
+static const char *const host_names[MAX_NODES] = {"10.0.0.1", "10.0.0.2", "10.0.0.3",
+                                                  "10.0.0.4", "10.0.0.5", "10.0.0.6"};
 
 static void write_log(void *context, leat_log_level level, const char *line)
 {
@@ -16,28 +17,32 @@ static void write_log(void *context, leat_log_level level, const char *line)
         return;
     if (level <= LEAT_LOG_WARNING)
         buffer_format(&node->log, "%s\n", line);
-    if (node->verbose)
-        fprintf(stderr, "%12.6f %s: %s\n", (double)node->host.network->schedule->now_us / 1e6,
-                node->host.name, line);
+    world_note(node->world, "node %d: %s", node->id, line);
 }
 
-void node_init(struct sim_node *node, struct network *network, const char *name, struct disk *disk)
+void node_init(struct sim_node *node, struct world *world, size_t number, struct disk *disk)
 {
     *node = (struct sim_node){
-        .host = {.network = network, .name = name},
+        .world = world,
+        .number = number,
+        .id = (int32_t)number + 1,
+        .host = {.network = &world->network, .name = host_names[number], .bit = 1U << number},
         .disk = disk,
-        .logger = {write_log, node, LEAT_LOG_DEBUG},
+        .logger = {write_log, node, world->verbosity > 0 ? LEAT_LOG_DEBUG : LEAT_LOG_WARNING},
         .loop_count = 1,
         .usual_step_us = 10,
         .usual_disk_us = 500,
+        .crash_ending = END_BY_POWER_CUT,
     };
     settings_init(&node->settings);
-    node_set(node, "listeners", "%s:%d", name, NODE_PORT);
+    node_set(node, "listeners", "%s:%d", node->host.name, NODE_PORT);
+    node_set(node, "node.id", "%d", node->id);
 }
 
 void node_free(struct sim_node *node)
 {
     ASSERT(node->disk_workers == NULL);
+    schedule_cancel(&node->world->schedule, &node->keeper);
     settings_free(&node->settings);
     buffer_free(&node->log);
 }
@@ -55,23 +60,35 @@ void node_set(struct sim_node *node, const char *name, const char *format, ...)
     buffer_free(&value);
 }
 
+void node_rejoin(struct sim_node *node, const struct sim_node *through)
+{
+    node_set(node, "peers", "%s", "");
+    node_set(node, "join", "%s:%d", through->host.name, NODE_PEER_PORT);
+}
+
 static void on_ready(void *context)
 {
     ((struct sim_node *)context)->ready = true;
 }
 
+/* A real process runs on for a moment after it has decided to end, and must do no harm then. */
 static void on_failed(void *context, const leat_error *cause)
 {
     struct sim_node *node = context;
-    if (node->failure.status == LEAT_OK && node->host.state == HOST_UP)
-        node->failure = *cause;
+    if (node->failure.status != LEAT_OK || node->host.state != HOST_UP)
+        return;
+    node->failure = *cause;
+    keeper_call(node, schedule_draw_delay(&node->world->schedule, 10 * MS));
 }
 
-leat_status node_start(struct sim_node *node, leat_error *err)
+leat_status node_launch(struct sim_node *node, leat_error *err)
 {
-    struct schedule *schedule = node->host.network->schedule;
+    struct schedule *schedule = &node->world->schedule;
     node->host.state = HOST_UP;
+    node->host.steady_skew_us = (int64_t)rng_below(&schedule->rng, 3600 * SECONDS);
     node->failure.status = LEAT_OK;
+    node->runs++;
+    network_review(node->host.network);
     for (size_t i = 0; i < node->loop_count; i++)
         node->loops[i] = sim_loop_new(&node->host, node->usual_step_us);
     node->disk_workers = sim_workers_new(schedule, BROKER_DISK_THREADS, node->usual_disk_us);
@@ -101,6 +118,51 @@ void node_strike(struct sim_node *node, enum ending how)
         return;
     node->host.state = how == END_BY_KILL ? HOST_KILLED : HOST_POWERLESS;
     node->disk->stopped = true;
+    keeper_call(node, 0);
+}
+
+static void on_handed_over(void *context)
+{
+    struct sim_node *node = context;
+    node->handed_over = true;
+    keeper_call(node, 0);
+}
+
+void node_stop(struct sim_node *node)
+{
+    if (!node_is_running(node) || node->stopping)
+        return;
+    world_note(node->world, "node %d is asked to stop", node->id);
+    node->stopping = true;
+    broker_hand_over(node->broker, on_handed_over);
+}
+
+static void hold_workers(struct sim_node *node)
+{
+    sim_workers_hold(node->disk_workers, node->host.paused || node->disk_is_stalled);
+    sim_workers_hold(node->read_workers, node->host.paused);
+}
+
+void node_pause(struct sim_node *node, bool paused)
+{
+    if (node->broker == NULL || node->host.paused == paused)
+        return;
+    world_note(node->world, "node %d %s", node->id, paused ? "is paused" : "goes on");
+    node->host.paused = paused;
+    node->world->tally.pauses += paused;
+    hold_workers(node);
+    for (size_t i = 0; i < NODE_MAX_LOOPS && node->loops[i] != NULL && !paused; i++)
+        sim_loop_resume(node->loops[i]);
+}
+
+void node_stall_disk(struct sim_node *node, bool stalled)
+{
+    if (node->broker == NULL || node->disk_is_stalled == stalled)
+        return;
+    world_note(node->world, "the disk of node %d %s", node->id, stalled ? "stalls" : "goes on");
+    node->disk_is_stalled = stalled;
+    node->world->tally.stalled_disks += stalled;
+    hold_workers(node);
 }
 
 static void run_queued_tasks(struct sim_node *node)
@@ -112,7 +174,7 @@ static void run_queued_tasks(struct sim_node *node)
     }
 }
 
-leat_status node_end(struct sim_node *node, leat_error *err)
+leat_status node_clear_away(struct sim_node *node, leat_error *err)
 {
     leat_status status = LEAT_OK;
     if (node->broker != NULL) {
@@ -130,7 +192,8 @@ leat_status node_end(struct sim_node *node, leat_error *err)
     sim_workers_free(node->read_workers);
     node->broker = NULL;
     node->disk_workers = node->read_workers = NULL;
-    node->ready = false;
+    node->ready = node->stopping = node->handed_over = false;
+    node->host.paused = node->disk_is_stalled = false;
     host_close_sockets(&node->host);
     if (node->host.state == HOST_POWERLESS)
         disk_cut_power(node->disk);
@@ -142,9 +205,4 @@ leat_status node_end(struct sim_node *node, leat_error *err)
 bool node_has_logged(const struct sim_node *node, const char *part)
 {
     return node->log.data != NULL && strstr((char *)node->log.data, part) != NULL;
-}
-
-struct store_statistics node_statistics(const struct sim_node *node)
-{
-    return store_statistics(node->broker->store);
 }

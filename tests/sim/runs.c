@@ -6,13 +6,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-struct runs runs_of(const char *suite, uint64_t count)
+struct runs runs_of(const char *suite, const char *sizes, uint64_t turns)
 {
     const char *only = secure_getenv("LEAT_SIM_RUN");
     const char *how_many = secure_getenv("LEAT_SIM_RUNS");
     struct runs runs = {.suite = suite,
                         .number = UINT64_MAX,
-                        .end = count,
+                        .sizes = sizes,
+                        .end = turns * strlen(sizes),
                         .is_whole_set = only == NULL && how_many == NULL};
     if (how_many != NULL)
         runs.end = strtoull(how_many, NULL, 10);
@@ -46,6 +47,9 @@ bool runs_next(struct runs *runs)
              "LEAT_SEED=%" PRIu64 " LEAT_SIM_RUN=%" PRIu64 " CK_RUN_SUITE=%s %s", test_seed(),
              runs->number, runs->suite, program_invocation_name);
     _mark_point(runs->replay, 0);
-    runs->world = world_new((test_seed() << 32) + (runs->same_seed ? 0 : runs->number));
+    size_t size_count = strlen(runs->sizes);
+    runs->turn = runs->number / size_count;
+    runs->world = world_new((test_seed() << 32) + (runs->same_seed ? 0 : runs->number),
+                            (size_t)(runs->sizes[runs->number % size_count] - '0'));
     return true;
 }

@@ -100,8 +100,8 @@ bool schedule_step(struct schedule *schedule, int64_t limit_us)
     schedule_cancel(schedule, action);
     schedule->now_us = MAX(schedule->now_us, action->due_us);
     schedule->steps++;
-    uint64_t facts[] = {(uint64_t)action->due_us, action->order, schedule->rng.state};
-    schedule_trace(schedule, bytes_of(facts, sizeof facts));
+    uint64_t facts = (uint64_t)action->due_us ^ action->order << 32 ^ schedule->rng.state;
+    schedule->trace = (uint32_t)((schedule->trace ^ facts) * 0x9E3779B97F4A7C15 >> 32);
     action->run(action);
     return true;
 }

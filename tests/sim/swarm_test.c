@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#define RUNS 100
+#define TURNS 15
 
 static void check_reached(const struct runs *runs, const char *name, uint64_t count)
 {
@@ -16,7 +16,7 @@ static void check_reached(const struct runs *runs, const char *name, uint64_t co
 
 START_TEST(no_mix_of_settings_and_faults_breaks_a_rule_and_the_rare_branches_are_reached)
 {
-    struct runs runs = runs_of("swarm", RUNS);
+    struct runs runs = runs_of("swarm", SWARM_SIZES, TURNS);
     while (runs_next(&runs))
         swarm_run(runs.world);
 #define TALLY(name) check_reached(&runs, #name, runs.tally.name);
@@ -28,7 +28,7 @@ END_TEST
 /* The trace covers the time and order of every step, and every byte that was sent. */
 static uint32_t trace_of(uint64_t seed)
 {
-    struct world *world = world_new(seed);
+    struct world *world = world_new(seed, 1 + seed % 5);
     swarm_run(world);
     world_finish(world);
     uint32_t trace = world->schedule.trace;

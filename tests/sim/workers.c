@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#define NEVER_US (INT64_MAX / 2)
+
 struct seat {
     struct action action;
     struct sim_workers *pool;
@@ -13,6 +15,7 @@ struct sim_workers {
     struct workers workers;
     struct schedule *schedule;
     int64_t usual_step_us;
+    bool held;
     VECTOR(struct job *) waiting;
     size_t seat_count;
     struct seat *seats;
@@ -27,7 +30,8 @@ static void schedule_next_step(struct seat *seat)
 {
     struct schedule *schedule = seat->pool->schedule;
     schedule_after(schedule, &seat->action,
-                   schedule_draw_delay(schedule, seat->pool->usual_step_us));
+                   seat->pool->held ? NEVER_US
+                                    : schedule_draw_delay(schedule, seat->pool->usual_step_us));
 }
 
 static void fill_seats(struct sim_workers *pool)
@@ -79,6 +83,20 @@ static void drain(struct workers *workers)
 {
     while (sim_workers_step(workers)) {
     }
+}
+
+void sim_workers_hold(struct workers *workers, bool held)
+{
+    struct sim_workers *pool = pool_of(workers);
+    pool->held = held;
+    for (size_t i = 0; i < pool->seat_count; i++)
+        if (action_is_scheduled(&pool->seats[i].action))
+            schedule_next_step(&pool->seats[i]);
+}
+
+void sim_workers_set_pace(struct workers *workers, int64_t usual_step_us)
+{
+    pool_of(workers)->usual_step_us = usual_step_us;
 }
 
 struct workers *sim_workers_new(struct schedule *schedule, size_t threads, int64_t usual_step_us)

@@ -1,11 +1,11 @@
-/* Builds the world, turns it, and looks after the broker between steps. */
+/* Builds the world, turns it, and cuts its links. */
 #include "tests/sim/world.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-/* The most that one step lets pass when nothing is due, so that waiting calls see their deadlines.
- */
+/* The most that a step lets pass when nothing is due, so that waiting calls see their deadlines. */
 #define IDLE_STEP_US (10 * MS)
 
 static const char *const seat_names[] = {"10.0.1.0", "10.0.1.1", "10.0.1.2", "10.0.1.3",
@@ -22,7 +22,7 @@ static struct seat *seat_at(struct world *world, size_t number)
 
 void world_note(const struct world *world, const char *format, ...)
 {
-    if (!world->verbose || !world_is_sound(world))
+    if (world->verbosity == 0 || !world_is_sound(world))
         return;
     va_list arguments;
     va_start(arguments, format);
@@ -32,15 +32,20 @@ void world_note(const struct world *world, const char *format, ...)
     va_end(arguments);
 }
 
-static void on_disk_crash(void *context)
+void world_set(struct world *world, const char *name, const char *value)
 {
-    struct world *world = context;
-    world->tally.crashes_inside_an_operation++;
-    world->tally.crashes_in_recovery += !world->node.ready;
-    node_strike(&world->node, world->crash_ending);
+    for (size_t i = 0; i < MAX_NODES; i++)
+        node_set(&world->nodes[i], name, "%s", value);
 }
 
-static void set_small_sizes(struct sim_node *node)
+void world_set_number(struct world *world, const char *name, int64_t value)
+{
+    char text[24];
+    snprintf(text, sizeof text, "%" PRId64, value);
+    world_set(world, name, text);
+}
+
+static void set_small_sizes(struct world *world)
 {
     static const char *const settings[][2] = {
         {"auto.create.topics.enable", "false"},
@@ -57,28 +62,62 @@ static void set_small_sizes(struct sim_node *node)
         {"offsets.topic.num.partitions", "2"},
     };
     for (size_t i = 0; i < COUNT_OF(settings); i++)
-        node_set(node, settings[i][0], "%s", settings[i][1]);
+        world_set(world, settings[i][0], settings[i][1]);
 }
 
-struct world *world_new(uint64_t seed)
+static void add_machines(struct world *world)
+{
+    for (size_t i = 0; i < MAX_NODES; i++) {
+        struct sim_node *node = &world->nodes[i];
+        node_init(node, world, i, disk_new(rng_next(world->rng)));
+        keeper_init(node);
+        insides_watch_disk(node);
+        node->disk->logger = world->verbosity > 1 ? &node->logger : NULL;
+        *VECTOR_PUSH(&world->network.hosts) = &node->host;
+        world->probes[i].node = node;
+    }
+    for (size_t i = 0; i < COUNT_OF(seat_names); i++) {
+        struct seat *seat = seat_at(world, i);
+        seat->world = world;
+        seat->host = (struct host){
+            .network = &world->network, .name = seat_names[i], .bit = 1U << (MAX_NODES + i)};
+        seat->loop = sim_loop_new(&seat->host, 10);
+    }
+}
+
+static void found(struct world *world, size_t founders)
+{
+    struct buffer peers = {0};
+    for (size_t i = 0; i < founders; i++)
+        buffer_format(&peers, "%s%d@%s:%d", i == 0 ? "" : ",", world->nodes[i].id,
+                      world->nodes[i].host.name, NODE_PEER_PORT);
+    for (world->node_count = 0; world->node_count < founders; world->node_count++) {
+        struct sim_node *node = &world->nodes[world->node_count];
+        if (founders > 1)
+            node_set(node, "peers", "%s", (char *)peers.data);
+        else
+            node_set(node, "peer.listen", "%s:%d", node->host.name, NODE_PEER_PORT);
+        node->belongs = true;
+        if (founders > 1)
+            node->start_at_us = world->schedule.now_us + (int64_t)rng_below(world->rng, 20 * MS);
+        node_bring_up(node);
+    }
+    buffer_free(&peers);
+}
+
+struct world *world_new(uint64_t seed, size_t founders)
 {
     struct world *world = NEW(struct world);
+    const char *verbosity = secure_getenv("LEAT_SIM_VERBOSE");
+    world->verbosity = verbosity == NULL ? 0 : (int)strtol(verbosity, NULL, 10);
     schedule_init(&world->schedule, seed);
     world->rng = &world->schedule.rng;
     world->history.schedule = &world->schedule;
-    world->history.first_pass_of_run = 1;
-    world->crash_ending = END_BY_POWER_CUT;
+    world->history.first_pass_of_leader = 1;
     network_init(&world->network, &world->schedule);
-    node_init(&world->node, &world->network, BROKER_HOST, disk_new(rng_next(world->rng)));
-    set_small_sizes(&world->node);
-    world->node.disk->faults = (struct disk_faults){.context = world, .crashed = on_disk_crash};
-    world->verbose = world->node.verbose = secure_getenv("LEAT_SIM_VERBOSE") != NULL;
-    world->node.disk->logger = world->verbose ? &world->node.logger : NULL;
-    for (size_t i = 0; i < COUNT_OF(seat_names); i++) {
-        struct seat *seat = seat_at(world, i);
-        *seat = (struct seat){.world = world, .host = {&world->network, seat_names[i], HOST_UP, 0}};
-        seat->loop = sim_loop_new(&seat->host, 10);
-    }
+    add_machines(world);
+    set_small_sizes(world);
+    found(world, founders);
     for (size_t i = 0; i < MAX_PRODUCERS; i++) {
         world->producers[i].sender.seat = i;
         world->producers[i].habits = (struct producer_habits){
@@ -88,112 +127,36 @@ struct world *world_new(uint64_t seed)
     return world;
 }
 
-static void count_broker_run(struct world *world)
+struct sim_node *world_add_node(struct world *world, const struct sim_node *through)
 {
-    struct tally *tally = &world->tally;
-    if (world->node.broker == NULL)
-        return;
-    struct store_statistics store = node_statistics(&world->node);
-    tally->checkpoints += store.checkpoints;
-    tally->replayed_entries += store.replayed_entries;
-    tally->bypassed_batches += store.bypassed_batches;
-    tally->rebuilt_indexes += store.rebuilt_indexes;
+    ASSERT(world->node_count < MAX_NODES);
+    struct sim_node *node = &world->nodes[world->node_count++];
+    world_note(world, "node %d is to join through node %d", node->id, through->id);
+    node_rejoin(node, through);
+    node->belongs = true;
+    node_bring_up(node);
+    world->tally.joins++;
+    return node;
 }
 
-/* The broker may give up only if its disk has given it cause. */
-static void check_excuse(struct world *world, const char *what, const leat_error *cause)
+static void step_by(struct world *world, int64_t limit_us)
 {
-    const struct disk *disk = world->node.disk;
-    world_note(world, "the broker %s: %s", what, cause->message);
-    if (cause->status == LEAT_NO_SPACE && world->reserve_is_scant)
-        return;
-    if (world->node.host.state == HOST_UP && !world->disk_has_failed &&
-        disk->counts.failed_syncs == world->failed_syncs_seen)
-        history_fail(&world->history, "the broker %s: %s", what, cause->message);
-}
-
-void world_end_broker(struct world *world, enum ending how)
-{
-    struct sim_node *node = &world->node;
-    leat_error err;
-    if (node->disk_workers == NULL)
-        return;
-    node_strike(node, how);
-    count_broker_run(world);
-    bool flushed = node_end(node, &err) == LEAT_OK;
-    if (!flushed)
-        check_excuse(world, "could not stop cleanly", &err);
-    enum host_state state = node->host.state;
-    world_note(world, "the broker %s",
-               state == HOST_UP       ? "stopped"
-               : state == HOST_KILLED ? "was killed"
-                                      : "lost its power");
-    world->tally.clean_stops += state == HOST_UP;
-    world->tally.kills += state == HOST_KILLED;
-    world->tally.power_cuts += state == HOST_POWERLESS;
-    world->disk_has_failed |= node->disk->counts.failed_syncs != world->failed_syncs_seen;
-    bool cache_lost = state == HOST_POWERLESS || world->disk_has_failed;
-    history_broker_ended(&world->history, cache_lost                    ? CACHE_LOST
-                                          : flushed && state == HOST_UP ? CACHE_SYNCED
-                                                                        : CACHE_KEPT);
-    world->failed_syncs_seen = node->disk->counts.failed_syncs;
-    world->disk_has_failed = false;
-    world->must_end_by_us = world->exit_at_us = 0;
-    world->start_at_us = world->schedule.now_us + schedule_draw_delay(&world->schedule, 30 * MS);
-}
-
-static void start_broker(struct world *world)
-{
-    struct sim_node *node = &world->node;
-    leat_error err;
-    if (world->recovery_crash_at != 0 && node->host.state != HOST_UP) {
-        node->disk->faults.crash_at = node->disk->counts.operations + world->recovery_crash_at;
-        world->recovery_crash_at = 0;
-    }
-    world_note(world, "the broker starts");
-    if (node_start(node, &err) != LEAT_OK) {
-        check_excuse(world, "could not start", &err);
-        world_end_broker(world, END_BY_KILL);
-    }
-}
-
-/* A real process runs on for a moment after it has decided to end, and must do no harm then. */
-static void watch_for_failure(struct world *world)
-{
-    struct sim_node *node = &world->node;
-    int64_t now_us = world->schedule.now_us;
-    if (node->disk->counts.failed_syncs != world->failed_syncs_seen && world->must_end_by_us == 0)
-        world->must_end_by_us = now_us + 5 * SECONDS;
-    if (node->failure.status != LEAT_OK && world->exit_at_us == 0) {
-        check_excuse(world, "gave up", &node->failure);
-        world->exit_at_us = now_us + schedule_draw_delay(&world->schedule, 10 * MS);
-    }
-    if (world->exit_at_us != 0 && now_us >= world->exit_at_us)
-        world_end_broker(world, END_BY_KILL);
-    else if (world->must_end_by_us != 0 && now_us > world->must_end_by_us)
-        history_fail(&world->history, "the broker ran on after a failed sync");
+    if (!schedule_step(&world->schedule, limit_us))
+        world->schedule.now_us = limit_us;
+    else if (world->insides.touched.count > 0)
+        insides_inspect(world);
 }
 
 void world_step(struct world *world)
 {
-    struct sim_node *node = &world->node;
-    struct schedule *schedule = &world->schedule;
-    if (node->broker == NULL && !world->keep_down && schedule->now_us >= world->start_at_us &&
-        world_is_sound(world))
-        start_broker(world);
-    else if (!schedule_step(schedule, schedule->now_us + IDLE_STEP_US))
-        schedule->now_us += IDLE_STEP_US;
-    if (node->broker != NULL && node->host.state != HOST_UP)
-        world_end_broker(world, END_BY_KILL);
-    if (node->broker != NULL)
-        watch_for_failure(world);
+    step_by(world, world->schedule.now_us + IDLE_STEP_US);
 }
 
 void world_run_for(struct world *world, int64_t duration_us)
 {
     int64_t until_us = world->schedule.now_us + duration_us;
     while (world->schedule.now_us < until_us && world_is_sound(world))
-        world_step(world);
+        step_by(world, until_us);
 }
 
 bool world_keep_waiting(struct world *world, int64_t since_us, const char *condition)
@@ -203,67 +166,91 @@ bool world_keep_waiting(struct world *world, int64_t since_us, const char *condi
     return world_is_sound(world);
 }
 
-void world_await_broker(struct world *world)
+void world_end_all(struct world *world, enum ending how)
 {
-    world->keep_down = false;
-    WORLD_AWAIT (world, world->node.ready)
-        ;
+    for (size_t i = 0; i < MAX_NODES; i++)
+        if (world->nodes[i].broker != NULL)
+            node_strike(&world->nodes[i], how);
+    for (size_t i = 0; i < MAX_NODES; i++)
+        node_end(&world->nodes[i], how);
 }
 
-static void complete_tally(struct world *world)
+static struct host *host_at(struct world *world, size_t number)
 {
-    struct tally *tally = &world->tally;
-    const struct disk_counts *disk = &world->node.disk->counts;
-    tally->failed_syncs = disk->failed_syncs;
-    tally->lost_blocks = disk->lost_blocks;
-    tally->torn_blocks = disk->torn_blocks;
-    tally->lost_sizes = disk->lost_sizes;
-    tally->lost_names = disk->lost_names;
-    tally->refused_for_space = disk->refused_for_space;
-    tally->cold_reads = disk->cold_reads;
-    tally->resets = world->network.counts.resets;
-    tally->refused_connections = world->network.counts.refusals;
-    tally->full_socket_buffers = world->network.counts.full_buffers;
-    tally->acknowledged_records = world->history.acknowledged;
-    tally->acknowledged_commits = world->history.acknowledged_commits;
-    tally->compacted_records = world->history.compacted_away;
-    tally->removed_tombstones = world->history.tombstones_gone;
-    tally->expiries = world->history.expiries;
+    return number < MAX_NODES ? &world->nodes[number].host
+                              : &seat_at(world, number - MAX_NODES)->host;
+}
+
+static void set_links(struct world *world, uint32_t from, uint32_t to, bool cut)
+{
+    for (size_t i = 0; i < MAX_NODES + COUNT_OF(seat_names); i++) {
+        struct host *host = host_at(world, i);
+        if (host->bit & to)
+            host->deaf_to = cut ? host->deaf_to | (from & ~host->bit) : host->deaf_to & ~from;
+    }
+}
+
+void world_cut_one_way(struct world *world, uint32_t from, uint32_t to)
+{
+    world_note(world, "hosts %#" PRIx32 " no longer reach hosts %#" PRIx32, from, to);
+    set_links(world, from, to, true);
+}
+
+void world_cut(struct world *world, uint32_t some, uint32_t others)
+{
+    world_cut_one_way(world, some, others);
+    world_cut_one_way(world, others, some);
+}
+
+void world_isolate(struct sim_node *node)
+{
+    world_cut(node->world, node->host.bit, ALL_NODES);
+}
+
+void world_mend_between(struct world *world, uint32_t some, uint32_t others)
+{
+    world_note(world, "hosts %#" PRIx32 " and %#" PRIx32 " reach each other", some, others);
+    set_links(world, some, others, false);
+    set_links(world, others, some, false);
+    network_review(&world->network);
+}
+
+void world_mend(struct world *world)
+{
+    world_mend_between(world, ALL_NODES, ALL_NODES | ALL_CLIENTS);
 }
 
 void world_finish(struct world *world)
 {
-    count_broker_run(world);
-    complete_tally(world);
     struct tally tally = world->tally;
-    world->keep_down = true;
-    world_end_broker(world, END_BY_KILL);
-    world->tally = tally;
+    tally_add_world(&tally, world);
+    for (size_t i = 0; i < MAX_NODES; i++) {
+        world->nodes[i].keep_down = true;
+        probe_close(&world->probes[i]);
+    }
+    world_end_all(world, END_BY_KILL);
     for (size_t i = 0; i < COUNT_OF(seat_names); i++)
         seat_close(seat_at(world, i), 0);
-    connection_close(world->probe);
     for (int64_t since_us = world->schedule.now_us; world->closing_clients > 0; world_step(world))
         ASSERT(world->schedule.now_us - since_us < PATIENCE_US);
     for (size_t i = 0; i < COUNT_OF(seat_names); i++)
         sim_loop_free(seat_at(world, i)->loop);
     if (world->history.pending > 0)
         history_fail(&world->history, "%zu records never got a report", world->history.pending);
+    tally.retried_batches = world->tally.retried_batches;
+    tally.rebalances = world->tally.rebalances;
+    world->tally = tally;
 }
 
 void world_free(struct world *world)
 {
-    node_free(&world->node);
-    disk_free(world->node.disk);
+    for (size_t i = 0; i < MAX_NODES; i++) {
+        node_free(&world->nodes[i]);
+        disk_free(world->nodes[i].disk);
+    }
     network_free(&world->network);
+    insides_free(&world->insides);
     history_free(&world->history);
-    buffer_free(&world->probe_reply);
     schedule_free(&world->schedule);
     free(world);
-}
-
-void tally_add(struct tally *sum, const struct tally *more)
-{
-#define TALLY(name) sum->name += more->name;
-#include "tests/sim/tallies.def"
-#undef TALLY
 }

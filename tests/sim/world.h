@@ -1,27 +1,26 @@
-/* One broker, its clients and their history, under one seed.
+/* A cluster, its clients and their history, under one seed.
  *
  * A test directs it in plain sequence: each call here that waits runs the world meanwhile.
- * Producers, consumers and faults go on by themselves, as actions. A broker that dies is started
- * again, unless `keep_down` is set. After a violation the waiting calls return at once. */
+ * Producers, consumers and faults go on by themselves, as actions. A node that dies is started
+ * again, unless it is kept down. After a violation the waiting calls return at once. */
 #pragma once
 
-#include "common/net/connection.h"
+#include "common/wire/kafka_error.h"
 #include "tests/sim/history.h"
+#include "tests/sim/insides.h"
 #include "tests/sim/node.h"
+#include "tests/sim/probe.h"
+#include "tests/sim/tally.h"
 
-#define BROKER_HOST "10.0.0.1"
 #define MAX_CONSUMERS 3
 #define MS ((int64_t)1000)
 #define SECONDS (1000 * MS)
 /* Whatever is awaited must come within this, in simulated time. */
-#define PATIENCE_US (180 * SECONDS)
+#define PATIENCE_US (120 * SECONDS)
 
-/* The branches that a set of runs should be seen to reach. */
-struct tally {
-#define TALLY(name) uint64_t name;
-#include "tests/sim/tallies.def"
-#undef TALLY
-};
+/* Sets of hosts. A node's own is its `host.bit`. */
+#define ALL_NODES ((1U << MAX_NODES) - 1)
+#define ALL_CLIENTS (~ALL_NODES)
 
 /* A machine that runs one libleat client after another. */
 struct seat {
@@ -51,51 +50,60 @@ struct sim_consumer {
     struct seat seat;
     leat_subscription subscription;
     leat_consumer *consumer;
-    int64_t next[MAX_TOPICS]
-                [MAX_PARTITIONS]; /* 0 where it has read nothing since it was assigned. */
+    /* 0 where it has read nothing since it was assigned. */
+    int64_t next[MAX_TOPICS][MAX_PARTITIONS];
     bool uncommitted[MAX_TOPICS][MAX_PARTITIONS];
     int64_t next_commit_us; /* INT64_MAX while one is on its way. */
+};
+
+/* See taps.c. */
+enum planted_bug {
+    NO_BUG,
+    EARLY_ACKNOWLEDGEMENT,
+    TRUNCATION_TO_WATERMARK,
 };
 
 struct world {
     struct schedule schedule;
     struct rng *rng;
     struct network network;
-    struct sim_node node;
+    struct sim_node nodes[MAX_NODES];
+    size_t node_count; /* Those that have been put to use. */
     struct history history;
+    struct insides insides;
     struct tally tally;
-    bool verbose;
+    int verbosity;
+    enum planted_bug planted;
 
-    bool keep_down;
-    int64_t start_at_us;
-    enum ending crash_ending; /* What a crash inside a disk operation is. */
-    /* The next start that follows a crash itself crashes, in its operation of this number. */
-    uint64_t recovery_crash_at;
-    int64_t must_end_by_us; /* After a failed sync; otherwise 0. */
-    int64_t exit_at_us;     /* The broker has asked to end, and runs on until then; otherwise 0. */
-    bool disk_has_failed;   /* During this run of the broker, which may therefore give up. */
-    bool reserve_is_scant;  /* A full disk may then keep the broker from starting or stopping. */
-    bool disk_is_damaged;   /* Reads may be refused. */
-    uint64_t failed_syncs_seen;
+    bool reserve_is_scant; /* A full disk may then keep a node from starting or stopping. */
+    bool disk_is_damaged;  /* Reads may be refused. */
 
     struct seat admin;
-    struct connection *probe;
-    struct buffer probe_reply;
-    int32_t probe_requests;
+    struct probe probes[MAX_NODES]; /* From the admin's seat to each node. */
     struct sim_producer producers[MAX_PRODUCERS];
     struct sim_consumer consumers[MAX_CONSUMERS];
     uint64_t sessions;
     size_t closing_clients;
 };
 
+/* Each node that belongs to the cluster. */
+#define EACH_NODE(node, world)                                                                     \
+    for (struct sim_node * (node) = (world)->nodes; (node) < (world)->nodes + (world)->node_count; \
+         (node)++)                                                                                 \
+        if ((node)->belongs)
+
 /* ---- world.c ---- */
 
-/* The broker has small files and short intervals, and starts when the world first runs. */
-struct world *world_new(uint64_t seed);
+/* The founders have small files and short intervals, and start when the world first runs. */
+struct world *world_new(uint64_t seed, size_t founders);
 /* Closes everything. The tally is complete after this, and only world_free() may follow. */
 void world_finish(struct world *world);
 void world_free(struct world *world);
-void tally_add(struct tally *sum, const struct tally *more);
+/* On every node, present or to come, from its next start. */
+void world_set(struct world *world, const char *name, const char *value);
+void world_set_number(struct world *world, const char *name, int64_t value);
+/* Starts one more node, with --join. */
+struct sim_node *world_add_node(struct world *world, const struct sim_node *through);
 PRINTF_LIKE(2, 3) void world_note(const struct world *world, const char *format, ...);
 
 static inline bool world_is_sound(const struct world *world)
@@ -107,15 +115,41 @@ void world_step(struct world *world);
 void world_run_for(struct world *world, int64_t duration_us);
 /* For WORLD_AWAIT. */
 bool world_keep_waiting(struct world *world, int64_t since_us, const char *condition);
-#define WORLD_AWAIT(world, condition)                                      \
-    for (int64_t since_us = (world)->schedule.now_us;                      \
-         !(condition) && world_keep_waiting(world, since_us, #condition);) \
-    world_step(world)
+/* Tests the condition, and then runs the world for so long. */
+#define WORLD_AWAIT_EVERY(world, interval_us, condition)                   \
+    for (int64_t began_us = (world)->schedule.now_us;                      \
+         !(condition) && world_keep_waiting(world, began_us, #condition);) \
+    (interval_us) == 0 ? world_step(world) : world_run_for(world, interval_us)
+/* Tests it after every step, and so sees the very moment at which it comes true. */
+#define WORLD_AWAIT(world, condition) WORLD_AWAIT_EVERY(world, 0, condition)
+#define WORLD_POLL(world, condition) WORLD_AWAIT_EVERY(world, 10 * MS, condition)
 
-/* Ends the broker now. Not from an action; those use node_strike(). */
-void world_end_broker(struct world *world, enum ending how);
-/* Clears `keep_down`, and waits until the broker is ready. */
-void world_await_broker(struct world *world);
+/* Ends every node in the same instant. Not from an action; those use node_strike(). */
+void world_end_all(struct world *world, enum ending how);
+/* What one set of hosts sends no longer reaches the other. */
+void world_cut_one_way(struct world *world, uint32_t from, uint32_t to);
+void world_cut(struct world *world, uint32_t some, uint32_t others);
+/* Cuts it off from the other nodes, and not from clients. */
+void world_isolate(struct sim_node *node);
+/* Restores the links between the two sets, both ways. */
+void world_mend_between(struct world *world, uint32_t some, uint32_t others);
+void world_mend(struct world *world);
+
+/* ---- survey.c: how things stand, by looking into the nodes. ---- */
+
+bool node_has_lease(const struct sim_node *node);
+/* By the newest assignment that any node has applied. The leader is NULL if there is none. */
+struct assignment assignment_of(struct world *world, const struct partition_history *partition);
+struct sim_node *leader_of(struct world *world, const struct partition_history *partition);
+/* The node that decides in the highest term, or NULL. */
+struct sim_node *world_controller(struct world *world);
+struct sim_node *world_await_controller(struct world *world);
+/* Every node is up with a lease, and all agree that each of the first five votes. */
+bool world_quorum_is_whole(struct world *world);
+/* And every replica is in sync, with no move under way. */
+bool world_is_healthy(struct world *world);
+/* Lets every node start, and waits for that. */
+void world_await_health(struct world *world);
 
 /* ---- clients.c ---- */
 
@@ -139,6 +173,7 @@ void world_await_producers(struct world *world);
 
 /* ---- admin.c: each tries until it has a definite answer. ---- */
 
+/* Waits first for every node to have its lease, if this is the first topic. */
 struct topic_history *world_add_topic(struct world *world, struct topic_rules rules);
 void world_create_topic(struct world *world, struct topic_history *topic);
 void world_delete_topic(struct world *world, struct topic_history *topic);
@@ -147,13 +182,28 @@ void world_delete_records(struct world *world, struct partition_history *partiti
 /* Commits for a group that has no members. */
 void world_commit(struct world *world, struct partition_history *partition, int64_t offset);
 /* The files in the topic's folder whose paths contain `part`, in order of partition and offset. */
-disk_files world_topic_files(struct world *world, const struct topic_history *topic,
-                             const char *part);
+disk_files node_topic_files(struct sim_node *node, struct uuid topic, const char *part);
+
+/* ---- operate.c: an operator's requests, to any node. Each gives Kafka's error. ---- */
+
+/* Starts a move. With NULL, cancels one. */
+int16_t world_move(struct world *world, const struct partition_history *partition,
+                   const int32_t *replicas, size_t count);
+int16_t world_elect(struct world *world, const struct partition_history *partition, bool unclean);
+int16_t world_manage(struct world *world, struct manage_cluster_request request);
+/* Drains the node if it is up, removes it, and ends it. False if the cluster refuses. */
+bool world_remove_node(struct sim_node *node);
 
 /* ---- audit.c ---- */
 
-/* Reads a whole partition with bare requests, and returns how many offsets were refused as damaged.
- */
+/* Reads a whole partition with bare requests. Gives how many offsets were refused as damaged. */
 int64_t world_audit_partition(struct world *world, struct partition_history *partition);
-/* The same for every partition, and checks the group's commits. */
+/* The same for every partition, and checks look-ups by time and the group's commits. */
 int64_t world_audit(struct world *world);
+/* Asks every node for the partition's end at once. Whichever answers must not be behind. */
+void world_audit_end(struct world *world, struct partition_history *partition);
+
+/* ---- compare.c ---- */
+
+/* Waits until the replicas of each partition have the same end, and compares what they hold. */
+void world_compare_replicas(struct world *world);
