@@ -1,7 +1,5 @@
 #include "broker/cluster/narrator.h"
 
-#include "broker/peer/peers.h"
-
 #include <inttypes.h>
 
 void narrator_free(struct narrator *narrator)
@@ -26,13 +24,13 @@ static void narrate_registration(const struct logger *logger, const struct node_
 
 static void narrate_fence(const struct broker *broker, int32_t node)
 {
-    const char *trouble = peers_status(broker->peers, node).trouble;
     if (node == broker->settings->node_id)
         LOG_WARNING(broker->logger, "the controller lost touch with this node, and has given its "
                                     "partitions to others until it is back");
     else
-        LOG_WARNING(broker->logger, "node %d is down%s%s", node, trouble != NULL ? ": " : "",
-                    trouble != NULL ? trouble : "");
+        LOG_WARNING(broker->logger,
+                    "node %d is fenced: it leads nothing and is in sync nowhere until it is back",
+                    node);
 }
 
 void narrate_node(struct narrator *narrator, const struct node_state *before,

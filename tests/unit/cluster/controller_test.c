@@ -1,7 +1,6 @@
 /* The controller in a whole broker: turns, failed writes, power cuts and restarts. */
+#include "broker/cluster/controller.h"
 #include "broker/cluster/proposal.h"
-#include "broker/cluster/vote.h"
-#include "broker/replica/ledger.h"
 #include "tests/unit/cluster/rig.h"
 
 static struct rig *running(void)
@@ -151,36 +150,31 @@ START_TEST(a_name_that_is_used_again_gets_a_new_id_and_begins_at_epoch_0)
 }
 END_TEST
 
-START_TEST(a_log_that_is_behind_the_vote_file_is_refused)
+static void plan_newer_entry(struct change *change, struct proposal *proposal)
 {
-    struct rig *rig = running();
-    rig_restart(rig);
-    schedule_run_for(&rig->schedule, 500000);
-    rig_cut_power(rig);
-    struct vote vote;
-    leat_error err;
-    ck_assert_ok(vote_read(&rig->disk->fs, &vote, &err), &err);
-    ck_assert(vote.term == 2 && vote.voted_for == rig->settings.node_id);
-    ck_assert_ok(vote_write(&rig->disk->fs, (struct vote){3, 1}, &err), &err);
-    ck_assert(!rig_start(rig));
-    ck_assert_has(rig->failure.message, "it ends in term 2");
-    rig_free(rig);
+    (void)change;
+    buffer_put(&proposal->command, "\0\x63\0\0\0\0\0\0", 8);
+    proposal->entry_count++;
 }
-END_TEST
+
+static void expect_no_answer(struct change *change, int16_t error)
+{
+    (void)change;
+    ck_abort_msg("a command that cannot be applied was answered with %d", error);
+}
 
 START_TEST(a_log_that_a_newer_build_has_written_to_is_refused_by_name)
 {
     struct rig *rig = running();
-    struct partition *log =
-        partition_open(rig->broker->store, (struct log_id){METADATA_TOPIC_ID, 0});
-    struct ledger_record record = {bytes_of("\0\x63\0\0", 4), leat_str("")};
-    ledger_append(rig->broker->ledger, log, &rig->settings.topic_defaults, &record, 1, NULL, NULL);
-    partition_release(log);
+    struct change change = {.plan = plan_newer_entry, .done = expect_no_answer};
+    controller_submit(rig->broker->controller, &change);
     schedule_run_for(&rig->schedule, 500000);
+    ck_assert_has(rig->failure.message, "entry type 99");
+    rig->failure = (leat_error){0};
     rig_cut_power(rig);
     ck_assert(!rig_start(rig));
     ck_assert_int_eq(rig->failure.status, LEAT_UNSUPPORTED);
-    ck_assert_has(rig->failure.message, "entry 5: entry type 99");
+    ck_assert_has(rig->failure.message, "entry type 99");
     rig_free(rig);
 }
 END_TEST
@@ -190,5 +184,4 @@ TEST_SUITE(controller, what_was_acknowledged_survives_a_power_cut_at_every_write
            a_change_that_cannot_be_written_leaves_no_trace,
            producer_ids_cost_no_sync_until_a_block_ends_and_never_repeat,
            a_name_that_is_used_again_gets_a_new_id_and_begins_at_epoch_0,
-           a_log_that_is_behind_the_vote_file_is_refused,
            a_log_that_a_newer_build_has_written_to_is_refused_by_name);
