@@ -6,8 +6,8 @@ static const char *const harmless_names[] = {
 
 /* Whole features that Leat lacks, and the settings that Kafka hands to plug-ins. */
 static const char *const harmless_families[] = {
-    "config.providers.", "controller.quorum.", "group.share.", "group.streams.", "remote.",
-    "rlmm.config.",      "rsm.config.",        "share.",       "zookeeper.",
+    "config.providers.", "group.share.", "group.streams.", "remote.",
+    "rlmm.config.",      "rsm.config.",  "share.",         "zookeeper.",
 };
 
 static const char *const security_families[] = {"delegation.token.", "sasl.", "ssl."};

@@ -91,7 +91,7 @@ def test_after_every_node_is_killed_the_longest_log_leads_without_waiting_for_th
         if node is not absent:
             node.start()
     assert read(orders.leader("orders")) == ["first"]
-    assert elections(orders, "longest_log") > 0
+    wait_for(lambda: elections(orders, "longest_log"), "the election to be counted")
     assert elections(orders, "unclean") == 0
     write(orders.awake[0], "second")
     orders.start()
@@ -106,8 +106,8 @@ def test_a_wiped_leader_is_refilled_and_then_holds_everything(orders):
     orders.awake[0].leat("topic", "delete", "gone")
     orders.start()
     wiped.stop()
-    dumped = wiped.leat("log", "dump", wiped.data).stdout
-    assert "second" in dumped and "first" in dumped and "gone" not in dumped
+    rows = [line.split() for line in wiped.leat("log", "dump", wiped.data).lines]
+    assert [row[:4] for row in rows if row[0] in ("orders", "gone")] == [["orders", "0", "0", "2"]]
 
 
 def test_a_stale_replica_leads_only_once_unclean_election_is_allowed(make_cluster):
@@ -159,4 +159,4 @@ def test_a_topic_created_as_nodes_arrive_has_a_replica_on_each(make_cluster):
     cluster[1].leat("topic", "create", "orders", "-r", 3)
     write(cluster[1], "first")
     cluster.await_health()
-    assert len(partitions(cluster[3], "__consumer_offsets")[0]["replicas"]) > 1
+    assert sorted(partitions(cluster[3])[0]["replicas"]) == [1, 2, 3]
