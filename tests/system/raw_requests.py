@@ -39,9 +39,9 @@ def request(key, version, *fields, flexible=False):
     return header(key, version, flexible=flexible) + encode(fields, flexible)
 
 
-def produce(topic, batch):
+def produce(topic, batch, acks=-1):
     partitions = [(numbers("i", 0), Blob(batch))]
-    return request(PRODUCE, 7, numbers("hhi", -1, -1, 30_000), [(topic, partitions)])
+    return request(PRODUCE, 7, numbers("hhi", -1, acks, 30_000), [(topic, partitions)])
 
 
 def produce_error(reply):

@@ -5,6 +5,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import raw_requests as raw
+from batches import Record, build
+from frames import Connection, Error
 from harness import Broker, wait_for
 from logs import BRISK, fill, flip_a_byte, numbers, produce, read, segments, small_mount
 
@@ -126,6 +129,44 @@ def test_log_dump_shows_a_running_brokers_batches_and_records(broker, leat):
     (record,) = leat("log", "dump", segment["file"], "--records", "--json").json_lines()
     assert (record["key"], record["time"]) == ("ann", "2024-01-31T09:30:00.000Z")
     assert json.loads(record["value"]) == json.loads(value)
+
+
+def test_log_dump_decodes_the_metadata_log(broker, leat):
+    leat("topic", "create", "noted", "--partitions", 2)
+    (segment,) = segments(broker, "__cluster_metadata")
+    entries = leat("log", "dump", segment["file"], "--records", "--json").json_lines()
+    assert [entry["index"] for entry in entries] == list(range(1, segment["end"] + 1))
+    assert [member["voter"] for member in entries[0]["members"]] == [True]
+    changes = [change for entry in entries for change in entry.get("command", [])]
+    (created,) = [change for change in changes if change.get("name") == "noted"]
+    assert (created["type"], len(created["replicas"])) == ("create_topic", 2)
+
+
+def test_log_dump_and_verify_leave_out_what_a_truncation_dropped(make_cluster):
+    cluster = make_cluster(3, {"broker.session.timeout.ms": 2000})
+    cluster.start()
+    produce(cluster.leat, "forked", ["kept"])
+    leader = cluster.leader("forked")
+    followers = [node for node in cluster if node is not leader]
+    for node in followers:
+        node.pause()
+    # A client would first ask for metadata, which takes a quorum.
+    with Connection(leader.address) as connection:
+        request = raw.produce("forked", build([Record(b"dropped")]), acks=1)
+        assert raw.produce_error(connection.exchange(request)) == Error.NONE
+    for node in cluster:
+        node.kill()
+    for node in followers:
+        node.start()
+    produce(cluster.leat, "forked", ["instead"])
+    cluster.start()
+    leader.stop()
+
+    files = [segment["file"] for segment in segments(leader, "forked")]
+    dumps = [leader.leat("log", "dump", file, "--records", "--json") for file in files]
+    assert [r["value"] for dump in dumps for r in dump.json_lines()] == ["kept", "instead"]
+    assert "the log was cut at offset 1" in dumps[0].stderr
+    assert "no damage" in leader.leat("log", "verify", leader.data).stdout
 
 
 def test_log_refuses_what_is_not_a_segment_or_a_data_folder(offline):
