@@ -13,6 +13,7 @@ include tests/unit/peer/local.mk
 include tests/unit/quorum/local.mk
 include tests/unit/cluster/local.mk
 include tests/unit/group/local.mk
+include tests/unit/api/local.mk
 include tests/unit/client/local.mk
 include tests/unit/format/local.mk
 include tests/unit/cli/local.mk
