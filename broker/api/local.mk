@@ -16,6 +16,7 @@ libbroker_la_SOURCES += \
 	broker/api/leaders.c \
 	broker/api/leaders.h \
 	broker/api/list_offsets.c \
+	broker/api/log_dirs.c \
 	broker/api/moves.c \
 	broker/api/nodes.c \
 	broker/api/produce.c

@@ -197,28 +197,35 @@ static void describe_members(struct request *request, struct quorum_partition *p
     }
 }
 
+static struct quorum_topic answer_topic(struct request *request,
+                                        const struct asked_quorum_topic *asked, bool is_quorum)
+{
+    size_t count = asked->partitions.count;
+    struct quorum_partition *rows = ARENA_NEW(&request->arena, struct quorum_partition, count);
+    for (size_t i = 0; i < count; i++)
+        rows[i] = (struct quorum_partition){.index = asked->partitions.items[i].index,
+                                            .error = KAFKA_UNKNOWN_TOPIC_OR_PARTITION};
+    if (is_quorum) {
+        struct quorum_status status = quorum_status(request->broker->quorum);
+        *rows = (struct quorum_partition){.leader = status.leader,
+                                          .term = status.term,
+                                          .high_watermark = status.commit_index + 1};
+        describe_members(request, rows);
+    }
+    return (struct quorum_topic){asked->name, {rows, count}};
+}
+
 void serve_describe_quorum(struct request *request)
 {
     const struct describe_quorum_request *body = request->body;
     struct describe_quorum_response *response = request->response;
     const struct asked_quorum_topic *asked = body->topics.items;
+    bool is_quorum = body->topics.count == 1 && bytes_is(asked->name, QUORUM_TOPIC) &&
+                     asked->partitions.count == 1 && asked->partitions.items[0].index == 0;
     response->error = request->refusal;
-    if (request->refusal == KAFKA_NONE &&
-        (body->topics.count != 1 || !bytes_is(asked->name, QUORUM_TOPIC) ||
-         asked->partitions.count != 1 || asked->partitions.items[0].index != 0)) {
-        response->error = KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
-        response->message = leat_str("the quorum is partition 0 of " QUORUM_TOPIC);
-    }
-    if (response->error == KAFKA_NONE) {
-        struct quorum_status status = quorum_status(request->broker->quorum);
-        struct quorum_partition *partition = ARENA_NEW(&request->arena, struct quorum_partition, 1);
-        *partition = (struct quorum_partition){.leader = status.leader,
-                                               .term = status.term,
-                                               .high_watermark = status.commit_index + 1};
-        describe_members(request, partition);
-        struct quorum_topic *topic = ARENA_NEW(&request->arena, struct quorum_topic, 1);
-        *topic = (struct quorum_topic){leat_str(QUORUM_TOPIC), {partition, 1}};
-        response->topics = (struct quorum_topic_array){topic, 1};
-    }
+    response->topics.items = ARENA_NEW(&request->arena, struct quorum_topic, body->topics.count);
+    for (size_t i = 0; i < body->topics.count && request->refusal == KAFKA_NONE; i++)
+        response->topics.items[response->topics.count++] =
+            answer_topic(request, &asked[i], is_quorum);
     request_reply(request);
 }

@@ -46,7 +46,7 @@ SERVED = """
     LeaveGroup SyncGroup DescribeGroups ListGroups ApiVersions CreateTopics DeleteTopics
     DeleteRecords InitProducerId OffsetForLeaderEpoch DescribeConfigs AlterConfigs CreatePartitions
     DeleteGroups IncrementalAlterConfigs OffsetDelete DescribeCluster ElectLeaders DescribeQuorum
-    AlterPartitionReassignments ListPartitionReassignments UnregisterBroker
+    AlterPartitionReassignments ListPartitionReassignments UnregisterBroker DescribeLogDirs
 """.split()
 OWN_KEYS = (250, 251)
 
