@@ -81,6 +81,7 @@ class Line:
     def send(self, api, version=None, tamper=bytes, reply_version=None, **fields):
         """Returns a function that waits for the reply. `tamper` may change the request's bytes."""
         version = self.session.version_of(api) if version is None else version
+        self.session.exercised.add((api, version))
         number = next(self._numbers)
         self.connection.send(frame(tamper(protocol.encode_request(api, version, number, fields))))
 
@@ -132,7 +133,6 @@ class Session:
         return reply
 
     def note(self, exchange, expect):
-        self.exercised.add((exchange.api, exchange.version))
         if isinstance(expect, Differs):
             expect = expect.kafka if self.is_kafka else expect.leat
         else:

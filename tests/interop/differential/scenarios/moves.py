@@ -1,9 +1,10 @@
 """Moving replicas and leaders, and the quorum, as far as one node can show them."""
 
+from batches import build
 from frames import Error
 
 from . import scenario
-from .steps import create, filled, missing
+from .steps import create, missing, produce, records
 
 UNKNOWN = Error.UNKNOWN_TOPIC_OR_PARTITION
 BAD_ASSIGNMENT = Error.INVALID_REPLICA_ASSIGNMENT
@@ -39,14 +40,14 @@ def impossible_moves_are_refused(s):
 
 @scenario("DescribeLogDirs")
 def the_folder_lists_the_replicas_that_it_holds(s):
-    topic = filled(s, partitions=2)
+    topic = create(s, partitions=2)
+    produce(s, topic, build(records(3)))
     asked = [{"Topic": name, "Partitions": [0, 1, 7]} for name in (topic.name, missing(s).name)]
     for topics in (asked, None):
         (folder,) = s.ask("DescribeLogDirs", quietly=True, Topics=topics)["Results"]
         (found,) = (each["Partitions"] for each in folder["Topics"] if each["Name"] == topic.name)
         has_bytes = {each["PartitionIndex"]: each["PartitionSize"] > 0 for each in found}
         assert has_bytes == {0: True, 1: False}
-    s.exercised.add((s.api, s.version))  # Paths and sizes differ, so nothing is compared.
 
 
 @scenario("ElectLeaders")
