@@ -54,8 +54,7 @@ bool errand_pause(struct errand *errand)
     leat_status status;
     client_lock(errand->client);
     /* The last try may have gone by the word of a broker that lags. */
-    struct scouts *scouts = &errand->client->metadata.scouts;
-    scouts_pass_over(scouts, &scouts->all.items[scouts->current]->link);
+    scouts_move_on(&errand->client->metadata.scouts);
     while ((status = client_wait(errand->client, &pause, NULL)) == LEAT_OK)
         continue;
     client_unlock(errand->client);

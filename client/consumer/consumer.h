@@ -31,6 +31,7 @@ struct coordinator {
     bool known;
     bool asking;
     int64_t found_at_ms; /* When a search last ended. */
+    const struct link *last_asked;
     uint64_t link_failures;
     struct backoff backoff;
     leat_error error; /* Why it is not known. */

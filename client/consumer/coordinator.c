@@ -58,7 +58,7 @@ static void search(leat_consumer *consumer, int64_t not_before_ms)
     if (coordinator->asking || !client_due(consumer->client, not_before_ms))
         return;
     coordinator->asking = true;
-    if (!coordinator_ask(consumer->client, consumer->options.group,
+    if (!coordinator_ask(consumer->client, consumer->options.group, &coordinator->last_asked,
                          &(struct request){.done = on_found, .context = consumer}))
         coordinator->asking = false;
 }
@@ -68,9 +68,11 @@ bool coordinator_ready(leat_consumer *consumer, struct link *link)
     struct coordinator *coordinator = &consumer->coordinator;
     if (coordinator->link_failures != coordinator->quick.failures + coordinator->parked.failures)
         coordinator->known = false;
-    if (coordinator->known)
-        return link_ready(link);
-    search(consumer, coordinator->backoff.until_ms);
+    if (coordinator->known && link_ready(link))
+        return true;
+    /* While the next dial is put off, a successor may be named. */
+    if (!coordinator->known || link->state == LINK_DOWN)
+        search(consumer, coordinator->backoff.until_ms);
     return false;
 }
 

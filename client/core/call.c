@@ -7,9 +7,10 @@
 
 #define FIND_COORDINATOR_VERSION 3
 
-bool coordinator_ask(leat_client *client, const char *group, struct request *request)
+bool coordinator_ask(leat_client *client, const char *group, const struct link **last_asked,
+                     struct request *request)
 {
-    struct link *link = scouts_pick(&client->metadata.scouts);
+    struct link *link = scouts_pick_another(&client->metadata.scouts, last_asked);
     if (link == NULL)
         return false;
     struct find_coordinator_request body = {.key = leat_str(group)};
@@ -28,8 +29,6 @@ leat_status coordinator_learn(leat_client *client, const struct reply *reply, in
     if (reply->failure != NULL)
         return error_copy(err, reply->failure);
     int error = response->error;
-    /* If the question comes again, this answer was out of date. */
-    scouts_pass_over(&client->metadata.scouts, reply->link);
     if (error == KAFKA_NONE &&
         !metadata_learn_node(&client->metadata, response->id, response->host, response->port))
         error = KAFKA_COORDINATOR_NOT_AVAILABLE;
@@ -145,15 +144,13 @@ static void on_reply(void *context, const struct reply *reply)
         call->error = *reply->failure;
     else if (keep_response(call, reply) == LEAT_OK)
         call->error = (leat_error){0};
-    if (call->error.retriable)
-        scouts_pass_over(&client->metadata.scouts, reply->link);
     retry_or_finish(client, call);
 }
 
 static struct link *choose_link(leat_client *client, struct call *call)
 {
     if (call->route == ROUTE_ANY)
-        return scouts_pick(&client->metadata.scouts);
+        return scouts_pick_another(&client->metadata.scouts, &call->last_asked);
     if (call->route == ROUTE_CONTROLLER)
         call->node = client->metadata.controller;
     struct link *link = links_get_ready(&client->call_links, call->node);
@@ -179,7 +176,7 @@ static void attempt(leat_client *client, struct call *call)
     if (call->route == ROUTE_COORDINATOR && !call->knows_coordinator) {
         request.done = on_coordinator;
         call->in_flight = request.tag;
-        if (!coordinator_ask(client, call->group, &request))
+        if (!coordinator_ask(client, call->group, &call->last_asked, &request))
             call->in_flight = 0;
         return;
     }
@@ -231,6 +228,7 @@ static void begin(leat_client *client, struct call *call)
 {
     call->error = (leat_error){0};
     call->response = NULL;
+    call->last_asked = NULL;
     call->in_flight = 0;
     call->knows_coordinator = call->finished = false;
     call->backoff = (struct backoff){0};

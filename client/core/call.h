@@ -34,6 +34,7 @@ struct call {
 
     struct report report;
     uint64_t in_flight; /* The tag of the request, or 0. */
+    const struct link *last_asked;
     bool knows_coordinator;
     bool finished;
     struct backoff backoff;
@@ -48,8 +49,10 @@ MUST_USE leat_status call_run(leat_client *client, struct call *call, const stru
 void calls_step(leat_client *client);
 void calls_fail_all(leat_client *client);
 
-/* In a turn: asks any broker where a group's coordinator is. False if none is ready. */
-bool coordinator_ask(leat_client *client, const char *group, struct request *request);
+/* In a turn: asks any broker, if it can not the one asked last, where a group's coordinator is.
+ * False if none is ready. */
+bool coordinator_ask(leat_client *client, const char *group, const struct link **last_asked,
+                     struct request *request);
 /* Reads the answer. */
 MUST_USE leat_status coordinator_learn(leat_client *client, const struct reply *reply,
                                        int32_t *node, leat_error *err);

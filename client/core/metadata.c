@@ -263,9 +263,6 @@ static void on_reply(void *context, const struct reply *reply)
     } else {
         metadata_ask(metadata);
     }
-    if (metadata->in_doubt)
-        scouts_pass_over(&metadata->scouts, reply->link);
-    metadata->in_doubt = metadata->wanted > metadata->sent && metadata->in_doubt;
     if (client->now_ms - metadata->refreshed_at_ms > CALM_MS)
         metadata->backoff.delay_ms = 0;
     metadata->refreshed_at_ms = client->now_ms;
@@ -290,7 +287,8 @@ static void send_request(struct metadata *metadata, struct link *link)
     metadata->in_flight = true;
     if (metadata->urgent)
         metadata->backoff = (struct backoff){0};
-    metadata->urgent = false;
+    metadata->urgent = metadata->in_doubt = false;
+    metadata->last_asked = link;
     if (scope != SCOPE_CREATE)
         metadata->sent++;
     link_send(link, &(struct request){.key = API_METADATA,
@@ -311,7 +309,9 @@ void metadata_step(struct metadata *metadata)
         metadata->wanted = metadata->sent + 1;
     if (!metadata->in_flight && metadata->wanted > metadata->sent &&
         (metadata->urgent || client_due(client, metadata->backoff.until_ms))) {
-        struct link *link = scouts_pick(&metadata->scouts);
+        struct link *link = metadata->in_doubt
+                                ? scouts_pick_another(&metadata->scouts, &metadata->last_asked)
+                                : scouts_pick(&metadata->scouts);
         if (link != NULL)
             send_request(metadata, link);
     }

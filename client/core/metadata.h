@@ -2,8 +2,8 @@
  *   M1  A topic object lasts as long as the client, so pointers to it and to its name stay good.
  *   M2  Within one incarnation of a topic, partitions are never lost and epochs never go back,
  *       whatever a lagging broker says.
- *   M3  No one broker is relied on: a refresh that trouble asked for is followed by one from
- *       another, and it takes two to say that a topic was deleted, or created again. */
+ *   M3  No one broker is relied on: a refresh that trouble asks for goes to another than the last,
+ *       and it takes two to say that a topic was deleted, or created again. */
 #pragma once
 
 #include "client/core/scouts.h"
@@ -56,6 +56,7 @@ struct metadata {
     bool in_flight;
     bool urgent;
     bool in_doubt; /* M3 */
+    const struct link *last_asked;
     bool create_wanted;
     int64_t refreshed_at_ms;
     struct backoff backoff;

@@ -108,10 +108,21 @@ struct link *scouts_pick(struct scouts *scouts)
     return link != NULL || is_dialling ? link : search(scouts, false, &is_dialling);
 }
 
-void scouts_pass_over(struct scouts *scouts, const struct link *link)
+void scouts_move_on(struct scouts *scouts)
 {
-    if (link == &scouts->all.items[scouts->current]->link)
-        scouts->current = (scouts->current + 1) % scouts->all.count;
+    scouts->current = (scouts->current + 1) % scouts->all.count;
+}
+
+struct link *scouts_pick_another(struct scouts *scouts, const struct link **last)
+{
+    struct link *link = scouts_pick(scouts);
+    if (link != NULL && link == *last) {
+        scouts_move_on(scouts);
+        link = scouts_pick(scouts);
+    }
+    if (link != NULL)
+        *last = link;
+    return link;
 }
 
 static void replace_if_silent(struct scouts *scouts, struct link *link)

@@ -31,9 +31,11 @@ void scouts_note_address(struct scouts *scouts, int32_t node, const struct addre
 
 /* In a turn: a link to some broker, or NULL until one is ready. */
 struct link *scouts_pick(struct scouts *scouts);
-/* This link's broker may be behind, or cut off from the others: next time, prefer another.
- * Harmless for a link that is not a scout's. */
-void scouts_pass_over(struct scouts *scouts, const struct link *link);
+/* The broker in use may be behind, or cut off from the others: from now on prefer another. */
+void scouts_move_on(struct scouts *scouts);
+/* For a question that is asked again: as scouts_pick(), but if it can not `*last`, which it sets.
+ * Each asker keeps its own, or two could take turns so that one always got the same broker. */
+struct link *scouts_pick_another(struct scouts *scouts, const struct link **last);
 /* In every turn, after any sending. */
 void scouts_watch(struct scouts *scouts);
 /* As link_forget(). */

@@ -146,7 +146,6 @@ static void on_id(void *context, const struct reply *reply)
     else
         kafka_error_set(error, response->error != 0 ? response->error : KAFKA_UNKNOWN_SERVER_ERROR,
                         "get an id for idempotence");
-    scouts_pass_over(&producer->client->metadata.scouts, reply->link);
     client_back_off_briefly(producer->client, &producer->id_backoff);
     if (error->retriable)
         return;
@@ -160,7 +159,7 @@ static void ask_for_id(struct producer *producer)
     if (!producer->wants_id || producer->asking_for_id ||
         !client_due(client, producer->id_backoff.until_ms))
         return;
-    struct link *link = scouts_pick(&client->metadata.scouts);
+    struct link *link = scouts_pick_another(&client->metadata.scouts, &producer->id_asked_of);
     if (link == NULL)
         return;
     struct init_producer_id_request body = {

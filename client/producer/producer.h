@@ -49,6 +49,7 @@ struct producer {
     int16_t epoch;
     bool wants_id;
     bool asking_for_id;
+    const struct link *id_asked_of;
     struct backoff id_backoff;
     leat_error id_error;
 };
