@@ -93,6 +93,7 @@ static void run_under_faults(uint64_t seed, leat_options *options, uint64_t reje
     mock->silence_odds = 100;
     mock->reject_odds = reject_odds;
     mock->is_old = seed % 4 == 0;
+    mock->is_leat = seed % 4 == 1;
     mock->fetch_bytes = 500;
     send_all(mock, fates, 150);
     read_all(mock, fates, !options->no_idempotence);

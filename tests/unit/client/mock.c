@@ -17,11 +17,41 @@ struct peer {
     struct arena arena;
 };
 
-static const struct uuid topic_id = {{1}};
-
 static bool happens(struct mock *mock, uint64_t odds)
 {
     return chance(&mock->schedule.rng, odds);
+}
+
+struct mock_view mock_view_of(const struct mock_broker *broker)
+{
+    const struct mock *mock = broker->mock;
+    struct mock_view view = {.coordinator = mock->group.coordinator, .topic_id = mock->topic_id};
+    for (size_t i = 0; i < MOCK_PARTITIONS; i++)
+        view.leaders[i] = (struct leader_hint){mock->logs[i].leader, mock->logs[i].epoch};
+    return broker->lags ? broker->view : view;
+}
+
+struct node_endpoint mock_endpoint(const struct mock *mock, int32_t id)
+{
+    const struct listener *listener = mock->brokers[id].listener;
+    return (struct node_endpoint){
+        id, leat_str("mock"), listener == NULL ? FIRST_PORT + id : listener->address.port, {0}};
+}
+
+size_t mock_answered(struct mock *mock, size_t count)
+{
+    if (mock->omissions == 0)
+        return count;
+    mock->omissions--;
+    return count - 1;
+}
+
+static bool serves(const struct mock *mock, int key)
+{
+    if (key >= API_OFFSET_COMMIT && key <= API_SYNC_GROUP)
+        return mock->has_groups;
+    return key <= API_METADATA || key == API_INIT_PRODUCER_ID ||
+           (key == API_DESCRIBE_NODES && mock->is_leat);
 }
 
 static void *versions(struct peer *peer, const struct request_header *header)
@@ -31,10 +61,10 @@ static void *versions(struct peer *peer, const struct request_header *header)
         ARENA_NEW(&peer->arena, struct api_versions_response, 1);
     response->error = is_old && header->version > 0 ? KAFKA_UNSUPPORTED_VERSION : KAFKA_NONE;
     response->apis.items = ARENA_NEW(&peer->arena, struct api_version_range, API_KEY_LIMIT);
-    static const int16_t keys[] = {API_PRODUCE, API_FETCH, API_LIST_OFFSETS, API_METADATA,
-                                   API_INIT_PRODUCER_ID};
-    for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        const struct api *api = api_find(keys[i]);
+    for (int key = 0; key < API_KEY_LIMIT; key++) {
+        if (!serves(peer->broker->mock, key))
+            continue;
+        const struct api *api = api_find(key);
         response->apis.items[response->apis.count++] = (struct api_version_range){
             api->key, api->min_version,
             (int16_t)(is_old ? MAX(api->min_version, 1) : api->max_version)};
@@ -46,18 +76,25 @@ static void *describe(struct peer *peer)
 {
     const struct mock *mock = peer->broker->mock;
     struct node_endpoint *nodes = ARENA_NEW(&peer->arena, struct node_endpoint, MOCK_BROKERS);
+    struct mock_view view = mock_view_of(peer->broker);
+    size_t listed = 0;
     for (int32_t id = 0; id < MOCK_BROKERS; id++)
-        nodes[id] = (struct node_endpoint){id, leat_str("mock"), FIRST_PORT + id, {0}};
+        if (!mock->brokers[id].is_fenced || peer->broker->lags)
+            nodes[listed++] = mock_endpoint(mock, id);
     struct metadata_partition *partitions =
         ARENA_NEW(&peer->arena, struct metadata_partition, MOCK_PARTITIONS);
     for (int32_t i = 0; i < MOCK_PARTITIONS; i++)
         partitions[i] = (struct metadata_partition){
-            .index = i, .leader = mock->logs[i].leader, .leader_epoch = mock->logs[i].epoch};
+            .index = i, .leader = view.leaders[i].id, .leader_epoch = view.leaders[i].epoch};
     struct metadata_topic *topic = ARENA_NEW(&peer->arena, struct metadata_topic, 1);
-    *topic = (struct metadata_topic){
-        .name = leat_str("t"), .id = topic_id, .partitions = {partitions, MOCK_PARTITIONS}};
+    *topic = (struct metadata_topic){.name = leat_str("t"),
+                                     .id = {{view.topic_id}},
+                                     .partitions = {partitions, MOCK_PARTITIONS}};
+    if (view.topic_id == 0)
+        *topic = (struct metadata_topic){.name = leat_str("t"),
+                                         .error = KAFKA_UNKNOWN_TOPIC_OR_PARTITION};
     struct metadata_response *response = ARENA_NEW(&peer->arena, struct metadata_response, 1);
-    *response = (struct metadata_response){.brokers = {nodes, MOCK_BROKERS}, .topics = {topic, 1}};
+    *response = (struct metadata_response){.brokers = {nodes, listed}, .topics = {topic, 1}};
     return response;
 }
 
@@ -90,6 +127,8 @@ static int16_t store(struct mock *mock, struct mock_log *log, leat_bytes batch, 
             (header.producer_epoch > last->producer_epoch ? 0 : last->base_sequence + last->count))
             return KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER;
     }
+    if (log->recent_count == 0 && header.base_sequence > 0 && mock->is_leat)
+        return KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER;
     if (happens(mock, mock->reject_odds))
         return KAFKA_INVALID_RECORD;
     *offset = header.base_offset = log->end;
@@ -108,16 +147,23 @@ static void *produce(struct peer *peer, const struct produce_request *request)
     struct produce_request_partition_array asked = request->topics.items->partitions;
     struct produce_response_partition *said =
         ARENA_NEW(&peer->arena, struct produce_response_partition, asked.count);
+    asked.count = mock_answered(mock, asked.count);
     for (size_t i = 0; i < asked.count; i++) {
         said[i] =
             (struct produce_response_partition){.index = asked.items[i].index, .leader = {-1, -1}};
         said[i].error = check_leader(peer, said[i].index, -1);
+        if (said[i].error == KAFKA_NOT_LEADER_OR_FOLLOWER && mock->is_leat)
+            said[i].leader = (struct leader_hint){mock->logs[said[i].index].leader,
+                                                  mock->logs[said[i].index].epoch};
+        if (said[i].error == KAFKA_NONE && mock->produce_error != KAFKA_REQUEST_TIMED_OUT)
+            said[i].error = mock->produce_error;
         if (said[i].error == KAFKA_NONE && happens(mock, mock->refuse_odds))
             said[i].error = KAFKA_NOT_ENOUGH_REPLICAS;
         if (said[i].error == KAFKA_NONE)
             said[i].error = store(mock, &mock->logs[said[i].index], asked.items[i].records,
                                   &said[i].base_offset);
-        if (said[i].error == KAFKA_NONE && happens(mock, mock->refuse_odds))
+        if (said[i].error == KAFKA_NONE &&
+            (happens(mock, mock->refuse_odds) || mock->produce_error != KAFKA_NONE))
             said[i].error = KAFKA_REQUEST_TIMED_OUT;
     }
     struct produce_response *response = ARENA_NEW(&peer->arena, struct produce_response, 1);
@@ -152,12 +198,17 @@ static void *fetch(struct peer *peer, const struct fetch_request *request)
         wire_init(&fetch_response_partition_schema, &said[i]);
         said[i].index = from->index;
         said[i].error = check_leader(peer, from->index, from->leader_epoch);
+        bool is_follower = peer->broker->id == mock->follower;
+        if (said[i].error == KAFKA_NOT_LEADER_OR_FOLLOWER && is_follower)
+            said[i].error = mock->follower_error;
         if (said[i].error != KAFKA_NONE)
             continue;
         const struct mock_log *log = &mock->logs[from->index];
         said[i].high_watermark = log->end;
-        if (from->last_fetched_epoch >= 0 && from->last_fetched_epoch < log->epoch &&
-            from->offset > log->epoch_start)
+        if (request->rack.size > 0 && !is_follower)
+            said[i].preferred_replica = mock->follower;
+        else if (from->last_fetched_epoch >= 0 && from->last_fetched_epoch < log->epoch &&
+                 from->offset > log->epoch_start)
             said[i].divergence =
                 (struct fetch_divergence){from->last_fetched_epoch, log->epoch_start};
         else if (from->offset > log->end)
@@ -170,7 +221,7 @@ static void *fetch(struct peer *peer, const struct fetch_request *request)
     struct fetch_response *response = ARENA_NEW(&peer->arena, struct fetch_response, 1);
     response->topics.items = ARENA_NEW(&peer->arena, struct fetch_response_topic, 1);
     response->topics.items[response->topics.count++] =
-        (struct fetch_response_topic){leat_str("t"), topic_id, {said, asked.count}};
+        (struct fetch_response_topic){leat_str("t"), {{mock->topic_id}}, {said, asked.count}};
     return response;
 }
 
@@ -183,6 +234,8 @@ static void *list_offsets(struct peer *peer, const struct list_offsets_request *
     for (size_t i = 0; i < asked.count; i++) {
         said[i].index = asked.items[i].index;
         said[i].error = check_leader(peer, said[i].index, asked.items[i].leader_epoch);
+        if (said[i].error == KAFKA_NONE)
+            said[i].error = peer->broker->mock->lookup_error;
     }
     struct list_offsets_response *response =
         ARENA_NEW(&peer->arena, struct list_offsets_response, 1);
@@ -209,9 +262,10 @@ static const void *answer(struct peer *peer, struct request_header *header, cons
         return fetch(peer, request);
     case API_LIST_OFFSETS:
         return list_offsets(peer, request);
-    default:
-        ASSERT(header->key == API_INIT_PRODUCER_ID);
+    case API_INIT_PRODUCER_ID:
         return &id;
+    default:
+        return mock_answer_group(peer->broker, header->key, request, &peer->arena);
     }
 }
 
@@ -222,11 +276,17 @@ static bool on_frame(void *context, uint8_t *data, size_t size)
     struct reader in = reader_of(bytes_of(data, size));
     struct request_header header;
     ASSERT(wire_read_request_header(&in, &header, NULL) == LEAT_OK);
-    peer->has_waited = header.key == API_FETCH && !peer->has_waited;
+    if (peer->broker->is_frozen)
+        return true;
+    int64_t delay_ms = header.key == API_METADATA ? mock->metadata_delay_ms
+                       : header.key == API_FETCH  ? FETCH_DELAY_MS
+                                                  : 0;
+    peer->has_waited = delay_ms > 0 && !peer->has_waited;
     if (peer->has_waited) {
-        timer_start(peer->timer, FETCH_DELAY_MS);
+        timer_start(peer->timer, delay_ms);
         return false;
     }
+    peer->broker->requests[header.key]++;
     const struct api *api = api_find(header.key);
     arena_reset(&peer->arena);
     void *request = arena_alloc(&peer->arena, api->request->size);
@@ -279,7 +339,48 @@ static void pump(void *context)
         schedule_run_for(&mock->schedule, 1000);
 }
 
+void mock_listen(struct mock *mock, int32_t id, uint16_t port)
+{
+    struct mock_broker *broker = &mock->brokers[id];
+    struct address address = {"mock", port};
+    leat_error err;
+    ck_assert_ok(loop_listen(mock->loop, &address, on_accepted, broker, &broker->listener, &err),
+                 &err);
+}
+
+void mock_kill(struct mock *mock, int32_t id)
+{
+    if (mock->brokers[id].listener != NULL)
+        listener_close(mock->brokers[id].listener);
+    mock->brokers[id].listener = NULL;
+    LIST_EACH (node, &mock->peers)
+        if (CONTAINER_OF(node, struct peer, node)->broker->id == id)
+            on_closed(CONTAINER_OF(node, struct peer, node), NULL);
+}
+
+void mock_fence(struct mock *mock, int32_t id)
+{
+    int32_t heir = (id + 1) % MOCK_BROKERS;
+    mock->brokers[id].is_fenced = true;
+    for (int32_t i = 0; i < MOCK_PARTITIONS; i++)
+        if (mock->logs[i].leader == id)
+            mock_move_leader(mock, i, heir);
+    if (mock->group.coordinator == id)
+        mock->group.coordinator = heir;
+}
+
+void mock_lag(struct mock *mock, int32_t id)
+{
+    mock->brokers[id].view = mock_view_of(&mock->brokers[id]);
+    mock->brokers[id].lags = true;
+}
+
 struct mock *mock_open(uint64_t seed, const leat_options *options)
+{
+    return mock_open_at("mock:1,mock:9001", seed, options); /* Nothing listens at the first. */
+}
+
+struct mock *mock_open_at(const char *brokers, uint64_t seed, const leat_options *options)
 {
     struct mock *mock = NEW(struct mock);
     leat_error err;
@@ -289,16 +390,17 @@ struct mock *mock_open(uint64_t seed, const leat_options *options)
     mock->loop = sim_loop_new(&mock->host, 10);
     list_init(&mock->peers);
     for (int32_t id = 0; id < MOCK_BROKERS; id++) {
-        struct mock_broker *broker = &mock->brokers[id];
-        struct address address = {"mock", (uint16_t)(FIRST_PORT + id)};
-        *broker = (struct mock_broker){mock, id, NULL};
-        ck_assert_ok(
-            loop_listen(mock->loop, &address, on_accepted, broker, &broker->listener, &err), &err);
+        mock->brokers[id].mock = mock;
+        mock->brokers[id].id = id;
+        mock_listen(mock, id, (uint16_t)(FIRST_PORT + id));
     }
-    for (int32_t i = 0; i < MOCK_PARTITIONS; i++)
+    for (int32_t i = 0; i < MOCK_PARTITIONS; i++) {
         mock->logs[i].leader = i % MOCK_BROKERS;
-    /* Nothing listens at the first address. */
-    ck_assert_ok(client_open_on_loop(mock->loop, "mock:1,mock:9001", options,
+        mock->group.committed[i].offset = LEAT_NO_OFFSET;
+    }
+    mock->topic_id = 1;
+    mock->follower = -1;
+    ck_assert_ok(client_open_on_loop(mock->loop, brokers, options,
                                      &(struct client_hooks){.pump = pump, .context = mock},
                                      &mock->client, &err),
                  &err);
@@ -309,9 +411,7 @@ void mock_close(struct mock *mock)
 {
     leat_close(mock->client);
     for (int id = 0; id < MOCK_BROKERS; id++)
-        listener_close(mock->brokers[id].listener);
-    LIST_EACH (node, &mock->peers)
-        on_closed(CONTAINER_OF(node, struct peer, node), NULL);
+        mock_kill(mock, id);
     for (int i = 0; i < MOCK_PARTITIONS; i++)
         buffer_free(&mock->logs[i].batches);
     sim_loop_free(mock->loop);

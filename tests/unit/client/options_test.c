@@ -106,6 +106,23 @@ START_TEST(properties_in_both_spellings_set_their_fields)
 }
 END_TEST
 
+START_TEST(a_property_is_never_written_beyond_the_size_of_an_older_struct)
+{
+    leat_subscription older = {.size = offsetof(leat_subscription, rack), .rack = "beyond"};
+    leat_error err;
+    expect(leat_set_property(NULL, &older, "client.rack", "east", &err), LEAT_UNSUPPORTED, &err,
+           "lacked it");
+    ck_assert_ok(leat_set_property(NULL, &older, "group.id", "g", &err), &err);
+    ck_assert_str_eq(older.rack, "beyond");
+    ck_assert_str_eq(older.group, "g");
+    older.size = sizeof older;
+    ck_assert_ok(leat_set_property(NULL, &older, "client.rack", "east", &err), &err);
+    ck_assert_str_eq(older.rack, "east");
+    expect(leat_set_property(&(leat_options){0}, NULL, "acks", "1", &err), LEAT_INVALID, &err,
+           "leat_options.size");
+}
+END_TEST
+
 START_TEST(other_properties_are_ignorable_misspelt_or_refused)
 {
     static const struct {
@@ -156,5 +173,6 @@ END_TEST
 TEST_SUITE(options, zero_is_the_safe_default,
            structs_of_older_and_newer_releases_are_read_by_their_size,
            a_bad_option_is_named_with_its_range, properties_in_both_spellings_set_their_fields,
+           a_property_is_never_written_beyond_the_size_of_an_older_struct,
            other_properties_are_ignorable_misspelt_or_refused,
            a_star_is_one_level_and_two_are_any_number);
