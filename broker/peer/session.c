@@ -31,6 +31,8 @@ void peer_session_end(struct peer *peer, enum peer_state next)
     struct session_state ended = peer->session;
     peer->session = (struct session_state){0};
     connection_close(ended.control);
+    /* If it ended because they no longer heard us, they get no second timeout. */
+    peer->heard_tick = MIN(peer->heard_tick, ended.echo_advance_tick);
     if (next != PEER_DOWN)
         LOG_INFO(peers->broker->logger, "the session with node %d has ended: %s", peer->node,
                  peer->status.trouble);

@@ -1,5 +1,5 @@
 #include "broker/peer/admission.h"
-#include "tests/unit/harness.h"
+#include "tests/unit/cluster/support.h"
 
 enum {
     EMPTY = 0,

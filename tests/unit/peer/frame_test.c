@@ -1,5 +1,5 @@
 #include "broker/peer/messages.h"
-#include "tests/unit/harness.h"
+#include "tests/unit/cluster/support.h"
 
 static leat_status open_frame(const struct buffer *frame, size_t size, leat_bytes *body,
                               leat_error *err)

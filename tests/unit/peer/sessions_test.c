@@ -5,7 +5,7 @@
 #include "tests/sim/disk.h"
 #include "tests/sim/network.h"
 #include "tests/sim/workers.h"
-#include "tests/unit/harness.h"
+#include "tests/unit/cluster/support.h"
 
 #define MS ((int64_t)1000)
 #define SEEDS 40
