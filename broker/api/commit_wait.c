@@ -19,7 +19,7 @@ static bool settle(struct commit_wait *wait, const struct commit_goal *goal)
     case GOAL_AHEAD:
         return wait->overdue;
     case GOAL_REACHED:
-        *goal->error = KAFKA_NONE;
+        *goal->error = goal->success;
         if (goal->reached_start != NULL)
             *goal->reached_start = view.committed_start;
         break;

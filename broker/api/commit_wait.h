@@ -11,6 +11,7 @@ struct commit_goal {
     struct partition *partition;
     struct watch_goal goal;
     int16_t *error;
+    int16_t success;          /* What the error then becomes. */
     int64_t *reached_start;   /* If not NULL, set on success. */
     struct leader_hint *hint; /* If not NULL, set if another node has come to lead. */
 };

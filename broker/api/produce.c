@@ -114,7 +114,9 @@ static void refuse_append(struct produce *produce, const struct part *part, int1
         refuse(produce, part->response, error, err->message);
 }
 
-/* A retry is acknowledged only once its original is committed, whatever `acks` is. */
+/* A retry is acknowledged only once its original is committed, whatever `acks` is. If its
+ * offset is forgotten that is done with DUPLICATE_SEQUENCE_NUMBER, which clients take as success.
+ */
 static void await_commit(struct produce *produce, const struct part *part,
                          const struct append_outcome *outcome)
 {
@@ -127,6 +129,7 @@ static void await_commit(struct produce *produce, const struct part *part,
     commit_wait_add(&produce->wait, (struct commit_goal){.partition = part->partition,
                                                          .goal = goal,
                                                          .error = &part->response->error,
+                                                         .success = outcome->error,
                                                          .hint = &part->response->leader});
 }
 
@@ -151,12 +154,12 @@ static bool append(struct produce *produce, struct part *part, int64_t now_ms)
         return false;
     struct produce_response_partition *response = part->response;
     response->log_start = outcome.log_start;
-    if (outcome.error != KAFKA_NONE) {
+    if (outcome.error != KAFKA_NONE && !outcome.duplicate) {
         refuse_append(produce, part, outcome.error, &err);
         return true;
     }
     response->base_offset = outcome.base_offset;
-    if (part->topic->config.log_append_time)
+    if (part->topic->config.log_append_time && outcome.error == KAFKA_NONE)
         response->append_time_ms = outcome.max_time_ms;
     if (!outcome.duplicate) {
         counter_add(&request->shard->traffic.records_appended, (uint64_t)part->header.count);

@@ -228,6 +228,7 @@ struct append_outcome partition_append(struct partition *partition, const struct
                                      .log_start = log_bounds(log).start};
     if (original != NULL) {
         outcome.duplicate = true;
+        outcome.next_offset = original->base_offset; /* For a retry whose own is forgotten. */
         header->base_offset = original->base_offset;
         header->max_time_ms = original->max_time_ms;
     } else if (outcome.error == KAFKA_NONE) {

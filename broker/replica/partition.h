@@ -74,8 +74,8 @@ int32_t partition_first_epoch(struct partition *partition);
 
 struct append_outcome {
     int16_t error;
-    bool blocked; /* Nothing happened: try again after the store's `unblocked` hook. */
-    bool duplicate;
+    bool blocked;   /* Nothing happened: try again after the store's `unblocked` hook. */
+    bool duplicate; /* Also with KAFKA_DUPLICATE_SEQUENCE_NUMBER, which has no `base_offset`. */
     int64_t base_offset;
     int64_t next_offset; /* It may be acknowledged once the high watermark is here. */
     int64_t max_time_ms;

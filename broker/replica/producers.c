@@ -1,8 +1,8 @@
 /* Saved as: version (1), flags (1), end offset (8), producer count (4), the producers, and then for
  * each undo record its batch's offset (8) and the producer as it was before.
- * A producer: id (8), epoch (2), next sequence (4), time last heard from (8), batch count (1), and
- * for each batch, oldest first: base offset (8), max time (8), base sequence (4), last offset delta
- * (4). */
+ * A producer: id (8), epoch (2), next sequence (4), earlier sequences (4), time last heard from
+ * (8), batch count (1), and for each batch, oldest first: base offset (8), max time (8), base
+ * sequence (4), last offset delta (4). */
 #include "broker/replica/producers.h"
 
 #include "common/base/error.h"
@@ -12,6 +12,8 @@
 #include <stdlib.h>
 
 #define REMEMBERED_BATCHES 5
+/* Half of all sequences, so that one from the future is never taken for one from the past. */
+#define MAX_EARLIER (1 << 30)
 #define SAVED_VERSION 1
 
 enum {
@@ -23,6 +25,7 @@ struct producer {
     int64_t id;
     int64_t heard_ms;
     int32_t next_sequence;
+    int32_t earlier; /* Sequences known to be stored, without a gap, just before `batches`. */
     int16_t epoch;
     uint8_t count;
     struct stored_batch batches[REMEMBERED_BATCHES];
@@ -134,6 +137,13 @@ static int16_t check_sequence(const struct batch_header *header, int32_t expecte
     return KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER;
 }
 
+static bool is_earlier(const struct producer *producer, const struct batch_header *header)
+{
+    int64_t back =
+        ((int64_t)producer->batches[0].base_sequence - header->base_sequence) & INT32_MAX;
+    return back > header->last_offset_delta && back <= producer->earlier;
+}
+
 int16_t producers_check(const struct producers *producers, const struct batch_header *header,
                         const struct stored_batch **original, leat_error *err)
 {
@@ -157,12 +167,26 @@ int16_t producers_check(const struct producers *producers, const struct batch_he
             return KAFKA_NONE;
         }
     }
+    if (same_epoch && !producers->alone && is_earlier(producer, header)) {
+        *original = &producer->batches[0];
+        return KAFKA_DUPLICATE_SEQUENCE_NUMBER;
+    }
     return check_sequence(header, same_epoch ? producer->next_sequence : 0, err);
 }
 
 static int32_t sequence_after(const struct stored_batch *batch)
 {
     return (int32_t)(((int64_t)batch->base_sequence + batch->last_offset_delta + 1) & INT32_MAX);
+}
+
+static void forget_oldest_batch(struct producer *producer)
+{
+    const struct stored_batch *oldest = &producer->batches[0];
+    int64_t earlier = (int64_t)producer->earlier + oldest->last_offset_delta + 1;
+    bool adjoins = sequence_after(oldest) == producer->batches[1].base_sequence;
+    producer->earlier = adjoins ? (int32_t)MIN(earlier, MAX_EARLIER) : 0;
+    memmove(producer->batches, producer->batches + 1,
+            --producer->count * sizeof *producer->batches);
 }
 
 void producers_note_append(struct producers *producers, const struct batch_header *header,
@@ -177,11 +201,12 @@ void producers_note_append(struct producers *producers, const struct batch_heade
         producer = add(producers, header->producer_id, header->producer_epoch);
     if (!producers->alone)
         *add_undo(producers) = (struct undo){header->base_offset, *producer};
-    if (producer->epoch != header->producer_epoch)
+    if (producer->epoch != header->producer_epoch) {
         producer->count = 0;
+        producer->earlier = 0;
+    }
     if (producer->count == REMEMBERED_BATCHES)
-        memmove(producer->batches, producer->batches + 1,
-                --producer->count * sizeof *producer->batches);
+        forget_oldest_batch(producer);
     producer->batches[producer->count++] = (struct stored_batch){
         header->base_offset, header->max_time_ms, header->base_sequence, header->last_offset_delta};
     producer->epoch = header->producer_epoch;
@@ -290,6 +315,7 @@ static void save_producer(const struct producer *producer, struct buffer *out)
     buffer_i64(out, producer->id);
     buffer_i16(out, producer->epoch);
     buffer_i32(out, producer->next_sequence);
+    buffer_i32(out, producer->earlier);
     buffer_i64(out, producer->heard_ms);
     buffer_u8(out, producer->count);
     for (size_t i = 0; i < producer->count; i++) {
@@ -321,6 +347,7 @@ static struct producer read_producer(struct reader *in)
     struct producer producer = {.id = reader_i64(in, "producer id")};
     producer.epoch = reader_i16(in, "producer epoch");
     producer.next_sequence = reader_i32(in, "next sequence");
+    producer.earlier = reader_i32(in, "earlier sequences");
     producer.heard_ms = reader_i64(in, "producer time");
     uint8_t count = reader_u8(in, "batch count");
     if (count > REMEMBERED_BATCHES)

@@ -4,7 +4,11 @@
  *   P1  A cut at or above the watermark leaves the state that the shorter log gives: each batch
  *       there has an undo record. A deeper cut forgets what it cannot restore.
  *   P2  Until a producer may have been forgotten, one that is unknown must start at sequence 0. So
- *       no batch overtakes a first one that another node refused. */
+ *       no batch overtakes a first one that another node refused.
+ *   P3  On a replicated partition an older retry is still known to be stored, though not where.
+ *       Java's producer sends such a one: it goes on at a new leader while a batch hangs at the
+ *       old, and would take OUT_OF_ORDER_SEQUENCE_NUMBER as a reason to retry until it times out.
+ */
 #pragma once
 
 #include "common/base/reader.h"
@@ -33,7 +37,8 @@ struct stored_batch {
 };
 
 void producers_free(struct producers *producers);
-/* A Kafka error, or none. For a retry, `*original` is the batch as it was stored; else NULL. */
+/* A Kafka error, or none. For a retry, `*original` is the batch as it was stored; else NULL.
+ * With KAFKA_DUPLICATE_SEQUENCE_NUMBER (P3) it is a later batch of the same producer. */
 int16_t producers_check(const struct producers *producers, const struct batch_header *header,
                         const struct stored_batch **original, leat_error *err);
 /* For every batch of the log, in order, with a producer or without. */

@@ -30,7 +30,7 @@ static int64_t send(struct producers *producers, struct sent sent, int64_t offse
     struct batch_header header = header_of(sent, offset);
     const struct stored_batch *original = NULL;
     int16_t error = producers_check(producers, &header, &original, NULL);
-    if (original != NULL)
+    if (original != NULL && error == KAFKA_NONE)
         return DUPLICATE_OF(original->base_offset);
     if (error == KAFKA_NONE)
         producers_note_append(producers, &header, offset);
@@ -52,7 +52,7 @@ static struct producers restart(struct producers *before)
 
 START_TEST(a_retry_of_any_of_the_last_five_batches_gets_its_offset_even_after_a_restart)
 {
-    struct producers before = {0};
+    struct producers before = {.alone = true};
     for (int32_t i = 0; i < 6; i++)
         ck_assert_int_eq(send(&before, (struct sent){7, 0, 2 * i, 2}, 10 + 2 * i), KAFKA_NONE);
     struct producers after = restart(&before);
@@ -64,6 +64,31 @@ START_TEST(a_retry_of_any_of_the_last_five_batches_gets_its_offset_even_after_a_
     ck_assert_int_eq(send(&after, (struct sent){7, 0, 10, 3}, 99),
                      KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER);
     ck_assert_int_eq(send(&after, (struct sent){7, 0, 12, 1}, 99), KAFKA_NONE);
+    producers_free(&after);
+}
+END_TEST
+
+START_TEST(an_older_retry_is_known_to_be_stored_as_far_back_as_there_is_no_gap)
+{
+    struct producers before = {0};
+    producers_inherit(&before);
+    for (int32_t i = 0; i < 8; i++) /* Sequences -2 to 13, of which 4 and up are remembered. */
+        ck_assert_int_eq(send(&before, (struct sent){7, 0, (2 * i - 2) & INT32_MAX, 2}, 2 * i), 0);
+    struct producers after = restart(&before);
+
+    const int64_t stored = KAFKA_DUPLICATE_SEQUENCE_NUMBER;
+    const int64_t refused = KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER;
+    ck_assert_int_eq(send(&after, (struct sent){7, 0, 2, 2}, 99), stored);
+    ck_assert_int_eq(send(&after, (struct sent){7, 0, INT32_MAX - 1, 2}, 99), stored);
+    ck_assert_int_eq(send(&after, (struct sent){7, 0, INT32_MAX - 3, 2}, 99), refused);
+    ck_assert_int_eq(send(&after, (struct sent){7, 0, 2, 20}, 99), refused);
+    ck_assert_int_eq(send(&after, (struct sent){7, 0, 16, 2}, 99), refused);
+
+    for (int32_t i = 0; i < 5; i++) { /* Copied from a compacted log, which has a gap. */
+        struct batch_header copied = header_of((struct sent){7, 0, 20 + i, 1}, 30 + i);
+        producers_note_append(&after, &copied, 0);
+    }
+    ck_assert_int_eq(send(&after, (struct sent){7, 0, 19, 1}, 99), refused);
     producers_free(&after);
 }
 END_TEST
@@ -192,7 +217,19 @@ static int64_t answer(const struct producers *producers, const struct batch_head
 {
     const struct stored_batch *original = NULL;
     int16_t error = producers_check(producers, header, &original, NULL);
-    return original != NULL ? DUPLICATE_OF(original->base_offset) : error;
+    return original != NULL && error == KAFKA_NONE ? DUPLICATE_OF(original->base_offset) : error;
+}
+
+static bool holds_sequences_of(const struct history *history, const struct batch_header *header)
+{
+    for (size_t i = 0; i < history->log.count; i++) {
+        const struct batch_header *each = &history->log.items[i];
+        if (each->producer_id == header->producer_id &&
+            each->producer_epoch == header->producer_epoch &&
+            each->base_sequence + each->count >= header->base_sequence + header->count)
+            return true;
+    }
+    return false;
 }
 
 /* Offers every batch that there has ever been, to the state and to a replay of the log. Without
@@ -205,6 +242,8 @@ static void compare_with_replay(const struct history *history, bool exactly)
     for (size_t i = 0; i < history->ever.count; i++) {
         int64_t got = answer(&history->producers, &history->ever.items[i]);
         int64_t expected = answer(&replayed, &history->ever.items[i]);
+        if (got == KAFKA_DUPLICATE_SEQUENCE_NUMBER)
+            ck_assert(holds_sequences_of(history, &history->ever.items[i]));
         bool matters = exactly || got <= DUPLICATE_OF(0) || expected == KAFKA_NONE;
         if (matters && got != expected)
             ck_abort_msg("batch %zu gets %lld, and after a replay %lld", i, (long long)got,
@@ -271,6 +310,7 @@ TEST_SUITE(producers, a_stranger_starts_at_zero_unless_a_producer_may_have_been_
            a_cut_leaves_what_a_replay_gives_and_a_deeper_one_nothing_false,
            undo_records_are_bounded_and_a_sole_replica_keeps_none,
            a_retry_of_any_of_the_last_five_batches_gets_its_offset_even_after_a_restart,
+           an_older_retry_is_known_to_be_stored_as_far_back_as_there_is_no_gap,
            a_higher_epoch_starts_at_zero_and_fences_the_lower, sequences_wrap_to_zero,
            a_batch_cannot_overtake_a_first_one_that_was_refused,
            the_longest_silent_producers_are_forgotten_first);
