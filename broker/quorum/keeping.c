@@ -1,174 +1,23 @@
 /* Keeps Raft's state on disk: its log in the store, and its vote and snapshot in their files. What
  * finds the disk full is tried again, and until then Raft promises nothing that rests on it. */
-#include "broker/quorum/entry_batch.h"
 #include "broker/quorum/quorum_private.h"
-#include "common/base/error.h"
-
-#include <inttypes.h>
 
 #define RETRY_US 250000
-#define OPENING_WAIT_US 20000
 /* A snapshot is taken at either of these too, so that a start stays quick. */
 #define MAX_REPLAY_ENTRIES 1000
 #define MAX_REPLAY_US 200000
 
-static int64_t now_us(const struct quorum *quorum)
-{
-    return clock_now_us(quorum->broker->clock);
-}
-
-static void note_setback(struct quorum *quorum, struct setback *setback, const leat_error *cause)
+void setback_note(struct quorum *quorum, struct setback *setback, const leat_error *cause)
 {
     if (!setback->failing)
         LOG_ERROR(quorum->broker->logger, "cannot store the metadata log: %s", cause->message);
-    *setback = (struct setback){true, now_us(quorum) + RETRY_US};
+    *setback = (struct setback){true, quorum_now_us(quorum) + RETRY_US};
 }
 
-static bool may_try(const struct quorum *quorum, const struct setback *setback)
+bool setback_is_over(const struct quorum *quorum, const struct setback *setback)
 {
-    return now_us(quorum) >= setback->retry_us;
+    return quorum_now_us(quorum) >= setback->retry_us;
 }
-
-/* ---- The log ---- */
-
-static leat_status write_entry(struct quorum *quorum, struct log *log, int64_t index,
-                               leat_error *err)
-{
-    const struct settings *settings = quorum->broker->settings;
-    struct log_policy policy = {.segment_ms = INT64_MAX,
-                                .segment_bytes = (uint32_t)settings->metadata_segment_bytes,
-                                .index_interval_bytes =
-                                    (uint32_t)settings->topic_defaults.index_interval_bytes,
-                                .durable = true,
-                                .essential = true};
-    int64_t now_ms = clock_wall_ms(quorum->broker->clock);
-    struct buffer batch = {0};
-    struct batch_header header;
-    entry_batch_build(raft_log_entry(&quorum->state->log, index), now_ms, &batch, &header);
-    leat_status status = log_append(log, &policy, batch.data, &header, now_ms, err);
-    buffer_free(&batch);
-    ASSERT(status != LEAT_OK || header.base_offset == index - 1);
-    return status;
-}
-
-/* Whether the store's log is Raft's, up to where that has been written. */
-static bool is_in_step(const struct quorum *quorum, const struct log *log)
-{
-    return !quorum->keeping.log_is_stale && log_bounds(log).end == quorum->state->written_index;
-}
-
-static leat_status write_log(struct quorum *quorum, struct log *log, leat_error *err)
-{
-    const struct raft_state *state = quorum->state;
-    if (quorum->keeping.log_is_stale)
-        LEAT_TRY(log_reset(log, state->written_index, err));
-    quorum->keeping.log_is_stale = false;
-    if (log_bounds(log).end > state->written_index)
-        LEAT_TRY(log_truncate(log, state->written_index, err));
-    if (!is_in_step(quorum, log))
-        return error_set(err, LEAT_CORRUPT, "it has lost entries before %" PRId64,
-                         state->written_index);
-    while (state->written_index < raft_log_last(&state->log)) {
-        LEAT_TRY(write_entry(quorum, log, state->written_index + 1, err));
-        raft_log_written(quorum->raft, state->written_index + 1);
-    }
-    return LEAT_OK;
-}
-
-static void sync_soon(struct quorum *quorum)
-{
-    quorum->keeping.sync_due_us = 0;
-    shard_commit_soon(&quorum->broker->shards[0]);
-}
-
-/* A lone node registers right after it has opened its term, and one sync can serve for both. */
-static bool has_only_opened_term(const struct quorum *quorum)
-{
-    return quorum->state->members.count == 1 &&
-           quorum->state->written_index == quorum->state->term_start;
-}
-
-static void note_outcome(struct quorum *quorum, leat_status status, leat_error *err)
-{
-    struct keeping *keeping = &quorum->keeping;
-    if (status == LEAT_OK && has_only_opened_term(quorum))
-        keeping->sync_due_us = now_us(quorum) + OPENING_WAIT_US;
-    else
-        sync_soon(quorum);
-    if (status == LEAT_OK) {
-        keeping->log_setback = (struct setback){0};
-    } else if (status == LEAT_AGAIN) {
-        shard_retry_later(&quorum->broker->shards[0], &keeping->blocked);
-    } else if (status == LEAT_CORRUPT) {
-        error_wrap(err, "the metadata log in %s", quorum->broker->options.fs->root);
-        quorum_fail(quorum, err);
-    } else {
-        note_setback(quorum, &keeping->log_setback, err);
-        if (raft_log_failed(quorum->raft) != 0)
-            quorum->proposal.index = 0;
-    }
-}
-
-static bool may_write_log(const struct quorum *quorum)
-{
-    return !list_is_linked(&quorum->keeping.blocked.link) &&
-           may_try(quorum, &quorum->keeping.log_setback);
-}
-
-static bool has_unwritten(const struct quorum *quorum)
-{
-    return quorum->state->written_index < raft_log_last(&quorum->state->log);
-}
-
-static void keep_log(struct quorum *quorum)
-{
-    struct log *log = partition_log(quorum->keeping.log);
-    leat_error err;
-    log_lock(log);
-    bool writing = may_write_log(quorum) && (has_unwritten(quorum) || !is_in_step(quorum, log));
-    leat_status status = writing ? write_log(quorum, log, &err) : LEAT_OK;
-    if (is_in_step(quorum, log))
-        raft_log_stored(quorum->raft, log_bounds(log).durable_end);
-    log_unlock(log);
-    if (writing)
-        note_outcome(quorum, status, &err);
-}
-
-static void on_unblocked(struct retry *retry)
-{
-    quorum_wake(CONTAINER_OF(retry, struct quorum, keeping.blocked));
-}
-
-/* Until the log is in step its durable end may lie beyond what is stored, and would wake at once.
- */
-static void watch_log(struct quorum *quorum)
-{
-    const struct raft_state *state = quorum->state;
-    struct log *log = partition_log(quorum->keeping.log);
-    if (has_unwritten(quorum) && may_write_log(quorum))
-        quorum_wake(quorum);
-    if (state->stored_index == state->written_index)
-        return;
-    log_lock(log);
-    bool in_step = is_in_step(quorum, log);
-    log_unlock(log);
-    if (in_step)
-        watch_start(
-            &quorum->keeping.watch, &quorum->waiter, quorum->keeping.log,
-            (struct watch_goal){.durable_end = state->stored_index + 1, .unassigned = true});
-}
-
-static void trim_log(struct quorum *quorum, int64_t index)
-{
-    struct log *log = partition_log(quorum->keeping.log);
-    log_lock(log);
-    if (!quorum->keeping.log_is_stale && index <= log_bounds(log).durable_end)
-        log_trim(log, index);
-    log_unlock(log);
-    sync_soon(quorum);
-}
-
-/* ---- The files ---- */
 
 static void start_chore(struct chore *chore)
 {
@@ -195,7 +44,7 @@ static bool collect_chore(struct chore *chore, struct setback *setback)
     if (chore->status == LEAT_OK)
         *setback = (struct setback){0};
     else if (chore->status == LEAT_NO_SPACE)
-        note_setback(chore->quorum, setback, &chore->err);
+        setback_note(chore->quorum, setback, &chore->err);
     else
         quorum_fail(chore->quorum, &chore->err);
     return chore->status == LEAT_OK;
@@ -226,7 +75,7 @@ static void start_vote(struct quorum *quorum)
     bool due = !raft_vote_is_stored(quorum->raft) || alone != keeping->vote.alone ||
                keeping->vote_setback.failing;
     bool leads = state->role == RAFT_LEADER && quorum->applied_index >= state->term_start;
-    if (!due || keeping->vote_chore.busy || !may_try(quorum, &keeping->vote_setback) ||
+    if (!due || keeping->vote_chore.busy || !setback_is_over(quorum, &keeping->vote_setback) ||
         (alone && !leads))
         return;
     keeping->vote = (struct vote_file){quorum->token, state->vote, quorum->applied_index, alone};
@@ -281,7 +130,7 @@ static void reset_replay(struct keeping *keeping)
 static void start_snapshot(struct quorum *quorum)
 {
     struct keeping *keeping = &quorum->keeping;
-    if (keeping->snapshot_chore.busy || !may_try(quorum, &keeping->snapshot_setback) ||
+    if (keeping->snapshot_chore.busy || !setback_is_over(quorum, &keeping->snapshot_setback) ||
         !raft_vote_is_stored(quorum->raft))
         return;
     keeping->image = raft_received_image(quorum->raft);
@@ -304,7 +153,7 @@ static void finish_snapshot(struct quorum *quorum)
     struct keeping *keeping = &quorum->keeping;
     if (keeping->own_image.size > 0) {
         buffer_free(&keeping->own_image);
-        trim_log(quorum, keeping->own_image_index);
+        keeping_trim_log(quorum, keeping->own_image_index);
         quorum->snapshots_taken++;
         return;
     }
@@ -328,25 +177,30 @@ void keeping_catch_up(struct quorum *quorum)
         finish_vote(quorum);
     if (collect_chore(&keeping->snapshot_chore, &keeping->snapshot_setback))
         finish_snapshot(quorum);
-    keep_log(quorum);
+    keeping_write_log(quorum);
 }
 
 int64_t keeping_proceed(struct quorum *quorum)
 {
     const struct keeping *keeping = &quorum->keeping;
-    int64_t started_us = now_us(quorum);
+    int64_t started_us = quorum_now_us(quorum);
     start_vote(quorum);
     start_snapshot(quorum);
-    watch_log(quorum);
+    keeping_watch_log(quorum);
     const struct setback *setbacks[] = {&keeping->log_setback, &keeping->vote_setback,
                                         &keeping->snapshot_setback};
     if (keeping->sync_due_us != 0 && keeping->sync_due_us <= started_us)
-        sync_soon(quorum);
+        keeping_sync_soon(quorum);
     int64_t retry_us = keeping->sync_due_us != 0 ? keeping->sync_due_us : INT64_MAX;
     for (size_t i = 0; i < COUNT_OF(setbacks); i++)
         if (setbacks[i]->retry_us > started_us)
             retry_us = MIN(retry_us, setbacks[i]->retry_us);
     return retry_us;
+}
+
+static void on_unblocked(struct retry *retry)
+{
+    quorum_wake(CONTAINER_OF(retry, struct quorum, keeping.blocked));
 }
 
 void keeping_init(struct quorum *quorum, const struct saved_quorum *saved)

@@ -3,6 +3,7 @@ libbroker_la_SOURCES += \
 	broker/quorum/entry_batch.h \
 	broker/quorum/gathering.c \
 	broker/quorum/keeping.c \
+	broker/quorum/keeping_log.c \
 	broker/quorum/members.c \
 	broker/quorum/members.h \
 	broker/quorum/messages.c \

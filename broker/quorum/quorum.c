@@ -102,15 +102,16 @@ leat_status quorum_apply(struct quorum *quorum, leat_error *err)
     while (quorum->applied_index < MIN(state->commit_index, state->stored_index)) {
         int64_t index = ++quorum->applied_index;
         struct raft_entry entry = *raft_log_entry(&state->log, index);
-        int64_t start_us = clock_now_us(quorum->broker->clock);
+        int64_t start_us = quorum_now_us(quorum);
         if (entry.kind == RAFT_ENTRY_COMMAND &&
             quorum->machine.apply(quorum->machine.context, entry.data, err) != LEAT_OK)
             return error_wrap(err, "the metadata log in %s: entry %" PRId64,
                               quorum->broker->options.fs->root, index);
-        keeping->replay_us += clock_now_us(quorum->broker->clock) - start_us;
+        keeping->replay_us += quorum_now_us(quorum) - start_us;
         keeping->replay_bytes += raft_entry_weight(&entry);
         keeping->replay_entries++;
-        if (quorum->proposal.index == index && quorum->proposal.term == entry.term)
+        const struct own_proposal *proposal = &quorum->proposal;
+        if (proposal->done != NULL && proposal->index == index && proposal->term == entry.term)
             end_proposal(quorum, QUORUM_APPLIED);
     }
     return LEAT_OK;
@@ -179,7 +180,7 @@ static void forget_applied(struct quorum *quorum)
 
 static void sleep_until(struct quorum *quorum, int64_t due_us)
 {
-    int64_t now_us = clock_now_us(quorum->broker->clock);
+    int64_t now_us = quorum_now_us(quorum);
     int64_t delay_ms = raft_delay_ms(quorum->raft);
     if (delay_ms >= 0)
         due_us = MIN(due_us, now_us + delay_ms * 1000);

@@ -96,6 +96,11 @@ struct quorum {
     uint64_t snapshots_installed;
 };
 
+static inline int64_t quorum_now_us(const struct quorum *quorum)
+{
+    return clock_now_us(quorum->broker->clock);
+}
+
 /* quorum.c */
 void quorum_turn(struct task *task);
 void quorum_wake(struct quorum *quorum);
@@ -114,6 +119,14 @@ void keeping_free(struct quorum *quorum);
 void keeping_catch_up(struct quorum *quorum);
 /* Starts what else is due, and arranges to be woken. Returns when at the latest, or INT64_MAX. */
 int64_t keeping_proceed(struct quorum *quorum);
+void setback_note(struct quorum *quorum, struct setback *setback, const leat_error *cause);
+bool setback_is_over(const struct quorum *quorum, const struct setback *setback);
+
+/* keeping_log.c */
+void keeping_write_log(struct quorum *quorum);
+void keeping_watch_log(struct quorum *quorum);
+void keeping_trim_log(struct quorum *quorum, int64_t index);
+void keeping_sync_soon(struct quorum *quorum);
 
 /* gathering.c: sessions, and who is a member. */
 void gathering_init(struct quorum *quorum);

@@ -175,8 +175,11 @@ void raft_member_gone(struct raft *raft, int64_t token)
 void raft_member_back(struct raft *raft, int64_t token)
 {
     struct raft_progress *progress = raft_progress(raft, token);
-    if (progress != NULL)
+    if (progress != NULL && token != raft->options.token) {
         progress->due_ms = progress->chunk_due_ms = raft->now_ms;
+        /* Its next report says it again, unless it has been put back from an older copy. */
+        progress->match_index = 0;
+    }
     raft->canvass_due_ms = raft->now_ms;
 }
 

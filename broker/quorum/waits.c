@@ -8,8 +8,7 @@ void quorum_await_index(struct quorum *quorum, struct quorum_wait *wait, int64_t
 {
     wait->index = index;
     wait->round = 0;
-    wait->deadline_us =
-        clock_now_us(quorum->broker->clock) + MIN(MAX(timeout_ms, 0), INT32_MAX) * 1000;
+    wait->deadline_us = quorum_now_us(quorum) + MIN(MAX(timeout_ms, 0), INT32_MAX) * 1000;
     list_push(&quorum->waits, &wait->link);
     quorum_wake(quorum);
 }
@@ -22,7 +21,7 @@ void quorum_await_latest(struct quorum *quorum, struct quorum_wait *wait, int64_
 
 int64_t waits_settle(struct quorum *quorum)
 {
-    int64_t now_us = clock_now_us(quorum->broker->clock);
+    int64_t now_us = quorum_now_us(quorum);
     int64_t next_us = INT64_MAX;
     struct list over;
     list_init(&over);

@@ -102,6 +102,22 @@ START_TEST(a_long_divergence_is_found_in_a_few_messages)
 }
 END_TEST
 
+START_TEST(a_follower_that_is_put_back_from_an_older_copy_catches_up)
+{
+    struct cluster *cluster = settled(usual_options(3), 3);
+    struct node *follower = &cluster->nodes[2];
+    struct model_log older = follower->disk.synced;
+    propose_many(&cluster->nodes[0], 5);
+    cluster_await_agreement(cluster);
+    node_kill(follower);
+    follower->disk.synced = older;
+    node_start(follower);
+    cluster_run(cluster, 50);
+    ck_assert_int_eq(follower->applied_index, cluster->commit_index);
+    cluster_free(cluster);
+}
+END_TEST
+
 START_TEST(a_deposed_leader_answers_no_read_until_it_has_found_the_new_one)
 {
     struct cluster *cluster = settled(usual_options(3), 3);
@@ -271,6 +287,7 @@ TEST_SUITE(raft_log, q1_an_entry_of_an_earlier_term_is_not_committed_by_counting
            q2_an_entry_counts_only_where_it_is_stored,
            a_follower_with_a_slow_disk_is_sent_a_window_and_no_more,
            a_long_divergence_is_found_in_a_few_messages,
+           a_follower_that_is_put_back_from_an_older_copy_catches_up,
            a_deposed_leader_answers_no_read_until_it_has_found_the_new_one,
            reads_of_followers_and_learners_share_a_round,
            q5_a_crash_at_any_moment_of_an_install_loses_nothing,

@@ -47,8 +47,7 @@ struct rig *rig_new(int32_t founders, uint64_t seed)
     struct buffer peers = {0};
     for (int32_t id = 1; id <= founders; id++)
         buffer_format(&peers, "%s%d@10.0.0.%d:9093", id > 1 ? "," : "", id, id);
-    EACH_NODE(node, rig)
-    {
+    EACH_NODE (node, rig) {
         node->rig = rig;
         node->id = (int32_t)(node - rig->nodes);
         snprintf(node->name, sizeof node->name, "10.0.0.%d", node->id % 10);
@@ -80,8 +79,7 @@ struct rig *rig_founded(int32_t founders, uint64_t seed)
 
 void rig_free(struct rig *rig)
 {
-    EACH_NODE(node, rig)
-    {
+    EACH_NODE (node, rig) {
         rig_end(node, HOST_KILLED);
         disk_free(node->disk);
         settings_free(&node->settings);
@@ -253,9 +251,9 @@ static bool is_running(const struct rig_node *node)
 
 static void give_up(struct rig *rig, const char *what, const char *detail)
 {
-    EACH_NODE(node, rig)
-    if (node->log.size > 0)
-        fprintf(stderr, "node %d:\n%s", node->id, (char *)node->log.data);
+    EACH_NODE (node, rig)
+        if (node->log.size > 0)
+            fprintf(stderr, "node %d:\n%s", node->id, (char *)node->log.data);
     ck_abort_msg("%s: %s", what, detail);
 }
 
@@ -263,9 +261,9 @@ void rig_step(struct rig *rig, int64_t since_us, const char *condition)
 {
     if (!schedule_step(&rig->schedule, since_us + PATIENCE_US))
         give_up(rig, "waited in vain", condition);
-    EACH_NODE(node, rig)
-    if (is_running(node) && node->failure.status != LEAT_OK)
-        give_up(rig, "a node gave up", node->failure.message);
+    EACH_NODE (node, rig)
+        if (is_running(node) && node->failure.status != LEAT_OK)
+            give_up(rig, "a node gave up", node->failure.message);
 }
 
 void rig_run_for(struct rig *rig, int64_t duration_us)
@@ -276,10 +274,11 @@ void rig_run_for(struct rig *rig, int64_t duration_us)
 struct rig_node *rig_leader(struct rig *rig)
 {
     struct rig_node *leader = NULL;
-    EACH_NODE(node, rig)
-    if (is_running(node) && quorum_status(node->quorum).deciding &&
-        (leader == NULL || quorum_status(node->quorum).term > quorum_status(leader->quorum).term))
-        leader = node;
+    EACH_NODE (node, rig)
+        if (is_running(node) && quorum_status(node->quorum).deciding &&
+            (leader == NULL ||
+             quorum_status(node->quorum).term > quorum_status(leader->quorum).term))
+            leader = node;
     return leader;
 }
 
@@ -302,11 +301,12 @@ bool rig_agrees(struct rig *rig, size_t voters)
     for (size_t i = quorum_members(leader->quorum, &members); i-- > 0;)
         if (is_running(&rig->nodes[members[i].node]) && members[i].match_index != applied_index)
             return false;
-    EACH_NODE(node, rig)
-    if (is_running(node) && (quorum_status(node->quorum).applied_index != applied_index ||
-                             count_voters(node) != voters ||
-                             !bytes_equal(buffer_bytes(&node->text), buffer_bytes(&leader->text))))
-        return false;
+    EACH_NODE (node, rig)
+        if (is_running(node) &&
+            (quorum_status(node->quorum).applied_index != applied_index ||
+             count_voters(node) != voters ||
+             !bytes_equal(buffer_bytes(&node->text), buffer_bytes(&leader->text))))
+            return false;
     return true;
 }
 
