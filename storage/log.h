@@ -1,6 +1,6 @@
 /* One partition's log: batches in offset order, over a run of segments.
- *   L1  Offsets strictly increase. Compaction leaves gaps, and so may a power cut in a log that is
- *       written without `durable`.
+ *   L1  Offsets strictly increase. Compaction leaves gaps. A power cut leaves none: it takes only
+ *       the end of a log that is written without `durable`.
  *   L2  A batch is whole or absent.
  *   L3  No read returns a batch that fails its CRC, or the checksum of its header. */
 #pragma once

@@ -9,7 +9,7 @@ static bool needs_new_segment(const struct log *log, const struct log_policy *po
                               int64_t now_ms)
 {
     const struct segment *active = log_active_segment(log);
-    /* A power cut can leave holes among unjournalled bytes, so durable ones start afresh. */
+    /* The journal has no copy of the block in which unjournalled bytes end. */
     return active == NULL || (log->unjournalled && policy->durable) ||
            active->size - SEGMENT_HEADER_BYTES + size > policy->segment_bytes ||
            active->size + size > SEGMENT_MAX_BYTES ||
@@ -112,10 +112,10 @@ static leat_status append(struct log *log, const struct log_policy *policy, cons
     uint32_t position = segment->size;
     log_note_batch(log, batch, header, now_ms, policy->index_interval_bytes);
     log->wakefulness = LOG_AWAKE;
-    log->unjournalled = !policy->durable;
-    if (policy->durable) {
+    if (policy->durable)
         add_to_journal(log, segment, position, bytes, now_ms);
-    } else {
+    log->unjournalled = !policy->durable;
+    if (!policy->durable) {
         log->durable_end = log->end;
         store_note_unsynced(store, bytes.size);
         store->options.hooks.advanced(log);
