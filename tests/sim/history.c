@@ -119,6 +119,17 @@ void history_all_synced(struct history *history)
             history->records.items[id]->state != SENT_ACKNOWLEDGED;
 }
 
+void history_recovered(struct history *history, bool commits_lost)
+{
+    for (size_t i = 0; i < history->topic_count; i++) {
+        for (size_t j = 0; j < MAX_PARTITIONS; j++) {
+            struct partition_history *partition = &history->topics[i].partitions[j];
+            if (commits_lost || partition->era > 0)
+                partition->doubtful_commits = partition->commits.count;
+        }
+    }
+}
+
 /* Half of the values compress well. */
 static leat_bytes value_of(struct history *history, const struct sent *sent)
 {
@@ -414,7 +425,7 @@ void history_see_commit(struct history *history, const struct partition_history 
 {
     const struct commit *commits = partition->commits.items;
     if (number >= (int64_t)partition->commits.count ||
-        (number >= 0 && commits[number].offset != offset)) {
+        (number >= (int64_t)partition->doubtful_commits && commits[number].offset != offset)) {
         history_fail(history, "H6: %s-%d has a commit of %" PRId64 " that nobody made",
                      PARTITION_ARG(partition), offset);
         return;
@@ -423,7 +434,7 @@ void history_see_commit(struct history *history, const struct partition_history 
     if (number >= 0 && commits[number].acknowledged_step == 0)
         return;
     uint64_t settled_step = number < 0 ? 0 : commits[number].acknowledged_step;
-    for (size_t i = 0; i < partition->commits.count; i++)
+    for (size_t i = partition->doubtful_commits; i < partition->commits.count; i++)
         if (commits[i].started_step > settled_step && commits[i].acknowledged_step != 0 &&
             commits[i].acknowledged_step < asked_step)
             history_fail(history,

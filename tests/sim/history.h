@@ -96,6 +96,7 @@ struct partition_history {
     struct sent *last_with_key[KEY_COUNT];
     const struct sent *last_acknowledged[MAX_PRODUCERS];
     VECTOR(struct commit) commits;
+    size_t doubtful_commits; /* So many of the first are promised no longer. */
 };
 
 struct topic_history {
@@ -150,6 +151,9 @@ void history_set_unsynced(struct history *history, struct topic_history *topic, 
 
 /* The only node has stopped cleanly, so all that was acknowledged is on its disk. */
 void history_all_synced(struct history *history);
+
+/* Commits may have been set back to the ends of logs that lost records, or else lost altogether. */
+void history_recovered(struct history *history, bool commits_lost);
 
 enum forgetting {
     FORGET_FRAGILE,

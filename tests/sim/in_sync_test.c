@@ -62,6 +62,23 @@ START_TEST(r4_a_replica_that_may_have_lost_records_is_out_of_sync_until_it_has_c
 }
 END_TEST
 
+/* The unsynced records lie in segments of their own, which a power cut could take from between the
+ * synced ones. Epochs would not show that. */
+START_TEST(r4_a_power_cut_leaves_no_hole_where_a_topic_went_without_syncs)
+{
+    for (struct runs runs = runs_of("in_sync", "3", 6); runs_next(&runs);) {
+        struct world *world = runs.world;
+        struct cast cast =
+            given_a_partition(world, (struct topic_rules){.unsynced = true, .segment_bytes = 3000});
+        world_produce(world, cast.partition, 6, 1000);
+        world_set_unsynced(world, cast.partition->topic, false);
+        world_produce(world, cast.partition, 1, 100);
+        node_end(cast.b, END_BY_POWER_CUT);
+        expect_full_recovery(world);
+    }
+}
+END_TEST
+
 START_TEST(r4_when_all_are_in_doubt_the_last_set_is_awaited_and_the_longest_log_leads)
 {
     for (struct runs runs = runs_of("in_sync", "35", 3); runs_next(&runs);) {
@@ -273,6 +290,7 @@ END_TEST
 
 TEST_SUITE(in_sync, r3_the_last_replica_standing_does_not_lead_once_it_has_lost_records,
            r4_a_replica_that_may_have_lost_records_is_out_of_sync_until_it_has_caught_up,
+           r4_a_power_cut_leaves_no_hole_where_a_topic_went_without_syncs,
            r4_when_all_are_in_doubt_the_last_set_is_awaited_and_the_longest_log_leads,
            r4_only_a_wiped_or_damaged_metadata_log_loses_its_vote,
            r4_every_restart_takes_a_new_leader_epoch,

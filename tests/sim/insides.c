@@ -26,6 +26,7 @@ void insides_free(struct insides *insides)
     table_free(&insides->partitions);
     for (size_t i = 0; i < MAX_NODES; i++) {
         free(insides->nodes[i].machine);
+        buffer_free(&insides->nodes[i].journal);
         free(insides->nodes[i].unsynced.items);
     }
     free((void *)insides->touched.items);
@@ -319,6 +320,7 @@ void insides_node_ended(struct sim_node *node, enum loss loss)
 {
     struct world *world = node->world;
     world->insides.nodes[node->number].unsynced.count = 0;
+    world->insides.nodes[node->number].journal.size = 0;
     world->insides.nodes[node->number].outcast &= loss != LOST_DISK;
     world->history.first_pass_of_leader = world->history.passes + 1;
     TABLE_EACH (struct partition_facts, partition, &world->insides.partitions) {

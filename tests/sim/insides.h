@@ -70,7 +70,6 @@ struct unsynced_batch {
     int64_t base_offset;
     uint8_t marker[MARKER_BYTES]; /* From its header, to know it by in the journal. */
     uint32_t segment;             /* The checksum of its file's path. */
-    bool in_journal;
 };
 
 struct node_facts {
@@ -79,6 +78,7 @@ struct node_facts {
     bool outcast;      /* Of a cluster that has since been recovered without it. */
     VECTOR(struct unsynced_batch) unsynced;
     uint32_t last_written; /* The checksum of a path. */
+    struct buffer journal; /* What has been written to it since its last sync. */
 };
 
 struct insides {

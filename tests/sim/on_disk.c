@@ -17,33 +17,38 @@ static uint32_t checksum_of(const char *path)
 static void on_write(void *node, const char *path, leat_bytes bytes)
 {
     struct node_facts *facts = facts_of_node(node);
-    if (strcmp(path, JOURNAL_FILE) != 0) {
+    if (strcmp(path, JOURNAL_FILE) != 0)
         facts->last_written = checksum_of(path);
-        return;
-    }
-    /* The journal has them in order, so each search goes on from the last find. */
-    for (size_t i = 0, from = 0; i < facts->unsynced.count; i++) {
-        struct unsynced_batch *batch = &facts->unsynced.items[i];
-        const uint8_t *found = batch->in_journal ? NULL
-                                                 : memmem(bytes.data + from, bytes.size - from,
-                                                          batch->marker, MARKER_BYTES);
-        batch->in_journal |= found != NULL;
-        from = found == NULL ? from : (size_t)(found - bytes.data);
-    }
+    else if (facts->unsynced.count > 0)
+        buffer_put(&facts->journal, bytes.data, bytes.size);
+}
+
+/* The journal has batches in order, so each search goes on from the last find. */
+static bool take_through(leat_bytes *journal, const struct unsynced_batch *batch)
+{
+    const uint8_t *found = journal->size == 0
+                               ? NULL
+                               : memmem(journal->data, journal->size, batch->marker, MARKER_BYTES);
+    if (found != NULL)
+        *journal = bytes_of(found + 1, journal->size - (size_t)(found + 1 - journal->data));
+    return found != NULL;
 }
 
 static void on_sync(void *node, const char *path)
 {
     struct node_facts *facts = facts_of_node(node);
     bool is_journal = strcmp(path, JOURNAL_FILE) == 0;
+    leat_bytes journal = buffer_bytes(&facts->journal);
     uint32_t file = checksum_of(path);
     size_t kept = 0;
     for (size_t i = 0; i < facts->unsynced.count; i++) {
         struct unsynced_batch batch = facts->unsynced.items[i];
-        if (is_journal ? !batch.in_journal : batch.segment != file)
+        if (is_journal ? !take_through(&journal, &batch) : batch.segment != file)
             facts->unsynced.items[kept++] = batch;
     }
     facts->unsynced.count = kept;
+    if (is_journal)
+        facts->journal.size = 0;
 }
 
 void insides_watch_disk(struct sim_node *node)

@@ -1,5 +1,7 @@
 /* What an operator asks of a cluster. Each request goes to a node that the seed chooses, and again
  * to another until the answer is definite. */
+#include "broker/cluster/recover.h"
+#include "tests/sim/workers.h"
 #include "tests/sim/world.h"
 
 #define TIMEOUT_MS 2000
@@ -128,4 +130,31 @@ bool world_remove_node(struct sim_node *node)
     }
     world->tally.removals++;
     return true;
+}
+
+void world_recover_from(struct sim_node *survivor)
+{
+    struct world *world = survivor->world;
+    world_end_all(world, END_BY_POWER_CUT);
+    for (size_t i = 0; i < MAX_NODES; i++) {
+        world->nodes[i].keep_down = true;
+        world->nodes[i].belongs = i == survivor->number;
+    }
+    world_note(world, "the cluster is recovered from node %d", survivor->id);
+    promise_start_over(survivor);
+    struct recover_options options = {
+        .settings = &survivor->settings,
+        .fs = &survivor->disk->fs,
+        .clock = &world->schedule.clock,
+        .workers = sim_workers_new(&world->schedule, BROKER_DISK_THREADS, 0),
+        .logger = &survivor->logger,
+    };
+    struct recover_report report = {0};
+    leat_error err;
+    if (recover_folder(&options, &report, &err) != LEAT_OK)
+        history_fail(&world->history, "node %d cannot be recovered: %s", survivor->id, err.message);
+    recover_report_free(&report);
+    sim_workers_free(options.workers);
+    world->tally.recoveries++;
+    node_await(survivor);
 }

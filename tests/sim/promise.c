@@ -26,11 +26,14 @@ static void suspend(struct world *world, struct partition_facts *partition, enum
     world->tally.promises_suspended++;
 }
 
-/* Whether there is a new leader, and no node that still believes in an old one. */
+/* Whether there is a new leader, no node that still believes in an old one, and no replica that
+ * could yet be elected for what it held before. */
 static bool may_resume(const struct partition_facts *partition)
 {
     const struct assignment *assignment = &partition->assignment;
-    if (assignment->leader == NO_NODE || assignment->leader_epoch <= partition->suspended_in_epoch)
+    if (assignment->leader == NO_NODE ||
+        assignment->leader_epoch <= partition->suspended_in_epoch ||
+        (assignment->eligible | assignment->crashed) != 0)
         return false;
     for (size_t i = 0; i < MAX_NODES; i++) {
         const struct replica_facts *replica = &partition->replicas[i];
@@ -114,18 +117,22 @@ void promise_start_over(struct sim_node *survivor)
     struct insides *insides = &survivor->world->insides;
     insides->raft_leaders.count = insides->commands.count = 0;
     insides->raft_commit_index = 0;
+    bool commits_lost = false;
     for (size_t i = 0; i < survivor->world->node_count; i++)
         insides->nodes[i].outcast = i != survivor->number;
     TABLE_EACH (struct partition_facts, partition, &insides->partitions) {
         const struct replica_facts *replica = &partition->replicas[survivor->number];
         if (replica->lost != LOST_NOTHING || !replica_holds(replica, partition->committed_end) ||
-            !is_among(replica, assignment_all(&partition->assignment)))
+            !is_among(replica, assignment_all(&partition->assignment))) {
             suspend(survivor->world, partition, FORGET_ALL, partition->assignment.leader_epoch);
+            commits_lost |= partition->history == NULL;
+        }
         for (size_t i = 0; i < MAX_NODES; i++)
             partition->replicas[i].excused = true;
         partition->leaders.count = 0;
         partition->assignment.version = -1;
     }
+    history_recovered(&survivor->world->history, commits_lost);
 }
 
 bool promise_covers_loss_of(struct sim_node *node)

@@ -9,7 +9,8 @@ static bool majority_can_serve(const struct partition_facts *partition, uint32_t
         const struct replica_facts *replica = &partition->replicas[assignment->replicas[i] - 1];
         inside += (majority & replica->node->host.bit) != 0;
     }
-    return !partition->history->topic->was_unsynced && inside >= assignment->min_in_sync &&
+    return !partition->history->topic->was_unsynced && !partition->history->topic->rules.unclean &&
+           inside >= assignment->min_in_sync &&
            assignment->replica_count - inside < assignment->min_in_sync;
 }
 
@@ -88,6 +89,26 @@ static void check_damage(struct world *world)
     world_audit(world);
 }
 
+/* With records on their way. Then one of the old nodes is emptied, and joins. */
+static void check_recovery(struct world *world)
+{
+    struct sim_node *survivor = swarm_any_node(world);
+    struct sim_node *other = swarm_any_node(world);
+    producer_order(&world->producers[0], 10, 10000);
+    world_run_for(world, (int64_t)rng_below(world->rng, 3 * MS));
+    world_recover_from(survivor);
+    if (other != survivor) {
+        node_wipe(other);
+        node_rejoin(other, survivor);
+        other->belongs = true;
+    }
+    world->producers[0].records_left = 0;
+    producer_start(&world->producers[0]);
+    world_await_health(world);
+    world_produce(world, world->history.topics[0].partitions, 1, 10);
+    world_audit(world);
+}
+
 static void run_with_faults(struct swarm *swarm)
 {
     struct world *world = swarm->world;
@@ -123,11 +144,13 @@ void swarm_run(struct world *world)
 
     run_with_faults(&swarm);
     check_that_all_works(&swarm);
-    uint64_t last_act = rng_below(rng, 6);
+    uint64_t last_act = rng_below(rng, 8);
     if (last_act < 2) {
         world_end_all(world, END_BY_POWER_CUT);
         world_audit(world);
     } else if (last_act == 2 && world_is_sound(world)) {
         check_damage(world);
+    } else if (last_act == 3 && world_is_sound(world)) {
+        check_recovery(world);
     }
 }

@@ -8,11 +8,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define MAX_JOBS 256
-#define HANG_SECONDS 60
+/* Of CPU time. */
+#define HANG_SECONDS 30
 #define RUNS_THAT_REACH_ALL 10000
 
 /* In memory that the processes share. */
@@ -41,7 +43,7 @@ static void work(struct campaign *campaign, struct worker *worker)
 {
     while ((worker->run = campaign->next++) < campaign->end) {
         size_t founders = (size_t)(SWARM_SIZES[worker->run % strlen(SWARM_SIZES)] - '0');
-        alarm(HANG_SECONDS);
+        setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = HANG_SECONDS}, NULL);
         struct world *world = world_new((campaign->seed << 32) + worker->run, founders);
         swarm_run(world);
         world_finish(world);
@@ -74,7 +76,7 @@ static void oversee(struct campaign *campaign, size_t jobs)
             worker++;
         if (status == 0)
             continue;
-        bool hung = WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM;
+        bool hung = WIFSIGNALED(status) && WTERMSIG(status) == SIGPROF;
         report(campaign, worker->run, hung ? "it hung" : "it crashed");
         if (campaign->next < campaign->end)
             hire(campaign, worker);

@@ -7,6 +7,8 @@
 #include "storage/store_private.h"
 #include "tests/sim/world.h"
 
+#include <inttypes.h>
+
 /* Declares tap_NAME, which the broker's calls reach, and real_NAME. */
 #define TAP(name)                                         \
     __typeof__(name) tap_##name __asm__("__wrap_" #name); \
@@ -108,8 +110,18 @@ struct append_outcome tap_partition_append(struct partition *partition,
 {
     struct append_outcome outcome =
         real_partition_append(partition, policy, terms, batch, header, now_ms, err);
+    const struct sim_node *node = node_of(partition_log(partition));
+    if (node->world->verbosity > 1)
+        world_note(node->world,
+                   "node %d: %d records for %s-%d from producer %" PRId64 ", epoch %d, sequence %d: "
+                   "%s at %" PRId64,
+                   node->id, header->count, topic_folder(partition_log(partition)->id.topic).text,
+                   partition_log(partition)->id.partition, header->producer_id, header->producer_epoch,
+                   header->base_sequence,
+                   outcome.blocked ? "blocked" : outcome.duplicate ? "duplicate" : kafka_error_name(outcome.error),
+                   outcome.base_offset);
     /* The reply then waits for every batch but its own. */
-    if (node_of(partition_log(partition))->world->planted == EARLY_ACKNOWLEDGEMENT)
+    if (node->world->planted == EARLY_ACKNOWLEDGEMENT)
         outcome.next_offset = outcome.base_offset;
     return outcome;
 }

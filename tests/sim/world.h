@@ -194,6 +194,10 @@ int16_t world_manage(struct world *world, struct manage_cluster_request request)
 /* Drains the node if it is up, removes it, and ends it. False if the cluster refuses. */
 bool world_remove_node(struct sim_node *node);
 
+/* Cuts the power of every node, and makes a cluster of one from this node's folder. The others stay
+ * down. */
+void world_recover_from(struct sim_node *survivor);
+
 /* ---- audit.c ---- */
 
 /* Reads a whole partition with bare requests. Gives how many offsets were refused as damaged. */

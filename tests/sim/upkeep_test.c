@@ -1,0 +1,223 @@
+/* Repair, compaction, recovery and moves: R11, R14 and R15 of docs/testing.md, and what an operator
+ * does to a cluster under load. */
+#include "storage/segment.h"
+#include "tests/sim/cast.h"
+
+#define RECORDS 12
+
+/* Batches of one size, so that it is plain which one a position lies in. */
+static void damage_record(struct sim_node *node, const struct cast *cast, uint64_t offset)
+{
+    disk_files files = node_topic_files(node, cast->partition->topic->id, ".log");
+    ck_assert_uint_eq(files.count, 1);
+    uint64_t batch_bytes = (files.items[0].size - SEGMENT_HEADER_BYTES) / RECORDS;
+    uint64_t within = rng_below(cast->world->rng, batch_bytes);
+    disk_flip_bit(node->disk, files.items[0].path,
+                  SEGMENT_HEADER_BYTES + offset * batch_bytes + within, 0);
+    disk_files_free(&files);
+}
+
+START_TEST(r11_different_records_damaged_on_each_of_three_replicas_all_recover)
+{
+    for (struct runs runs = runs_of("upkeep", "35", 4); runs_next(&runs);) {
+        struct world *world = runs.world;
+        struct cast cast =
+            given_a_partition(world, (struct topic_rules){.index_interval_bytes = 1});
+        world_produce(world, cast.partition, RECORDS, 300);
+        world_end_all(world, END_CLEANLY);
+        uint64_t first = rng_below(world->rng, RECORDS - 2);
+        damage_record(cast.a, &cast, first + 1);
+        damage_record(cast.b, &cast, first);
+        damage_record(cast.c, &cast, first + 2);
+        world_set(world, "log.scrub.bytes.per.second", "100000");
+        world_await_health(world);
+        WORLD_POLL(world, world_tally(world).repairs >= 3);
+        EXPECT(world, node_has_logged(cast.a, "damaged") && node_has_logged(cast.b, "damaged") &&
+                          node_has_logged(cast.c, "damaged"));
+        /* A mended segment takes the old one's place for good at the next checkpoint. */
+        world_run_for(world, 7 * SECONDS);
+        world_end_all(world, END_BY_POWER_CUT);
+        expect_full_recovery(world);
+    }
+}
+END_TEST
+
+/* Enough after it for its segment to be sealed and compacted. */
+static void write_with_key(const struct cast *cast, size_t key, bool tombstone)
+{
+    for (size_t i = 0; i < 12; i++) {
+        struct sent draft = {.key = i == 0 ? key : KEY_COUNT - 1, .tombstone = i == 0 && tombstone};
+        struct bare_batch batch = bare_batch(cast, NO_PRODUCER, 0, draft);
+        EXPECT(cast->world, bare_produce(&batch, cast->a, ACKS_ALL) == KAFKA_NONE);
+    }
+}
+
+static bool tombstone_goes(const struct cast *cast)
+{
+    write_with_key(cast, 1, false);
+    world_run_for(cast->world, 3 * SECONDS);
+    world_audit_partition(cast->world, cast->partition);
+    return cast->world->history.tombstones_gone > 0;
+}
+
+START_TEST(r14_a_tombstone_stays_until_every_replica_has_passed_it)
+{
+    for (struct runs runs = runs_of("upkeep", "35", 1); runs_next(&runs);) {
+        struct world *world = runs.world;
+        struct cast cast = given_a_partition(
+            world, (struct topic_rules){.compacted = true, .segment_bytes = 1024});
+        write_with_key(&cast, 0, false);
+        node_take_down(cast.b, END_CLEANLY);
+        write_with_key(&cast, 0, true);
+        for (int round = 0; round < 3; round++)
+            EXPECT(world, !tombstone_goes(&cast));
+        EXPECT(world, world->history.compacted_away > 0);
+        world_await_health(world);
+        WORLD_POLL(world, tombstone_goes(&cast));
+        expect_full_recovery(world);
+    }
+}
+END_TEST
+
+/* A replica that is moved away while it is down keeps its files, and is then moved back. */
+START_TEST(r14_a_replica_that_has_missed_a_tombstone_brings_back_no_deleted_key)
+{
+    for (struct runs runs = runs_of("upkeep", "35", 1); runs_next(&runs);) {
+        struct world *world = runs.world;
+        struct cast cast = given_a_partition(
+            world, (struct topic_rules){.compacted = true, .segment_bytes = 1024});
+        const int32_t replicas[] = {cast.a->id, cast.c->id, cast.b->id};
+        write_with_key(&cast, 0, false);
+        node_take_down(cast.b, END_CLEANLY);
+        EXPECT(world, world_move(world, cast.partition, replicas, 2) == KAFKA_NONE);
+        write_with_key(&cast, 0, true);
+        WORLD_POLL(world, tombstone_goes(&cast));
+        EXPECT(world, world_move(world, cast.partition, replicas, 3) == KAFKA_NONE);
+        expect_full_recovery(world);
+        EXPECT(world, world_tally(world).fresh_copies > 0);
+    }
+}
+END_TEST
+
+START_TEST(r14_a_replica_that_ends_before_the_leaders_start_is_copied_afresh)
+{
+    for (struct runs runs = runs_of("upkeep", "35", 2); runs_next(&runs);) {
+        struct world *world = runs.world;
+        struct cast cast = given_a_partition(world, (struct topic_rules){.segment_bytes = 1024});
+        world_produce(world, cast.partition, 3, 300);
+        node_take_down(cast.b, END_BY_POWER_CUT);
+        world_produce(world, cast.partition, 9, 300);
+        world_delete_records(world, cast.partition, 8);
+        expect_full_recovery(world);
+        EXPECT(world, world_tally(world).fresh_copies > 0);
+        EXPECT(world, replica_on(&cast, cast.b)->bounds.start == 8);
+    }
+}
+END_TEST
+
+/* The survivor misses two elections, and the producer ids that the others give out meanwhile. */
+START_TEST(r15_recovery_jumps_past_every_epoch_and_producer_id_that_may_have_been_issued)
+{
+    for (struct runs runs = runs_of("upkeep", "35", 2); runs_next(&runs);) {
+        struct world *world = runs.world;
+        struct cast cast = given_a_partition(world, (struct topic_rules){0});
+        struct bare_batch old = bare_batch(&cast, new_producer_id(cast.a), 0, (struct sent){0});
+        EXPECT(world, bare_produce(&old, cast.a, ACKS_ALL) == KAFKA_NONE);
+        node_take_down(cast.b, END_BY_POWER_CUT);
+        int64_t issued = 0;
+        for (int restart = 0; restart < 2; restart++) {
+            node_end(cast.a, END_BY_KILL);
+            node_await(cast.a);
+            issued = new_producer_id(cast.a);
+            world_produce(world, cast.partition, 1, 100);
+        }
+        world_commit(world, cast.partition, 3);
+        int32_t epoch = assignment_of(world, cast.partition).leader_epoch;
+
+        world_recover_from(cast.b);
+        await_leader(&cast, cast.b);
+        int64_t producer = new_producer_id(cast.b);
+        struct bare_batch fresh = bare_batch(&cast, producer, 0, (struct sent){0});
+        EXPECT(world, assignment_of(world, cast.partition).leader_epoch > epoch);
+        EXPECT(world, producer > issued);
+        EXPECT(world, bare_produce(&fresh, cast.b, ACKS_ALL) == KAFKA_NONE && fresh.offset == 1);
+        world_audit(world);
+    }
+}
+END_TEST
+
+START_TEST(r15_a_recovered_cluster_keeps_its_records_and_commits_refuses_old_nodes_and_grows)
+{
+    for (struct runs runs = runs_of("upkeep", "23", 2); runs_next(&runs);) {
+        struct world *world = runs.world;
+        struct cast cast = given_a_partition(world, (struct topic_rules){0});
+        world_produce(world, cast.partition, 5, 100);
+        world_commit(world, cast.partition, 4);
+        world_recover_from(cast.b);
+        world_audit(world);
+
+        cast.a->may_be_refused = true;
+        node_bring_up(cast.a);
+        WORLD_POLL(world, node_has_logged(cast.a, "recover"));
+        EXPECT(world, !node_has_lease(cast.a));
+        node_take_down(cast.a, END_BY_KILL);
+        world_add_node(world, cast.b);
+        world_await_health(world);
+        EXPECT(world, world_manage(world, (struct manage_cluster_request){
+                                              .action = CLUSTER_REPLICA_COUNT,
+                                              .topic = leat_str(cast.partition->topic->name),
+                                              .replica_count = 2}) == KAFKA_NONE);
+        expect_full_recovery(world);
+        EXPECT(world, assignment_of(world, cast.partition).replica_count == 2);
+        EXPECT(world, world->tally.promises_suspended == 0);
+    }
+}
+END_TEST
+
+START_TEST(a_lone_node_grows_to_four_under_load_and_is_then_drained_and_removed)
+{
+    for (struct runs runs = runs_of("upkeep", "1", 4); runs_next(&runs);) {
+        struct world *world = runs.world;
+        struct cast cast = given_a_partition(world, (struct topic_rules){0});
+        start_load(world, 200);
+        consumer_start(world->consumers);
+        WORLD_AWAIT(world, world->history.acknowledged_commits > 0);
+        for (int i = 0; i < 3; i++)
+            world_add_node(world, cast.a);
+        world_await_health(world);
+        EXPECT(world, world_manage(world, (struct manage_cluster_request){
+                                              .action = CLUSTER_REPLICA_COUNT,
+                                              .topic = leat_str(cast.partition->topic->name),
+                                              .replica_count = 3}) == KAFKA_NONE);
+        EXPECT(world, world_remove_node(cast.a));
+        EXPECT(world, world->producers[0].records_left > 0);
+        expect_full_recovery(world);
+        WORLD_POLL(world, history_group_is_done(&world->history));
+        EXPECT(world, world->history.acknowledged == 201);
+        EXPECT(world, assignment_of(world, cast.partition).replica_count == 3);
+    }
+}
+END_TEST
+
+START_TEST(a_node_with_the_only_copy_of_a_partition_is_not_removed)
+{
+    for (struct runs runs = runs_of("upkeep", "3", 2); runs_next(&runs);) {
+        struct world *world = runs.world;
+        struct cast cast = given_a_partition(world, (struct topic_rules){.replicas = 1});
+        world_produce(world, cast.partition, 3, 100);
+        node_take_down(cast.a, END_BY_KILL);
+        WORLD_AWAIT(world, leader_of(world, cast.partition) == NULL);
+        EXPECT(world, !world_remove_node(cast.a));
+        expect_full_recovery(world);
+    }
+}
+END_TEST
+
+TEST_SUITE(upkeep, r11_different_records_damaged_on_each_of_three_replicas_all_recover,
+           r14_a_tombstone_stays_until_every_replica_has_passed_it,
+           r14_a_replica_that_has_missed_a_tombstone_brings_back_no_deleted_key,
+           r14_a_replica_that_ends_before_the_leaders_start_is_copied_afresh,
+           r15_recovery_jumps_past_every_epoch_and_producer_id_that_may_have_been_issued,
+           r15_a_recovered_cluster_keeps_its_records_and_commits_refuses_old_nodes_and_grows,
+           a_lone_node_grows_to_four_under_load_and_is_then_drained_and_removed,
+           a_node_with_the_only_copy_of_a_partition_is_not_removed);
