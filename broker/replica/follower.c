@@ -1,6 +1,7 @@
 #include "broker/replica/follower.h"
 
 #include "broker/replica/agreement.h"
+#include "broker/replica/backlog.h"
 #include "broker/replica/link.h"
 #include "broker/replica/partition_private.h"
 #include "common/base/error.h"
@@ -18,22 +19,12 @@ enum state {
     PAUSED,
 };
 
-/* Batches that could not be appended when they came. */
-struct piece {
-    struct list link;
-    int64_t from;
-    int64_t append_ms;
-    leat_bytes batches;
-    size_t held_bytes;
-    uint8_t bytes[];
-};
-
 struct follower {
     struct log_id id;
     uint32_t attempt;
     struct link *link;
     struct log_policy policy;
-    struct list backlog; /* By `from`. */
+    struct backlog backlog;
     struct news heard;
     int64_t acked_end;
     int64_t acked_start;
@@ -60,24 +51,6 @@ static void send(const struct partition *partition, struct message *message)
     data_lane_put(&follower->link->live, message);
 }
 
-static struct piece *piece_of(struct list *link)
-{
-    return CONTAINER_OF(link, struct piece, link);
-}
-
-static void drop_first_piece(struct follower *follower)
-{
-    struct piece *piece = piece_of(list_pop(&follower->backlog));
-    follower->link->backlog_bytes -= piece->held_bytes;
-    free(piece);
-}
-
-static void drop_backlog(struct follower *follower)
-{
-    while (!list_is_empty(&follower->backlog))
-        drop_first_piece(follower);
-}
-
 /* ---- Agreeing ---- */
 
 static void send_follow(struct partition *partition)
@@ -91,7 +64,7 @@ static void send_follow(struct partition *partition)
 static void ask(struct partition *partition)
 {
     struct follower *follower = partition->follower;
-    drop_backlog(follower);
+    backlog_clear(&follower->backlog);
     follower->state = SETTLING;
     if (log_bounds(partition_log(partition)).cutting)
         return;
@@ -111,7 +84,7 @@ static void pause_after(struct partition *partition, const leat_error *cause)
         LOG_ERROR(replication->broker->logger, "cannot copy %s from node %d: %s",
                   replication_name(replication, partition).text, follower->link->node,
                   cause->message);
-    drop_backlog(follower);
+    backlog_clear(&follower->backlog);
     follower->state = PAUSED;
     follower->pause_ms = PAUSE_MS;
     send(partition, &(struct message){.kind = MESSAGE_LEAVE});
@@ -246,19 +219,19 @@ static leat_status append_batch(struct partition *partition, const uint8_t *batc
     return LEAT_OK;
 }
 
-/* Takes from `batches` those that it has appended. False unless that is all. */
-static bool append(struct partition *partition, leat_bytes *batches, int64_t append_ms)
+/* Takes from the push the batches that it has appended. False unless that is all. */
+static bool append(struct partition *partition, struct push *push)
 {
     struct follower *follower = partition->follower;
     leat_error err;
     leat_status status = LEAT_OK;
     follower->appending = true;
-    for (leat_bytes rest = *batches; status == LEAT_OK && rest.size > 0;) {
+    for (leat_bytes rest = push->batches; status == LEAT_OK && rest.size > 0;) {
         struct batch_header header;
         const uint8_t *batch = batches_take(&rest, &header);
-        status = append_batch(partition, batch, &header, append_ms, &err);
+        status = append_batch(partition, batch, &header, push->append_ms, &err);
         if (status == LEAT_OK)
-            *batches = rest;
+            push->batches = rest;
     }
     follower->appending = false;
     if (follower->policy.durable)
@@ -270,36 +243,17 @@ static bool append(struct partition *partition, leat_bytes *batches, int64_t app
     return status == LEAT_OK;
 }
 
-static bool can_append(struct partition *partition, int64_t from)
+static bool can_append(struct partition *partition, const struct push *push)
 {
-    return !partition->follower->blocked && from <= log_bounds(partition_log(partition)).end;
+    return !partition->follower->blocked && push->from <= log_bounds(partition_log(partition)).end;
 }
 
 static void append_backlog(struct partition *partition)
 {
     struct follower *follower = partition->follower;
-    while (!list_is_empty(&follower->backlog)) {
-        struct piece *piece = piece_of(follower->backlog.next);
-        if (!can_append(partition, piece->from) ||
-            !append(partition, &piece->batches, piece->append_ms))
-            return;
-        drop_first_piece(follower);
-    }
-}
-
-static void keep(struct follower *follower, const struct message *message, leat_bytes batches)
-{
-    struct piece *piece = mem_alloc(sizeof *piece + batches.size);
-    *piece = (struct piece){.from = message->push.from,
-                            .append_ms = message->push.append_ms,
-                            .batches = bytes_of(piece->bytes, batches.size),
-                            .held_bytes = sizeof *piece + batches.size};
-    memcpy(piece->bytes, batches.data, batches.size);
-    follower->link->backlog_bytes += piece->held_bytes;
-    struct list *before = follower->backlog.previous;
-    while (before != &follower->backlog && piece_of(before)->from > piece->from)
-        before = before->previous;
-    list_push(before->next, &piece->link);
+    for (struct push *push; (push = backlog_first(&follower->backlog)) != NULL &&
+                            can_append(partition, push) && append(partition, push);)
+        backlog_drop_first(&follower->backlog);
 }
 
 static void on_push(struct partition *partition, const struct message *message)
@@ -308,14 +262,14 @@ static void on_push(struct partition *partition, const struct message *message)
     struct link *link = follower->link;
     follower->heard.high_watermark =
         MAX(follower->heard.high_watermark, message->push.high_watermark);
-    leat_bytes batches = message->batches;
-    if (can_append(partition, message->push.from)) {
-        if (append(partition, &batches, message->push.append_ms))
+    struct push push = {message->push.from, message->push.append_ms, message->batches};
+    if (can_append(partition, &push)) {
+        if (append(partition, &push))
             append_backlog(partition);
         else if (follower->state == COPYING)
-            keep(follower, message, batches);
+            backlog_add(&follower->backlog, push);
     } else if (follower->blocked || link->backlog_bytes < 2 * link->replication->queue_bytes) {
-        keep(follower, message, batches);
+        backlog_add(&follower->backlog, push);
     } else {
         ask(partition); /* Holding the lane could keep out the very batches that are missing. */
     }
@@ -394,7 +348,7 @@ void follower_assign(struct partition *partition, struct log_policy policy)
         follower = partition->follower = NEW(struct follower);
         follower->id = log_id(partition_log(partition));
         follower->link = replication_link(partition->replication, partition->assignment.leader);
-        list_init(&follower->backlog);
+        backlog_init(&follower->backlog, &follower->link->backlog_bytes);
         link_add(follower->link, &follower->id, partition);
         ask(partition);
     }
@@ -406,7 +360,7 @@ void follower_resign(struct partition *partition)
     struct follower *follower = partition->follower;
     if (follower == NULL)
         return;
-    drop_backlog(follower);
+    backlog_clear(&follower->backlog);
     link_remove(follower->link, &follower->id);
     free(follower);
     partition->follower = NULL;

@@ -1,3 +1,4 @@
+/* A leader's in-sync set, what it commits and tells of that, and its changing replicas. */
 #include "broker/replica/leader.h"
 
 #include "broker/replica/agreement.h"
@@ -47,7 +48,7 @@ static bool is_news(struct news news, const struct feed *feed)
             news.passed_by_all != feed->told.passed_by_all);
 }
 
-static void send_news(struct partition *partition, struct feed *feed)
+void leader_send_news(struct partition *partition, struct feed *feed)
 {
     struct message message = leader_message(partition, feed, MESSAGE_NEWS);
     message.news = feed->told = news_of(partition->leader);
@@ -61,7 +62,7 @@ void leader_tell_news(struct partition *partition, struct link *link)
         return;
     feed->has_news = false;
     if (is_news(news_of(partition->leader), feed))
-        send_news(partition, feed);
+        leader_send_news(partition, feed);
 }
 
 /* Someone waits for a new start to be acknowledged. A new watermark can wait for a push. */
@@ -74,7 +75,7 @@ static void spread_news(struct partition *partition)
         if (!is_news(news, feed))
             continue;
         if (news.start != feed->told.start) {
-            send_news(partition, feed);
+            leader_send_news(partition, feed);
         } else if (!feed->has_news) {
             feed->has_news = true;
             link_tell_soon(feed->link, partition);
@@ -131,56 +132,18 @@ static void review(struct partition *partition, const struct feed *feed)
              &(struct isr_event){.kind = ISR_CONTACT, .replica = place, .contact = contact});
 }
 
+void leader_note_ack(struct partition *partition, const struct feed *feed, int64_t end,
+                     int64_t start)
+{
+    note_synced(partition, place_of(partition->leader, feed), end, start);
+    review(partition, feed);
+}
+
 void leader_review(struct partition *partition, struct link *link)
 {
     const struct feed *feed = leader_feed(partition, link);
     if (feed != NULL)
         review(partition, feed);
-}
-
-/* ---- Feeding ---- */
-
-void leader_queue(struct partition *partition, struct feed *feed)
-{
-    if (!feed->agreed || feed->queued || feed->stalled ||
-        (feed->live && feed->next >= feed->live_from))
-        return;
-    const struct leader *leader = partition->leader;
-    const struct isr_replica *replica = &leader->isr.replicas[place_of(leader, feed)];
-    feed->queued = true;
-    catch_up_add(&feed->link->catch_up, partition,
-                 replica->in_sync || replica->proposed || feed->live);
-}
-
-void leader_appended(struct partition *partition, const uint8_t *batch,
-                     const struct batch_header *header, int64_t append_ms)
-{
-    struct leader *leader = partition->leader;
-    struct replication *replication = partition->replication;
-    uint64_t pushed_bytes = 0;
-    for (size_t i = 0; i < leader->isr.count; i++) {
-        struct feed *feed = &leader->feeds[i];
-        if (!feed->live)
-            continue;
-        struct message message = leader_message(partition, feed, MESSAGE_PUSH);
-        message.push.from = header->base_offset;
-        message.push.high_watermark = leader->isr.high_watermark;
-        message.push.append_ms = MAX(append_ms, 0);
-        message.batches = bytes_of(batch, header->size);
-        if (data_lane_offer(&feed->link->live, &message, replication->queue_bytes)) {
-            feed->told.high_watermark = message.push.high_watermark;
-            pushed_bytes += header->size;
-            continue;
-        }
-        if (feed->next >= feed->live_from)
-            feed->next = header->base_offset;
-        feed->live = false;
-        feed->appended_bytes = log_bounds(partition_log(partition)).appended_bytes;
-        leader_queue(partition, feed);
-        review(partition, feed);
-    }
-    atomic_fetch_add_explicit(&replication->figures.pushed_bytes, pushed_bytes,
-                              memory_order_relaxed);
 }
 
 void leader_tick(struct partition *partition, int32_t elapsed_ms)
@@ -199,109 +162,6 @@ void leader_tick(struct partition *partition, int32_t elapsed_ms)
         }
     }
     step(partition, &(struct isr_event){.kind = ISR_TICK, .elapsed_ms = elapsed_ms});
-}
-
-/* ---- Agreeing ---- */
-
-static void stop_feed(struct partition *partition, struct feed *feed)
-{
-    feed->agreed = feed->live = feed->stalled = false;
-    review(partition, feed);
-}
-
-void leader_restart(struct partition *partition, struct feed *feed)
-{
-    struct log_outline log = outline_of(partition_log(partition));
-    struct message message = leader_message(partition, feed, MESSAGE_RESTART);
-    message.restart.start = log.start;
-    message.restart.purged_end = log.purged_end;
-    data_lane_put(&feed->link->live, &message);
-    stop_feed(partition, feed);
-}
-
-static void start_feed(struct partition *partition, struct feed *feed, struct claim claim)
-{
-    struct log_bounds bounds = log_bounds(partition_log(partition));
-    feed->agreed = true;
-    feed->live = claim.end == bounds.end;
-    feed->next = feed->live_from = claim.end;
-    feed->purged_end = claim.purged_end;
-    feed->appended_bytes = bounds.appended_bytes;
-    send_news(partition, feed);
-    leader_queue(partition, feed);
-}
-
-static void on_follow(struct partition *partition, struct feed *feed, const struct message *follow)
-{
-    /* An invitation that crosses it has the follower send it twice. */
-    if (feed->answered && feed->attempt == follow->attempt)
-        return;
-    feed->attempt = follow->attempt;
-    feed->answered = true;
-    feed->left = false;
-    stop_feed(partition, feed);
-    /* What it acknowledged before, it may since have lost. */
-    note_synced(partition, place_of(partition->leader, feed), 0, 0);
-
-    struct log_outline log = outline_of(partition_log(partition));
-    struct claim claim = {follow->follow.end, follow->follow.purged_end,
-                          (int32_t)follow->follow.last_epoch};
-    switch (agreement_judge(&log, claim)) {
-    case VERDICT_AGREED:
-        start_feed(partition, feed, claim);
-        break;
-    case VERDICT_CUT: {
-        struct epoch_end shared = outline_epoch_end(&log, claim.last_epoch);
-        struct message message = leader_message(partition, feed, MESSAGE_CUT);
-        message.cut.end = shared.offset;
-        message.cut.epoch = shared.epoch;
-        data_lane_put(&feed->link->live, &message);
-        break;
-    }
-    case VERDICT_RESTART:
-        leader_restart(partition, feed);
-        break;
-    }
-}
-
-bool leader_receive(struct partition *partition, struct link *link, const struct message *message)
-{
-    struct feed *feed = leader_feed(partition, link);
-    if (feed == NULL)
-        return false;
-    bool current = feed->answered && feed->attempt == message->attempt;
-    if (message->kind == MESSAGE_FOLLOW) {
-        on_follow(partition, feed, message);
-    } else if (message->kind == MESSAGE_LEAVE && current) {
-        feed->left = true;
-        stop_feed(partition, feed);
-    } else if (message->kind == MESSAGE_ACK && current && feed->agreed &&
-               message->ack.end <= log_bounds(partition_log(partition)).end) {
-        note_synced(partition, place_of(partition->leader, feed), message->ack.end,
-                    message->ack.start);
-        review(partition, feed);
-    } else {
-        return false;
-    }
-    return true;
-}
-
-void leader_session_opened(struct partition *partition, struct link *link)
-{
-    const struct feed *feed = leader_feed(partition, link);
-    if (feed == NULL)
-        return;
-    struct message message = leader_message(partition, feed, MESSAGE_INVITE);
-    data_lane_put(&link->live, &message);
-}
-
-void leader_session_closed(struct partition *partition, struct link *link)
-{
-    struct feed *feed = leader_feed(partition, link);
-    if (feed == NULL)
-        return;
-    feed->answered = false;
-    stop_feed(partition, feed);
 }
 
 /* ---- Assignments ---- */

@@ -187,12 +187,8 @@ static void on_broken(void *context, const leat_error *reason)
 
 /* ---- Messages ---- */
 
-static void deliver(struct link *link, const struct message *message)
+static void deliver_to_partition(struct link *link, const struct message *message)
 {
-    if (message->kind == MESSAGE_ASK_REPAIR || message->kind == MESSAGE_REPAIR) {
-        repairer_receive(link->replication->repairer, link, message);
-        return;
-    }
     struct partition *partition = find(link, &message->id);
     bool heard = false;
     if (partition != NULL) {
@@ -205,6 +201,16 @@ static void deliver(struct link *link, const struct message *message)
     }
     if (!heard)
         link->replication->figures.fenced_messages++;
+}
+
+static void deliver(struct link *link, const struct message *message)
+{
+    if (message->kind == MESSAGE_ASK_REPAIR)
+        repair_answer(link, message);
+    else if (message->kind == MESSAGE_REPAIR)
+        repairer_receive(link->replication->repairer, link, message);
+    else
+        deliver_to_partition(link, message);
 }
 
 /* A few partitions that wait for the store hold up no others. When much is waiting, the disk is

@@ -3,6 +3,8 @@ libbroker_la_SOURCES += \
 	broker/replica/agenda.h \
 	broker/replica/agreement.c \
 	broker/replica/agreement.h \
+	broker/replica/backlog.c \
+	broker/replica/backlog.h \
 	broker/replica/catch_up.c \
 	broker/replica/catch_up.h \
 	broker/replica/data_lane.c \
@@ -16,6 +18,7 @@ libbroker_la_SOURCES += \
 	broker/replica/isr.h \
 	broker/replica/leader.c \
 	broker/replica/leader.h \
+	broker/replica/leader_feeds.c \
 	broker/replica/ledger.c \
 	broker/replica/ledger.h \
 	broker/replica/ledger_records.c \
@@ -30,6 +33,7 @@ libbroker_la_SOURCES += \
 	broker/replica/producers.h \
 	broker/replica/repair.c \
 	broker/replica/repair.h \
+	broker/replica/repair_answer.c \
 	broker/replica/replication.c \
 	broker/replica/replication.h \
 	broker/replica/replication_private.h \

@@ -1,7 +1,5 @@
 #include "broker/replica/repair.h"
 
-#include "broker/cluster/catalog.h"
-#include "broker/replica/agreement.h"
 #include "broker/replica/link.h"
 #include "broker/replica/partition_private.h"
 
@@ -10,7 +8,6 @@
 
 /* What is not noted is found again by the next read or scrub. */
 #define MAX_DAMAGES 1024
-#define ANSWER_BYTES ((size_t)16 << 20)
 #define ANSWER_MS 3000
 /* Between rounds of asking everyone. It grows with each, up to the second figure. */
 #define PAUSE_MS 250
@@ -29,7 +26,7 @@ struct damage {
     uint32_t rounds;
 };
 
-/* A report, a request or an answer on its way between threads. */
+/* A report or an answer on its way between threads. */
 struct errand {
     struct task task;
     struct job job;
@@ -75,87 +72,6 @@ static void errand_post(struct errand *errand, void (*run)(struct task *task))
     loop_post(errand->repairer->broker->control, &errand->task);
 }
 
-/* The epoch of the offset before `to`, or -1 unless the log has that offset. */
-static int32_t epoch_before(struct partition *partition, int64_t to, struct log_outline *outline)
-{
-    struct log *log = partition_lock(partition);
-    *outline = outline_of(log);
-    bool has = !log_bounds(log).deleted && to > outline->start && to <= outline->end;
-    int32_t epoch = has ? outline_epoch_at(outline, to - 1).epoch : -1;
-    log_unlock(log);
-    outline->epochs = NULL;
-    return epoch;
-}
-
-/* ---- Answering ---- */
-
-/* Gives the offset up to which `out` has all there is. */
-static int64_t read_range(struct log *log, int64_t from, int64_t to, struct buffer *out)
-{
-    while (from < to && out->size < ANSWER_BYTES) {
-        struct log_read read = {
-            .offset = from, .limit = to, .max_bytes = ANSWER_BYTES, .at_least_one = true};
-        struct log_batches batches;
-        leat_error ignored; /* The store reports damage itself. */
-        if (log_read(log, &read, &batches, &ignored) != LEAT_OK)
-            break;
-        buffer_put(out, batches.bytes.data, batches.bytes.size);
-        from = to;
-        for (leat_bytes rest = batches.bytes; rest.size > 0;) {
-            struct batch_header header;
-            batches_take(&rest, &header);
-            from = batch_next_offset(&header);
-        }
-        log_batches_free(&batches);
-    }
-    return from;
-}
-
-static struct message refusal_of(const struct message *request)
-{
-    return (struct message){.kind = MESSAGE_REPAIR,
-                            .id = request->id,
-                            .epoch = request->epoch,
-                            .attempt = request->attempt,
-                            .repair = {request->ask_repair.from, request->ask_repair.from, 0}};
-}
-
-static bool can_help(struct partition *partition, const struct message *request,
-                     struct log_outline *log)
-{
-    return request->epoch >= 0 &&
-           epoch_before(partition, request->ask_repair.to, log) == request->epoch &&
-           log->start <= MAX(request->ask_repair.from, request->ask_repair.start);
-}
-
-static bool answer(struct job *job)
-{
-    struct errand *errand = CONTAINER_OF(job, struct errand, job);
-    const struct message *request = &errand->message;
-    struct message reply = refusal_of(request);
-    struct topic *topic = catalog_find_id(errand->repairer->broker->catalog, request->id.topic);
-    struct partition *partition = topic_partition(topic, request->id.partition);
-    struct log_outline log;
-    if (partition != NULL && can_help(partition, request, &log)) {
-        int64_t from = MAX(request->ask_repair.from, log.start);
-        int64_t to =
-            read_range(partition_log(partition), from, request->ask_repair.to, &errand->batches);
-        /* The log may have been cut during the read. */
-        if (to > from && can_help(partition, request, &log)) {
-            reply.repair.to = to;
-            reply.repair.purged_end = log.purged_end;
-            reply.batches = buffer_bytes(&errand->batches);
-        }
-    }
-    topic_release(topic);
-    errand->link->serving_repair = false;
-    data_lane_put(&errand->link->bulk, &reply);
-    errand_free(errand);
-    return false;
-}
-
-/* ---- Asking ---- */
-
 static void forget(struct repairer *repairer, struct damage *damage)
 {
     list_remove(&damage->link);
@@ -193,7 +109,7 @@ static void go_on(struct repairer *repairer)
         if (damage->due_ms <= now_ms) {
             struct assignment assignment = partition_assignment(damage->partition);
             struct log_outline log;
-            damage->epoch = epoch_before(damage->partition, damage->to, &log);
+            damage->epoch = repair_epoch_before(damage->partition, damage->to, &log);
             if (damage->epoch < 0 || assignment.replica_count < 2) {
                 forget(repairer, damage);
                 continue;
@@ -274,7 +190,7 @@ static bool is_of_use(const struct damage *damage, const struct message *reply)
     struct log_outline log;
     if (reply->repair.from != damage->from || reply->repair.to <= damage->from ||
         reply->repair.to > damage->to ||
-        epoch_before(damage->partition, damage->to, &log) != damage->epoch)
+        repair_epoch_before(damage->partition, damage->to, &log) != damage->epoch)
         return false;
     /* A mix of two logs can have a record without the tombstone that deleted it. That is still
      * better than losing the others. */
@@ -338,19 +254,9 @@ void repairer_report(struct repairer *repairer, struct partition *partition, int
     errand_post(errand, on_report);
 }
 
-void repairer_receive(struct repairer *repairer, struct link *link, const struct message *message)
+void repairer_receive(struct repairer *repairer, struct link *link, const struct message *reply)
 {
-    if (message->kind == MESSAGE_REPAIR) {
-        errand_post(errand_new(repairer, link, message), on_answer);
-    } else if (data_lane_unsent_bytes(&link->bulk) > ANSWER_BYTES ||
-               atomic_exchange(&link->serving_repair, true)) {
-        struct message refusal = refusal_of(message);
-        data_lane_put(&link->bulk, &refusal);
-    } else {
-        struct errand *errand = errand_new(repairer, link, message);
-        errand->job.step = answer;
-        workers_submit(repairer->broker->options.read_workers, &errand->job);
-    }
+    errand_post(errand_new(repairer, link, reply), on_answer);
 }
 
 struct repairer *repairer_new(struct replication *replication)

@@ -4,6 +4,7 @@
  * at a time. Lives on the control loop. */
 #pragma once
 
+#include "broker/replica/agreement.h"
 #include "broker/replica/message.h"
 #include "broker/replica/replication.h"
 
@@ -15,5 +16,10 @@ void repairer_free(struct repairer *repairer);
 /* From any thread. */
 void repairer_report(struct repairer *repairer, struct partition *partition, int64_t from,
                      int64_t to);
-/* On the link's loop: MESSAGE_ASK_REPAIR or MESSAGE_REPAIR. */
-void repairer_receive(struct repairer *repairer, struct link *link, const struct message *message);
+/* On the link's loop, for MESSAGE_REPAIR and for MESSAGE_ASK_REPAIR. */
+void repairer_receive(struct repairer *repairer, struct link *link, const struct message *reply);
+void repair_answer(struct link *link, const struct message *request);
+
+/* The epoch of the offset before `to`, or -1 unless the log has that offset. Takes the partition's
+ * lock, so `outline` comes without its epochs. */
+int32_t repair_epoch_before(struct partition *partition, int64_t to, struct log_outline *outline);
