@@ -20,6 +20,10 @@ struct session {
     unsigned depth;
     bool held;      /* A frame waits for its turn. */
     bool peer_left; /* But what it produced before it did is still being stored. */
+    /* The last error that told a producer to try again, and how many more of its requests may have
+     * been sent before it heard. */
+    int16_t setback;
+    uint8_t setback_requests;
     struct address remote;
     struct address advertised;
 };

@@ -5,12 +5,15 @@
 #include "broker/api/freshness.h"
 #include "broker/api/held_topics.h"
 #include "broker/api/leaders.h"
+#include "broker/session.h"
 #include "broker/shard.h"
 
 #define FIRST_ZSTD_VERSION 7
 #define ACKS_ALL (-1)
 /* A few bytes can take long to decompress, so after this much the loop's other work comes first. */
 #define MAX_UNPACKED_AT_ONCE ((size_t)16 << 20)
+/* Of an idempotent producer's requests, on one connection. */
+#define MAX_IN_FLIGHT 5
 
 /* A batch that has yet to be appended. */
 struct part {
@@ -44,8 +47,16 @@ static void refuse(struct produce *produce, struct produce_response_partition *r
     counter_add(&request->shard->traffic.batches_refused, 1);
 }
 
+static void note_setback(struct produce *produce, int16_t error)
+{
+    struct session *session = produce->request->session;
+    session->setback = error;
+    session->setback_requests = MAX_IN_FLIGHT;
+}
+
 static void redirect(struct produce *produce, const struct part *part)
 {
+    note_setback(produce, KAFKA_NOT_LEADER_OR_FOLLOWER);
     refuse(produce, part->response, KAFKA_NOT_LEADER_OR_FOLLOWER,
            produce->has_lease ? NULL : "this node has lost touch with the cluster");
     part->response->leader =
@@ -102,14 +113,22 @@ static int16_t acks_of(const struct produce *produce)
     return ((const struct produce_request *)produce->request->body)->acks;
 }
 
+/* A batch that was on its way when an earlier one was refused is out of order through no fault of
+ * the client's, and gets that one's error. librdkafka answers OUT_OF_ORDER_SEQUENCE_NUMBER by
+ * taking a new epoch, under which it stores again whatever was in doubt on any partition. */
 static void refuse_append(struct produce *produce, const struct part *part, int16_t error,
                           const leat_error *err)
 {
     if (error == KAFKA_STORAGE_ERROR && err->status != LEAT_NO_SPACE)
         LOG_ERROR(produce->request->broker->logger, "append to %.*s-%d: %s",
                   BYTES_ARG(part->topic->name), part->response->index, err->message);
+    if (error == KAFKA_NOT_ENOUGH_REPLICAS)
+        note_setback(produce, error);
+    const struct session *session = produce->request->session;
     if (error == KAFKA_NOT_LEADER_OR_FOLLOWER)
         redirect(produce, part);
+    else if (error == KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER && session->setback_requests > 0)
+        refuse(produce, part->response, session->setback, "an earlier batch was refused");
     else
         refuse(produce, part->response, error, err->message);
 }
@@ -196,6 +215,8 @@ static void finish(struct produce *produce)
 {
     struct request *request = produce->request;
     const struct produce_request *body = request->body;
+    if (request->session->setback_requests > 0)
+        request->session->setback_requests--;
     if (body->acks == 0) {
         /* Closing is the only way to tell such a client to look at its metadata again. */
         request->reply = produce->refused_any ? REPLY_HANG_UP : REPLY_NOTHING;

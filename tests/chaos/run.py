@@ -67,10 +67,11 @@ class Clients:
             self.start(library, "reader", "consume", library)
             self.start(library, "member", "consume", SHARED_GROUP)
         self.start("librdkafka", "watcher", "watch", PARTITIONS, *self.groups)
-        for (_, role), process in self.running.items():
-            if role != "member":
-                wait_for(lambda: process.raw or not process.running)  # noqa: B023
+        wait_for(self.all_are_busy, "every client to start")
+
+    def all_are_busy(self) -> bool:
         self.check_running()
+        return all(process.raw for process in self.running.values())
 
     def finish(self, *roles: str, library: str | None = None) -> None:
         chosen = [key for key in self.running if key[1] in roles and library in (None, key[0])]
@@ -82,8 +83,11 @@ class Clients:
             process.wait()
 
     def replace_member(self, library: str) -> None:
+        """Waits for the new generation. Until that is saved, the next coordinator would wait a
+        whole session for the member that left, and so would each one after it."""
         self.finish("member", library=library)
-        self.start(library, "member", "consume", SHARED_GROUP)
+        member = self.start(library, "member", "consume", SHARED_GROUP)
+        member.wait_until(lambda: member.raw, "the new member to read")
 
     def check_running(self) -> None:
         for key, process in self.running.items():
