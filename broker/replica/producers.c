@@ -149,10 +149,10 @@ int16_t producers_check(const struct producers *producers, const struct batch_he
 {
     *original = NULL;
     const struct producer *producer = find(producers, header->producer_id);
+    if (header->producer_id < 0 || (producer == NULL && admits_strangers(producers)))
+        return KAFKA_NONE;
     if (producer == NULL)
-        return header->producer_id < 0 || admits_strangers(producers)
-                   ? KAFKA_NONE
-                   : check_sequence(header, 0, err);
+        return check_sequence(header, 0, err);
     if (header->producer_epoch < producer->epoch) {
         error_set(err, LEAT_FENCED, "producer %" PRId64 " is at epoch %d, and the batch has %d",
                   producer->id, producer->epoch, header->producer_epoch);
