@@ -5,7 +5,7 @@ import select
 import shutil
 import subprocess
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import peers
@@ -53,6 +53,11 @@ class Broker(ABC):
     @abstractmethod
     def pid(self) -> int: ...
 
+    @property
+    def pids(self) -> list[int]:
+        """Of every process whose CPU time is charged to it."""
+        return [self.pid]
+
     @abstractmethod
     def start(self) -> None: ...
 
@@ -82,7 +87,7 @@ class Broker(ABC):
 
     def delete(self, topic: str) -> None:
         self.load("delete", topic=topic)
-        settle(self.pid, 5)
+        settle(self.pids, 5)
 
 
 class Native(Broker):
@@ -126,15 +131,23 @@ class Native(Broker):
 class Leat(Native):
     name = "Leat"
 
-    def __init__(self, programs: Path, folder: Path, settings: Sequence[str]) -> None:
+    def __init__(
+        self,
+        programs: Path,
+        folder: Path,
+        settings: Sequence[str],
+        port: int = 0,
+        flags: Sequence[str] = (),
+    ) -> None:
         super().__init__(programs, folder)
         self.descriptor_limit: int | None = None
-        self._flags = [word for setting in settings for word in ("--set", setting)]
+        self._flags = ["--listen", f"127.0.0.1:{port}", *flags]
+        self._flags += [word for setting in settings for word in ("--set", setting)]
 
     def start(self) -> None:
         limit = ["prlimit", f"--nofile={self.descriptor_limit}"] if self.descriptor_limit else []
         serve = [str(self.programs / "leat"), "serve", "--data", str(self.data)]
-        self.launch([*limit, *serve, "--listen", "127.0.0.1:0", *self._flags])
+        self.launch([*limit, *serve, *self._flags])
 
     def sync_setting(self, durable: bool) -> tuple[str, str]:
         return ("", "") if durable else ("flush.before.ack", "false")
@@ -146,7 +159,7 @@ class Floor(Native):
     def __init__(self, programs: Path, folder: Path, name: str, **options: int) -> None:
         super().__init__(programs, folder)
         self.name = name
-        self._options = options
+        self._options: dict[str, object] = {"followers": "", **options}
         self.data.mkdir()
 
     def start(self) -> None:
@@ -164,9 +177,15 @@ class Floor(Native):
 class Kafka(Broker):
     name = "Kafka"
 
-    def __init__(self, programs: Path, folder: Path) -> None:
+    def __init__(
+        self,
+        programs: Path,
+        folder: Path,
+        settings: Mapping[str, object] | None = None,
+        ports: Sequence[int] = (),
+    ) -> None:
         super().__init__(programs, folder)
-        self._node = peers.Kafka(folder, KAFKA_SETTINGS, KAFKA_JVM)
+        self._node = peers.Kafka(folder, {**KAFKA_SETTINGS, **(settings or {})}, KAFKA_JVM, ports)
         self._node.format()
         self.address = self._node.address
 

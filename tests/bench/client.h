@@ -36,4 +36,26 @@ static inline void job_receive(struct job *job, const void *value, size_t size)
 /* Each returns when its last record was acknowledged or received. */
 int64_t client_produce(struct job *job);
 int64_t client_consume(struct job *job);
+
+/* The mode `steady`: record N, whose value is N in decimal, goes to partition N % `partitions` when
+ * it is due, until standard input ends. The library has its defaults, with idempotence. */
+struct steady {
+    const char *broker;
+    const char *topic;
+    int64_t partitions;
+    int64_t records_per_s;
+    int64_t timeout_ms; /* For requests and connections, or 0 for the default. */
+    int64_t began_ns;
+    int64_t sent;
+    char value[24];
+    int32_t partition;
+    void *token;
+};
+
+/* Waits until the next record is due, and sets the last three fields for it. False at the end. */
+bool steady_advance(struct steady *steady);
+/* Prints the record's number and the time. */
+void steady_acknowledged(const void *token);
+void client_send_steadily(struct steady *steady);
+
 const char *client_version(void);

@@ -44,6 +44,33 @@ int64_t client_consume(struct job *job)
     return finished_ns;
 }
 
+static void on_delivery(void *context, const leat_delivery *delivery)
+{
+    (void)context;
+    if (delivery->error != NULL)
+        die("%s", delivery->error->message);
+    steady_acknowledged(delivery->token);
+}
+
+void client_send_steadily(struct steady *steady)
+{
+    leat_client *client;
+    leat_error err;
+    leat_options *options =
+        LEAT_OPTIONS(.on_delivery = on_delivery, .request_timeout_ms = steady->timeout_ms,
+                     .connect_timeout_ms = steady->timeout_ms);
+    check_leat(leat_connect(steady->broker, options, &client, &err), &err);
+    while (steady_advance(steady)) {
+        leat_record record = {.value = leat_str(steady->value),
+                              .partition = steady->partition,
+                              .flags = LEAT_SEND_TO_PARTITION,
+                              .token = steady->token};
+        check_leat(leat_send(client, steady->topic, &record, &err), &err);
+    }
+    check_leat(leat_flush(client, LEAT_SECONDS(PATIENCE_S), &err), &err);
+    leat_close(client);
+}
+
 const char *client_version(void)
 {
     return leat_version();

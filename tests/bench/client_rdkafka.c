@@ -12,11 +12,10 @@ static void set(rd_kafka_conf_t *settings, const char *name, const char *value)
         die("%s", message);
 }
 
-static rd_kafka_t *open_client(rd_kafka_type_t type, rd_kafka_conf_t *settings,
-                               const struct job *job)
+static rd_kafka_t *open_client(rd_kafka_type_t type, rd_kafka_conf_t *settings, const char *broker)
 {
     char message[256];
-    set(settings, "bootstrap.servers", job->broker);
+    set(settings, "bootstrap.servers", broker);
     rd_kafka_t *client = rd_kafka_new(type, settings, message, sizeof message);
     if (client == NULL)
         die("%s", message);
@@ -45,7 +44,7 @@ int64_t client_produce(struct job *job)
     set(settings, "socket.nagle.disable", "true");
     set(settings, "delivery.report.only.error", "true");
     rd_kafka_conf_set_dr_msg_cb(settings, on_failure);
-    rd_kafka_t *client = open_client(RD_KAFKA_PRODUCER, settings, job);
+    rd_kafka_t *client = open_client(RD_KAFKA_PRODUCER, settings, job->broker);
     rd_kafka_topic_t *topic = rd_kafka_topic_new(client, job->topic, NULL);
 
     while (job->done < job->total) {
@@ -77,7 +76,7 @@ int64_t client_consume(struct job *job)
     set(settings, "enable.auto.commit", "false");
     /* The default pauses fetching for a second whenever the queue is full. */
     set(settings, "fetch.queue.backoff.ms", "1");
-    rd_kafka_t *client = open_client(RD_KAFKA_CONSUMER, settings, job);
+    rd_kafka_t *client = open_client(RD_KAFKA_CONSUMER, settings, job->broker);
     rd_kafka_topic_t *topic = rd_kafka_topic_new(client, job->topic, NULL);
 
     if (rd_kafka_consume_start(topic, 0, 0) != 0)
@@ -91,6 +90,37 @@ int64_t client_consume(struct job *job)
     rd_kafka_topic_destroy(topic);
     rd_kafka_destroy(client);
     return finished_ns;
+}
+
+static void on_delivery(rd_kafka_t *client, const rd_kafka_message_t *message, void *context)
+{
+    on_failure(client, message, context);
+    steady_acknowledged(message->_private);
+}
+
+/* Reports are polled for once a record, which may add that interval to a pause. */
+void client_send_steadily(struct steady *steady)
+{
+    static const char *const timeouts[] = {"request.timeout.ms", "socket.timeout.ms",
+                                           "socket.connection.setup.timeout.ms"};
+    char timeout[24];
+    snprintf(timeout, sizeof timeout, "%lld", (long long)steady->timeout_ms);
+    rd_kafka_conf_t *settings = rd_kafka_conf_new();
+    set(settings, "enable.idempotence", "true");
+    for (size_t i = 0; i < COUNT_OF(timeouts) && steady->timeout_ms > 0; i++)
+        set(settings, timeouts[i], timeout);
+    rd_kafka_conf_set_dr_msg_cb(settings, on_delivery);
+    rd_kafka_t *client = open_client(RD_KAFKA_PRODUCER, settings, steady->broker);
+    rd_kafka_topic_t *topic = rd_kafka_topic_new(client, steady->topic, NULL);
+    while (steady_advance(steady)) {
+        if (rd_kafka_produce(topic, steady->partition, RD_KAFKA_MSG_F_COPY, steady->value,
+                             strlen(steady->value), NULL, 0, steady->token) != 0)
+            check_rdkafka(rd_kafka_last_error());
+        rd_kafka_poll(client, 0);
+    }
+    check_rdkafka(rd_kafka_flush(client, PATIENCE_S * 1000));
+    rd_kafka_topic_destroy(topic);
+    rd_kafka_destroy(client);
 }
 
 const char *client_version(void)

@@ -2,11 +2,12 @@
  * CRC, opens a compressed batch, appends to one file, and sends from that file. It speaks just
  * enough of the protocol for the load generator to drive it and read it back, and trusts it.
  *
- *     bench-floor file=PATH [sync=1] [copy=1] [relay=1]
+ *     bench-floor file=PATH followers=[ADDRESS,...] [sync=1] [copy=1] [relay=1]
  *
  * sync: answer only after fdatasync, which waits until there is nothing more to read.
  * copy: send by pread and write, not sendfile.
- * relay: keep batches in memory, and touch no file. */
+ * relay: keep batches in memory, and touch no file.
+ * followers: other floors, which are passed each Produce, and answer it before this one does. */
 #include "common/wire/batch.h"
 #include "tests/bench/link.h"
 
@@ -39,6 +40,7 @@ struct floor {
     struct buffer memory;
     VECTOR(struct mark) marks; /* Where each batch begins, and then where the next one will. */
     bool has_answers;
+    VECTOR(struct link) followers;
     struct compressor compressor;
     struct buffer scratch, reply;
     struct peer peers[MAX_PEERS];
@@ -140,8 +142,32 @@ static bool answer_fetch(struct floor *floor, struct peer *peer)
     return link_write(&peer->link, bytes_of(reply->data + gap, reply->size - gap), 0);
 }
 
+/* `frame` is as it was read, behind its size. */
+static void forward(struct floor *floor, leat_bytes frame)
+{
+    for (size_t i = 0; i < floor->followers.count; i++) {
+        struct link *link = &floor->followers.items[i];
+        link->requests_sent++;
+        if (!link_write(link, bytes_of(frame.data - sizeof(int32_t), frame.size + sizeof(int32_t)),
+                        0))
+            die("a follower hung up");
+    }
+}
+
+static void await_follower(struct link *link)
+{
+    while (link->responses_taken < link->requests_sent) {
+        struct reader frame;
+        if (link_take_frame(link, &frame))
+            link->responses_taken++;
+        else if (!link_fill(link))
+            die("a follower hung up");
+    }
+}
+
 static void take_request(struct floor *floor, struct peer *peer, struct reader *in)
 {
+    leat_bytes frame = bytes_of(in->next, in->left);
     struct request_header header;
     union {
         struct produce_request produce;
@@ -164,6 +190,7 @@ static void take_request(struct floor *floor, struct peer *peer, struct reader *
         peer->fetch = header;
         peer->wanted = *request.fetch.topics.items->partitions.items;
     } else if (header.key == API_PRODUCE) {
+        forward(floor, frame);
         struct produce_response_partition partition;
         wire_init(&produce_response_partition_schema, &partition);
         partition.base_offset =
@@ -188,6 +215,8 @@ static void send_answers(struct floor *floor)
 {
     if (floor->sync)
         check_system(fdatasync(floor->file) == 0, "sync");
+    for (size_t i = 0; i < floor->followers.count; i++)
+        await_follower(&floor->followers.items[i]);
     for (size_t i = 0; i < MAX_PEERS; i++) {
         struct peer *peer = &floor->peers[i];
         if (peer->is_waiting && peer->wanted.offset < log_end(floor).offset &&
@@ -257,6 +286,10 @@ int main(int count, char **arguments)
                           .file = open(path, O_RDWR | O_CREAT | O_EXCL, 0600)};
     check_system(floor.file >= 0, path);
     *VECTOR_PUSH(&floor.marks) = (struct mark){0};
+    char *followers = mem_strdup(argument_text(arguments, "followers"));
+    for (char *rest = followers, *address;
+         *followers != '\0' && (address = strsep(&rest, ",")) != NULL;)
+        *VECTOR_PUSH(&floor.followers) = link_connect(address);
     if (floor.relay) {
         /* Touched now, so that no page fault lands in a latency. */
         buffer_zeros(&floor.memory, MEMORY_BYTES);

@@ -26,7 +26,7 @@ def starting(session: Session) -> Iterator[Line]:
             began = time.monotonic()
             broker.start()
             ready_s = time.monotonic() - began
-            settle(broker.pid, 2)
+            settle(broker.pids, 2)
             idle = memory(broker.pid)
 
             def client(mode: str) -> Sample:
@@ -57,14 +57,14 @@ def idle_partitions(session: Session) -> Iterator[Line]:
                 broker.descriptor_limit = 1024
             total = topic_count * per_topic[broker.name]
             broker.start()
-            settle(broker.pid, 2)
+            settle(broker.pids, 2)
             empty_mb = memory(broker.pid)["rss_mb"]
 
             began = time.monotonic()
             for index in range(topic_count):
                 broker.create(f"idle{index}", True, partitions=per_topic[broker.name], awaited=1)
             create_s = time.monotonic() - began
-            settle(broker.pid, 2)
+            settle(broker.pids, 2)
             idle_s = max(0.2, 3 * session.scale)
             cpu_before = cpu_s(broker.pid)
             time.sleep(idle_s)
@@ -73,7 +73,7 @@ def idle_partitions(session: Session) -> Iterator[Line]:
 
             broker.stop()
             restart_s = timed_start(broker, lambda: broker.load("probe", topic="idle0"))
-            settle(broker.pid, 2)
+            settle(broker.pids, 2)
             full_mb = max(created_mb, memory(broker.pid)["rss_mb"])
             found = broker.load("count")["partitions"]
             expect(found == total, f"{broker.name} has {found} of {total} partitions")

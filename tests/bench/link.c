@@ -18,7 +18,7 @@ enum {
 static const int16_t versions[API_KEY_LIMIT] = {
     [API_PRODUCE] = 11,      [API_FETCH] = 12,           [API_METADATA] = 12,
     [API_OFFSET_COMMIT] = 8, [API_FIND_COORDINATOR] = 3, [API_CREATE_TOPICS] = 7,
-    [API_DELETE_TOPICS] = 5, [API_INIT_PRODUCER_ID] = 4,
+    [API_DELETE_TOPICS] = 5, [API_INIT_PRODUCER_ID] = 4, [API_DESCRIBE_QUORUM] = 1,
 };
 
 struct link link_of(int fd)
@@ -45,7 +45,16 @@ struct link link_connect(const char *address)
 
     struct link link = link_of(socket(AF_INET, SOCK_STREAM, 0));
     check_system(connect(link.fd, (struct sockaddr *)&to, sizeof to) == 0, address);
+    link.address = address;
     return link;
+}
+
+void link_turn_to(struct link *link, const char *address)
+{
+    if (strcmp(link->address, address) == 0)
+        return;
+    link_close(link);
+    *link = link_connect(address);
 }
 
 void link_close(struct link *link)

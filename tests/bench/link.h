@@ -10,6 +10,7 @@
 
 struct link {
     int fd;
+    const char *address; /* Borrowed. NULL if it was accepted. */
     struct buffer in;
     size_t taken; /* Of `in`. */
     struct buffer out;
@@ -20,6 +21,8 @@ struct link {
 
 /* `address` is an IPv4 address and a port. */
 struct link link_connect(const char *address);
+/* Connects anew, unless that is where it is connected. */
+void link_turn_to(struct link *link, const char *address);
 /* Takes over a connected socket, and turns Nagle's algorithm off. */
 struct link link_of(int fd);
 void link_close(struct link *link);

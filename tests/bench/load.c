@@ -10,6 +10,7 @@ static const struct {
     {"create", run_create, "topic= setting=[NAME] value= [partitions=1] [awaited=PARTITIONS]"},
     {"delete", run_delete, "topic="},
     {"count", run_count, ""},
+    {"controller", run_controller, ""},
     {"probe", run_probe, "topic="},
     {"produce", run_produce,
      "topic= receipts=FILE codec= (requests= | ms=) [partitions=1] [connections=1]\n"
@@ -29,6 +30,7 @@ int main(int count, char **arguments)
         }
     }
     for (size_t i = 0; i < COUNT_OF(modes); i++)
-        fprintf(stderr, "bench-load %s broker= %s\n", modes[i].name, modes[i].arguments);
+        fprintf(stderr, "bench-load %s broker= [replicas=1] %s\n", modes[i].name,
+                modes[i].arguments);
     return 2;
 }

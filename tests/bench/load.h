@@ -39,6 +39,20 @@ struct producer {
     int32_t *sequences; /* By partition. */
 };
 
+struct routes {
+    const char *broker;
+    const char **leaders; /* By partition; NULL where `broker` is the only node. */
+    struct arena arena;
+};
+
+/* Reads broker=, topic= and replicas=. On a cluster it waits until all replicas are in sync. */
+struct routes routes_find(char **arguments);
+
+static inline const char *route_to(const struct routes *routes, int32_t partition)
+{
+    return routes->leaders == NULL ? routes->broker : routes->leaders[partition];
+}
+
 /* Dies unless `code` is no error. */
 void check_kafka(int code, const char *what);
 /* For `do request; while (must_retry(...))`: pauses after an error that may pass, and dies at one
@@ -83,6 +97,7 @@ void walk_free(struct batch_walk *walk);
 void run_create(char **arguments);
 void run_delete(char **arguments);
 void run_count(char **arguments);
+void run_controller(char **arguments);
 void run_probe(char **arguments);
 void run_produce(char **arguments);
 void run_read(char **arguments);

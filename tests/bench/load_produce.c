@@ -23,11 +23,13 @@ struct sender {
     struct flight flights[MAX_IN_FLIGHT];
     size_t sent;
     size_t answered;
+    size_t turn; /* On a cluster, where each goes round the drafts by itself. */
 };
 
 struct production {
     const char *topic;
     int32_t partition_count;
+    struct routes routes;
     struct draft *drafts;
     size_t draft_count;
     size_t request_limit;
@@ -68,6 +70,26 @@ static void make_drafts(struct production *production, char **arguments)
     buffer_free(&records);
 }
 
+static int32_t partition_at(const struct production *production, size_t turn)
+{
+    /* A draft of one record stands for its key, and so keeps to one partition. */
+    struct rng spread = {production->drafts->header.count == 1 ? turn % production->draft_count
+                                                               : turn};
+    return (int32_t)rng_below(&spread, (uint64_t)production->partition_count);
+}
+
+/* On a cluster a connection passes over the partitions that its node does not lead. */
+static size_t take_turn(struct production *production, struct sender *sender)
+{
+    size_t turn = production->sent++;
+    if (production->routes.leaders == NULL)
+        return turn;
+    while (strcmp(route_to(&production->routes, partition_at(production, sender->turn)),
+                  sender->producer.link.address) != 0)
+        sender->turn++;
+    return sender->turn++;
+}
+
 static void send_more(struct production *production, struct sender *sender)
 {
     while (sender->sent - sender->answered < MAX_IN_FLIGHT &&
@@ -75,11 +97,9 @@ static void send_more(struct production *production, struct sender *sender)
         int64_t time_ns = now_ns();
         if (time_ns >= production->end_ns)
             return;
-        size_t turn = production->sent++, which = turn % production->draft_count;
-        struct draft *draft = &production->drafts[which];
-        /* A draft of one record stands for its key, and so keeps to one partition. */
-        struct rng spread = {draft->header.count == 1 ? which : turn};
-        int32_t partition = (int32_t)rng_below(&spread, (uint64_t)production->partition_count);
+        size_t turn = take_turn(production, sender);
+        struct draft *draft = &production->drafts[turn % production->draft_count];
+        int32_t partition = partition_at(production, turn);
 
         sender->flights[sender->sent++ % MAX_IN_FLIGHT] = (struct flight){
             {.partition = partition, .count = draft->header.count, .checksum = draft->checksum},
@@ -149,13 +169,16 @@ void run_produce(char **arguments)
         .topic = argument_text(arguments, "topic"),
         .partition_count = (int32_t)argument_number(arguments, "partitions", 1),
         .request_limit = (size_t)argument_number(arguments, "requests", INT32_MAX),
+        .routes = routes_find(arguments),
     };
     make_drafts(&production, arguments);
     size_t count = (size_t)argument_number(arguments, "connections", 1);
     struct sender *senders = mem_zalloc(count, sizeof *senders);
-    for (size_t i = 0; i < count; i++)
-        senders[i].producer =
-            producer_open(argument_text(arguments, "broker"), production.partition_count);
+    for (size_t i = 0; i < count; i++) {
+        const char *leader = route_to(&production.routes, (int32_t)i % production.partition_count);
+        senders[i].producer = producer_open(leader, production.partition_count);
+        senders[i].turn = i * production.draft_count / count;
+    }
 
     /* Whoever is to kill the broker counts from this line. */
     bool until_killed = argument_number(arguments, "until_killed", 0) != 0;
@@ -173,6 +196,7 @@ void run_produce(char **arguments)
         producer_close(&senders[i].producer);
     for (size_t i = 0; i < production.draft_count; i++)
         buffer_free(&production.drafts[i].bytes);
+    arena_free(&production.routes.arena);
     free(senders);
     free(production.drafts);
     free(production.receipts.items);

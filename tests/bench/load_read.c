@@ -84,11 +84,13 @@ void run_read(char **arguments)
 {
     size_t count;
     struct receipt *receipts = load_receipts(argument_text(arguments, "receipts"), &count);
+    struct routes routes = routes_find(arguments);
     struct reading reading = {.link = link_connect(argument_text(arguments, "broker")),
                               .topic = argument_text(arguments, "topic"),
                               .bytes_per_s = argument_number(arguments, "bytes_per_s", 0),
                               .began_ns = now_ns()};
     for (size_t first = 0, end = 0; first < count; first = end) {
+        link_turn_to(&reading.link, route_to(&routes, receipts[first].partition));
         while (end < count && receipts[end].partition == receipts[first].partition)
             end++;
         read_partition(&reading, receipts + first, receipts + end);
@@ -98,5 +100,6 @@ void run_read(char **arguments)
            seconds_of(now_ns() - reading.began_ns));
     walk_free(&reading.walk);
     link_close(&reading.link);
+    arena_free(&routes.arena);
     free(receipts);
 }

@@ -8,7 +8,8 @@
 void run_create(char **arguments)
 {
     const char *name = argument_text(arguments, "topic");
-    struct new_topic topic = {.name = leat_str(name), .replica_count = 1};
+    struct new_topic topic = {.name = leat_str(name)};
+    topic.replica_count = (int16_t)argument_number(arguments, "replicas", 1);
     topic.partition_count = (int32_t)argument_number(arguments, "partitions", 1);
     struct config_pair setting = {leat_str(argument_text(arguments, "setting")),
                                   leat_str(argument_text(arguments, "value"))};
@@ -26,8 +27,12 @@ void run_create(char **arguments)
             BYTES_ARG(created->message));
 
     int32_t awaited = (int32_t)argument_number(arguments, "awaited", topic.partition_count);
-    for (int32_t index = topic.partition_count - awaited; index < topic.partition_count; index++)
+    struct routes routes = routes_find(arguments);
+    for (int32_t index = topic.partition_count - awaited; index < topic.partition_count; index++) {
+        link_turn_to(&link, route_to(&routes, index));
         fetch_now(&link, (struct place){name, index}, 0);
+    }
+    arena_free(&routes.arena);
     link_close(&link);
     puts("{}");
 }

@@ -5,7 +5,8 @@ EXTRA_PROGRAMS += bench-floor bench-libleat bench-librdkafka bench-load
 bench-programs: $(BENCH_PROGS)
 
 EXTRA_DIST += tests/bench/brokers.py tests/bench/lifecycle.py tests/bench/main.py \
-	tests/bench/measure.py tests/bench/report.py tests/bench/session.py tests/bench/workloads.py
+	tests/bench/measure.py tests/bench/report.py tests/bench/session.py tests/bench/workloads.py \
+	tests/bench/clusters.py tests/bench/replicated.py tests/bench/steady.py tests/bench/Steady.java
 
 BENCH_SUPPORT = tests/bench/support.c tests/bench/support.h
 BENCH_LINK = tests/bench/link.c tests/bench/link.h $(BENCH_SUPPORT)
@@ -16,7 +17,7 @@ bench_floor_LDADD = $(COMMON_LIBS)
 
 bench_load_SOURCES = tests/bench/load.c tests/bench/load.h tests/bench/load_produce.c \
 	tests/bench/load_read.c tests/bench/load_requests.c tests/bench/load_tail.c \
-	tests/bench/load_topics.c $(BENCH_LINK)
+	tests/bench/load_routes.c tests/bench/load_topics.c $(BENCH_LINK)
 bench_load_LDADD = $(COMMON_LIBS)
 
 bench_libleat_SOURCES = tests/bench/client_leat.c $(BENCH_CLIENT)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import lifecycle
 import peers
+import replicated
 import report
 import workloads
 from brokers import CORES
@@ -27,9 +28,9 @@ PROGRAMS = TOP / "build-bench"
 class Workload:
     summary: str
     run: Callable[[Session], Iterator[report.Line]]
-    # It starts its own brokers, and wants no other running beside them.
-    alone: bool = False
-    peer: str = "kafka"
+    # Brokers stay up from one workload to the next of the same kind. None: it starts its own.
+    brokers: str | None = "lone"
+    peers: tuple[str, ...] = ("kafka",)
 
 
 WORKLOADS = {
@@ -39,15 +40,17 @@ WORKLOADS = {
     "B4": Workload("fetch: tailing and replay", workloads.fetching),
     "B5": Workload("end-to-end latency", workloads.latency),
     "B6": Workload("the same during a cold replay", workloads.latency_during_replay),
-    "B7": Workload("start-up and idle memory", lifecycle.starting, alone=True),
-    "B8": Workload("100,000 idle partitions", lifecycle.idle_partitions, alone=True),
-    "B9": Workload("recovery from kill -9", lifecycle.recovery, alone=True),
-    "C1": Workload("libleat beside librdkafka", workloads.client_libraries, peer="librdkafka"),
+    "B7": Workload("start-up and idle memory", lifecycle.starting, brokers=None),
+    "B8": Workload("100,000 idle partitions", lifecycle.idle_partitions, brokers=None),
+    "B9": Workload("recovery from kill -9", lifecycle.recovery, brokers=None),
+    "B10": Workload("B1 and B2 on three nodes", replicated.throughput, "clusters"),
+    "B11": Workload("pauses in failover", replicated.failover, "clusters", ("kafka", "librdkafka")),
+    "C1": Workload("libleat beside librdkafka", workloads.client_libraries, peers=("librdkafka",)),
 }
 
 
 def parse_options() -> argparse.Namespace:
-    listing = "\n".join(f"  {name}  {workload.summary}" for name, workload in WORKLOADS.items())
+    listing = "\n".join(f"  {name:3}  {workload.summary}" for name, workload in WORKLOADS.items())
     parser = argparse.ArgumentParser(
         prog="tools/bench",
         description="Runs Leat beside Kafka, librdkafka and the floor. See docs/benchmarks.md.",
@@ -123,13 +126,14 @@ def describe(session: Session, needed_peers: Sequence[str]) -> str:
 
 def run_workloads(session: Session, names: Sequence[str]) -> tuple[list[report.Line], list[str]]:
     """Returns the results, and the workloads that failed. A failure does not stop the rest."""
-    lines, failed = [], []
+    lines, failed, standing = [], [], None
     for name in names:
         workload = WORKLOADS[name]
         note(f"{name}: {workload.summary}")
         began = time.monotonic()
-        if workload.alone:
+        if workload.brokers is None or workload.brokers != standing:
             session.close_brokers()
+        standing = workload.brokers
         try:
             for line in workload.run(session):
                 lines.append(line)
@@ -143,7 +147,8 @@ def run_workloads(session: Session, names: Sequence[str]) -> tuple[list[report.L
 
 def main() -> None:
     options = parse_options()
-    needed_peers = [] if options.only_leat else sorted({WORKLOADS[n].peer for n in options.names})
+    wanted = {peer for name in options.names for peer in WORKLOADS[name].peers}
+    needed_peers = [] if options.only_leat else sorted(wanted)
     prepare(needed_peers)
 
     # So that the brokers and their data go in any case.

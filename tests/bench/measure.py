@@ -87,31 +87,37 @@ def memory(pid: int) -> Sample:
     }
 
 
-def settle(pid: int, limit_s: float) -> None:
-    """Waits until the process uses under 5% of a core, or for `limit_s`."""
+def total_cpu_s(pids: Sequence[int]) -> float:
+    return sum(map(cpu_s, pids))
+
+
+def settle(pids: Sequence[int], limit_s: float) -> None:
+    """Waits until the processes use under 5% of a core each, or for `limit_s`."""
     window_s = 0.1
     deadline = time.monotonic() + limit_s
     while time.monotonic() < deadline:
-        before = cpu_s(pid)
+        before = total_cpu_s(pids)
         time.sleep(window_s)
-        if cpu_s(pid) - before < 0.05 * window_s:
+        if total_cpu_s(pids) - before < 0.05 * window_s * len(pids):
             return
 
 
 @contextmanager
-def metered(pid: int) -> Iterator[Sample]:
-    """Gives a sample to fill with `records` and `seconds`, and adds what the process spent on them.
+def metered(*pids: int) -> Iterator[Sample]:
+    """Gives a sample to fill with `records` and `seconds`, and adds what the processes spent.
 
-    That includes work which it put off until just after the load.
+    That includes work which they put off until just after the load.
     """
-    settle(pid, 5)
+    settle(pids, 5)
     sample: Sample = {}
-    cpu_before, machine_before = cpu_s(pid), machine_cpu_s()
+    cpu_before, machine_before = total_cpu_s(pids), machine_cpu_s()
     yield sample
-    settle(pid, 1)
-    sample["cpu_s"] = cpu_s(pid) - cpu_before
+    settle(pids, 1)
+    sample["cpu_s"] = total_cpu_s(pids) - cpu_before
     sample["machine_cpu_s"] = machine_cpu_s() - machine_before
-    sample.update(memory(pid))
+    for pid in pids:
+        for name, size in memory(pid).items():
+            sample[name] = sample.get(name, 0) + size
     add_rates(sample)
 
 
@@ -120,11 +126,13 @@ def add_rates(sample: Sample) -> None:
     sample["per_s"] = sample["records"] / sample["seconds"]
 
 
-def wait_for(condition: Callable[[], bool], what: str, limit_s: float = 120) -> None:
+def wait_for(
+    condition: Callable[[], bool], what: str, limit_s: float = 120, pause_s: float = 0.02
+) -> None:
     deadline = time.monotonic() + limit_s
     while not condition():
         expect(time.monotonic() < deadline, f"gave up waiting for {what}")
-        time.sleep(0.02)
+        time.sleep(pause_s)
 
 
 def write_back(folder: Path, evict: bool = False) -> None:

@@ -77,6 +77,8 @@ class Line:
 
     @property
     def verdict(self) -> str:
+        if not self.terms():
+            return "no target"
         if self.times_peer is not None and self.times_peer < 1:
             return "MISSED: behind"
         holds = self.terms().values()

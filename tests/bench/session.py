@@ -64,17 +64,17 @@ class Session:
     def scaled(self, amount: float) -> int:
         return max(1, round(amount * self.scale))
 
-    def _new_folder(self) -> Path:
+    def new_folder(self) -> Path:
         return self.folder / str(next(self._serials))
 
     def new_leat(self) -> Leat:
-        return Leat(self.programs, self._new_folder(), self.leat_settings)
+        return Leat(self.programs, self.new_folder(), self.leat_settings)
 
     def new_kafka(self) -> Kafka:
-        return Kafka(self.programs, self._new_folder())
+        return Kafka(self.programs, self.new_folder())
 
     def floor(self, name: str = "floor", **options: int) -> Floor:
-        floor = Floor(self.programs, self._new_folder(), name, **options)
+        floor = Floor(self.programs, self.new_folder(), name, **options)
         return self.cleanup.enter_context(closing(floor))
 
     def makers(self) -> dict[str, Callable[[], Broker]]:
@@ -82,12 +82,17 @@ class Session:
         everyone: dict[str, Callable[[], Broker]] = {"Leat": self.new_leat, "Kafka": self.new_kafka}
         return {"Leat": self.new_leat} if self.only_leat else everyone
 
-    def standing(self, name: str, warm_up: Callable[[Broker], None] | None = None) -> Broker:
+    def standing(
+        self,
+        name: str,
+        warm_up: Callable[[Broker], None] | None = None,
+        make: Callable[[], Broker] | None = None,
+    ) -> Broker:
         """A broker that stays up from one workload to the next, so that a JVM stays warm."""
         if name not in self._standing:
-            broker = self.cleanup.enter_context(closing(self.makers()[name]()))
+            broker = self.cleanup.enter_context(closing((make or self.makers()[name])()))
             broker.start()
-            note(f"  {name} is process {broker.pid}, at {broker.address}")
+            note(f"  {name} is at {broker.address}, process {', '.join(map(str, broker.pids))}")
             if warm_up is not None:
                 warm_up(broker)
             self._standing[name] = broker

@@ -76,7 +76,7 @@ def on_topics(
 
 
 def measure_load(topic: Topic, mode: str, **arguments: object) -> Sample:
-    with metered(topic.broker.pid) as sample:
+    with metered(*topic.broker.pids) as sample:
         sample.update(topic.load(mode, **arguments))
     return sample
 
@@ -103,11 +103,13 @@ def large_batches(session: Session) -> Iterator[Line]:
             yield Line("B1", title, runs, "per_cpu_s", PER_CPU, target)
 
 
-def small_writes(session: Session, contenders: dict[str, tuple[Broker, bool]]) -> Runs:
+def small_writes(
+    session: Session, contenders: dict[str, tuple[Broker, bool]], run_s: int = RUN_S
+) -> Runs:
     """Each contender is a broker, and whether its topic is durable."""
 
     def once(topic: Topic) -> Sample:
-        sample = measure_produce(topic, ms=session.scaled(1000 * RUN_S), **SMALL_WRITES)
+        sample = measure_produce(topic, ms=session.scaled(1000 * run_s), **SMALL_WRITES)
         # Or the next contender's syncs would queue behind this one's dirty pages.
         write_back(topic.broker.data)
         return sample

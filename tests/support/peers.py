@@ -56,7 +56,8 @@ class Kafka:
     """One KRaft node, broker and controller at once, with its files in `folder`.
 
     Only what a lone node needs is set; all else is Kafka's default or comes from `settings`.
-    The address and the data survive stop() or kill() followed by start().
+    `ports` are for clients and for the controller. The address and the data survive stop() or
+    kill() followed by start().
     """
 
     def __init__(
@@ -64,8 +65,9 @@ class Kafka:
         folder: Path,
         settings: Mapping[str, object] | None = None,
         jvm: Sequence[str] = SMALL_JVM,
+        ports: Sequence[int] = (),
     ) -> None:
-        self.port, controller_port = free_ports(2)
+        self.port, controller_port = ports or free_ports(2)
         self.address = f"127.0.0.1:{self.port}"
         self.data = folder / "data"
         self.log = folder / "kafka.log"
