@@ -73,7 +73,8 @@ START_TEST(an_older_retry_is_known_to_be_stored_as_far_back_as_there_is_no_gap)
     struct producers before = {0};
     producers_inherit(&before);
     for (int32_t i = 0; i < 8; i++) /* Sequences -2 to 13, of which 4 and up are remembered. */
-        ck_assert_int_eq(send(&before, (struct sent){7, 0, (2 * i - 2) & INT32_MAX, 2}, 2 * i), 0);
+        ck_assert_int_eq(
+            send(&before, (struct sent){7, 0, (2 * i - 2) & INT32_MAX, 2}, (int64_t)2 * i), 0);
     struct producers after = restart(&before);
 
     const int64_t stored = KAFKA_DUPLICATE_SEQUENCE_NUMBER;
@@ -292,7 +293,7 @@ START_TEST(undo_records_are_bounded_and_a_sole_replica_keeps_none)
     struct producers producers = {0};
     for (int32_t i = 0; i < 3 * MAX_UNDO_RECORDS; i++)
         send(&producers, (struct sent){7, 0, i, 1}, i);
-    producers_truncate(&producers, 2 * MAX_UNDO_RECORDS, false);
+    producers_truncate(&producers, (int64_t)2 * MAX_UNDO_RECORDS, false);
     ck_assert_int_eq(send(&producers, (struct sent){7, 0, 2 * MAX_UNDO_RECORDS - 5, 1}, 0),
                      DUPLICATE_OF(2 * MAX_UNDO_RECORDS - 5));
     producers_truncate(&producers, MAX_UNDO_RECORDS, false);

@@ -178,7 +178,7 @@ START_TEST(compaction_reports_damage_and_resumes_after_the_repair)
     ck_assert_int_eq(compact(rig), LEAT_CORRUPT);
     ck_assert_ok(repair_from(rig, source, rig->damaged), &rig->err);
     ck_assert_int_eq(compact(rig), LEAT_END);
-    ck_assert_uint_eq(log_size_bytes(rig->log), 3 * BATCH_BYTES);
+    ck_assert_uint_eq(log_size_bytes(rig->log), (uint64_t)3 * BATCH_BYTES);
     rig_free(rig);
     rig_free(source);
 }
