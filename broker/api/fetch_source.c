@@ -34,10 +34,10 @@ static int16_t role_error(struct fetch *fetch, const struct source *source,
                           const struct partition_view *view)
 {
     int32_t epoch = source->asked->leader_epoch;
-    bool near = view->role == ROLE_FOLLOWER && view->settled && fetch->has_lease &&
-                is_in_clients_rack(fetch->request);
-    int16_t error =
-        near ? partition_check_epoch(view, epoch) : leader_error(view, epoch, fetch->has_lease);
+    if (view->role == ROLE_FOLLOWER && view->settled && fetch->has_lease &&
+        is_in_clients_rack(fetch->request) && partition_check_epoch(view, epoch) == KAFKA_NONE)
+        return KAFKA_NONE;
+    int16_t error = leader_error(view, epoch, fetch->has_lease);
     fetch->may_be_behind |= error == KAFKA_UNKNOWN_LEADER_EPOCH ||
                             (error == KAFKA_NOT_LEADER_OR_FOLLOWER && may_lead_next(view));
     return error;
@@ -69,7 +69,9 @@ static int16_t position_error(struct fetch *fetch, struct source *source,
             return KAFKA_NONE;
         }
     }
-    return asked->offset > view->bounds.end ? range_error(fetch, view) : KAFKA_NONE;
+    if (asked->offset > view->bounds.end)
+        return range_error(fetch, view);
+    return KAFKA_NONE;
 }
 
 static int32_t preferred_replica(const struct request *request, const struct source *source,

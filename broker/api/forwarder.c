@@ -164,6 +164,7 @@ void forwarder_reroute(struct request *request)
 {
     struct forwarder *forwarder = request->broker->forwarder;
     if (request->forwarded) {
+        request->refusal = KAFKA_NOT_CONTROLLER;
         request->reply = REPLY_NOTHING;
         request_reply(request);
         return;

@@ -22,8 +22,7 @@ static void deliver(struct request *request, void *context)
     struct broker *broker = request->broker;
     forward_load_remove(&broker->forwarder->guests, request->frame);
     if (request->reply != REPLY_SEND) {
-        send_back(broker, *guest, request->refusal != 0 ? request->refusal : KAFKA_NOT_CONTROLLER,
-                  leat_str(""));
+        send_back(broker, *guest, request->refusal, leat_str(""));
         return;
     }
     const struct api *api = api_find(request->header.key);

@@ -44,16 +44,15 @@ static struct write *first_of(const struct list *writes)
 
 static void free_write(struct write *write)
 {
-    list_remove(&write->link);
     buffer_free(&write->batch);
     free(write);
 }
 
-static void end_write(struct write *write, enum ledger_outcome outcome)
+static void end_first(struct list *writes, enum ledger_outcome outcome)
 {
-    struct write ended = *write;
+    struct write *write = CONTAINER_OF(list_pop(writes), struct write, link);
+    write->report(write->context, outcome, write->refusal);
     free_write(write);
-    ended.report(ended.context, outcome, ended.refusal);
 }
 
 static void refuse(struct ledger *ledger, struct write *write, int16_t cause)
@@ -96,7 +95,7 @@ static void report_committed(struct ledger *ledger)
         struct watch_goal goal = goal_of(ledger, write);
         switch (partition_goal_state(&view, &goal)) {
         case GOAL_REACHED:
-            end_write(write, LEDGER_COMMITTED);
+            end_first(&ledger->uncommitted, LEDGER_COMMITTED);
             break;
         case GOAL_TOO_FEW:
             stall(ledger, KAFKA_NOT_ENOUGH_REPLICAS_AFTER_APPEND);
@@ -135,8 +134,8 @@ static void on_woken(struct task *task)
     void (*settled)(void *context) = ledger->settled;
     if (settled == NULL) {
         report_committed(ledger);
-        for (struct write *write; (write = first_of(&ledger->refused)) != NULL;)
-            end_write(write, LEDGER_REFUSED);
+        while (!list_is_empty(&ledger->refused))
+            end_first(&ledger->refused, LEDGER_REFUSED);
     } else if (is_settled(ledger)) {
         ledger->settled = NULL;
         settled(ledger->context);
@@ -247,7 +246,7 @@ bool ledger_start(struct ledger *ledger, int32_t leader_epoch, void (*settled)(v
 
 static void free_writes(struct list *writes)
 {
-    LIST_EACH (link, writes)
+    for (struct list *link; (link = list_pop(writes)) != NULL;)
         free_write(CONTAINER_OF(link, struct write, link));
 }
 

@@ -57,7 +57,7 @@ START_TEST(a_client_that_starts_with_the_nodes_is_answered_when_they_are_a_clust
     call_response(send_version(2, API_API_VERSIONS, 2, &(struct api_versions_request){0}));
     ck_assert_int_eq(produced(send_produce(2, -1)).error, KAFKA_NOT_LEADER_OR_FOLLOWER);
     ck_assert_int_eq(committed(2).error, KAFKA_NOT_COORDINATOR);
-    trio_pass_ms(2 * SESSION_MS);
+    trio_pass_ms(2L * SESSION_MS);
     ck_assert(!metadata->ended);
     trio_start();
     struct metadata_response *response = call_response(metadata);
