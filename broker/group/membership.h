@@ -80,8 +80,11 @@ struct membership {
     bool newcomer_arrived;
     int32_t gathering_left_ms;
     uint64_t store_count;
-    uint64_t awaited_store; /* The store of the leader's assignment, or 0. */
-    int64_t wake_ms;        /* When to call membership_wake(). */
+    uint64_t awaited_store;   /* The store of the leader's assignment, or 0. */
+    uint64_t departure_store; /* The store of who is left, while it is under way. */
+    bool departure_unstored;
+    bool was_rebalancing; /* When the record that it was restored from was saved. */
+    int64_t wake_ms;      /* When to call membership_wake(). */
 };
 
 struct group_step {
@@ -124,7 +127,9 @@ int16_t membership_heartbeat(struct membership *group, struct group_step *step,
 int16_t membership_allow_commit(struct membership *group, struct group_step *step,
                                 struct member_claim claim);
 
-/* The record that stands for a group which is Empty or has an assignment. It borrows from both. */
+/* The record that stands for the group. It borrows from both. One that is preparing a rebalance is
+ * saved without its newcomers and without a leader, and starts that rebalance again when resumed.
+ */
 struct group_value membership_save(const struct membership *group, struct arena *arena);
 /* Replaces the group with a saved one. False if that contradicts itself. */
 MUST_USE bool membership_restore(struct membership *group, const struct group_value *value);

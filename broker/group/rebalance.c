@@ -28,6 +28,15 @@ uint64_t rebalance_store(struct membership *group, struct group_step *step)
     return step->store;
 }
 
+void rebalance_store_departures(struct membership *group, struct group_step *step)
+{
+    if (!group->departure_unstored || group->departure_store != 0)
+        return;
+    group->departure_unstored = false;
+    if (group->state == GROUP_PREPARING && group->protocol.data != NULL && step->store == 0)
+        group->departure_store = rebalance_store(group, step);
+}
+
 static void start_generation(struct membership *group, struct group_step *step)
 {
     /* A negative generation would mean "not a member" in a commit. */
@@ -139,6 +148,8 @@ void membership_leave(struct membership *group, struct group_step *step,
     if (gone != NULL && group->state != GROUP_EMPTY)
         rebalance(group, step, gone->member_id.size > 0 ? gone->member_id : gone->instance_id,
                   "left");
+    group->departure_unstored |= gone != NULL;
+    rebalance_store_departures(group, step);
 }
 
 static void end_phase(struct membership *group, struct group_step *step)
@@ -185,6 +196,8 @@ static void end_sessions(struct membership *group, struct group_step *step)
     if (group->members.count < member_count ||
         (group->pending.count < pending_count && group->state == GROUP_PREPARING))
         rebalance(group, step, leat_str("a member"), "was removed");
+    group->departure_unstored |= group->members.count < member_count;
+    rebalance_store_departures(group, step);
 }
 
 void membership_wake(struct membership *group, struct group_step *step)
@@ -205,6 +218,8 @@ void membership_resume(struct membership *group, struct group_step *step)
         session_renew(group, step, member);
     if (group->members.count > (size_t)step->settings->group_max_size)
         rebalance(group, step, leat_str("group.max.size"), "is now smaller than the group");
+    else if (group->was_rebalancing)
+        rebalance(group, step, leat_str("a member"), "had gone under the last coordinator");
 }
 
 void membership_dismiss(struct membership *group, struct group_step *step)

@@ -75,5 +75,8 @@ void rebalance(struct membership *group, struct group_step *step, leat_bytes mem
                const char *reason);
 void rebalance_set_state(struct membership *group, const struct group_step *step,
                          enum group_state state);
+/* Stores who is left after a departure, one store at a time. Otherwise a failover before the next
+ * generation would bring the member back, to hold its partitions for a whole session. */
+void rebalance_store_departures(struct membership *group, struct group_step *step);
 /* Asks the caller to store the group, and returns the store's number. */
 uint64_t rebalance_store(struct membership *group, struct group_step *step);

@@ -4,15 +4,18 @@
 
 struct group_value membership_save(const struct membership *group, struct arena *arena)
 {
+    bool preparing = group->state == GROUP_PREPARING;
     struct group_value value = {
         .protocol_type = group->protocol_type,
         .generation = group->generation,
         .protocol = group->protocol,
-        .leader = group->leader == NULL ? leat_str(NULL) : group->leader->id,
+        .leader = group->leader == NULL || preparing ? leat_str(NULL) : group->leader->id,
         .state_since_ms = group->state_since_ms,
         .members.items = ARENA_NEW(arena, struct saved_member, group->members.count),
     };
-    TABLE_EACH (struct group_member, member, &group->members)
+    TABLE_EACH (struct group_member, member, &group->members) {
+        if (preparing && member->is_new)
+            continue;
         value.members.items[value.members.count++] = (struct saved_member){
             .id = member->id,
             .instance_id = member->instance_id,
@@ -23,6 +26,7 @@ struct group_value membership_save(const struct membership *group, struct arena 
             .metadata = group_member_metadata(member, group->protocol),
             .assignment = member->assignment,
         };
+    }
     return value;
 }
 
@@ -59,6 +63,9 @@ bool membership_restore(struct membership *group, const struct group_value *valu
     for (size_t i = 0; i < value->members.count; i++)
         if (!restore_member(group, &value->members.items[i]))
             return false;
+    group->was_rebalancing = value->leader.data == NULL;
+    if (group->was_rebalancing)
+        return true;
     group->leader = table_get(&group->members, value->leader);
     return group->leader != NULL;
 }

@@ -105,6 +105,11 @@ void membership_sync(struct membership *group, struct group_step *step, struct r
 void membership_stored(struct membership *group, struct group_step *step, uint64_t store,
                        int16_t error)
 {
+    if (store == group->departure_store) {
+        group->departure_store = 0;
+        rebalance_store_departures(group, step);
+        return;
+    }
     if (store == group->awaited_store) {
         finish_assignment(group, step, error);
         return;

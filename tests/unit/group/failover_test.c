@@ -39,6 +39,27 @@ START_TEST(members_carry_on_in_their_generation_after_a_failover)
 }
 END_TEST
 
+START_TEST(members_that_have_left_stay_gone_after_a_failover)
+{
+    struct rig *rig = rig_start();
+    struct client a = {0}, b = {0}, c = {0};
+    SETTLE(&a, &b, &c);
+    rig->hold_writes = true;
+    ck_assert_int_eq(leave(&a), KAFKA_NONE);
+    ck_assert_int_eq(leave(&b), KAFKA_NONE);
+    ck_assert_uint_eq(rig_unfinished_writes(), 1);
+    rig->hold_writes = false;
+    rig_pass_ms(0);
+    rig_elect(true);
+    ck_assert_int_eq(heartbeat(&b), KAFKA_UNKNOWN_MEMBER_ID);
+    ck_assert_int_eq(heartbeat(&c), KAFKA_REBALANCE_IN_PROGRESS);
+    ck_assert_int_eq(COMMIT(.client = &c), KAFKA_NONE);
+    SETTLE(&c);
+    ck_assert_uint_eq(describe("g").members.count, 1);
+    rig_stop();
+}
+END_TEST
+
 START_TEST(a_deposed_coordinator_sends_away_all_who_wait)
 {
     struct rig *rig = rig_start();
@@ -188,6 +209,7 @@ START_TEST(the_sweep_keeps_the_offsets_of_a_topic_that_it_has_not_heard_of)
 END_TEST
 
 TEST_SUITE(failover, members_carry_on_in_their_generation_after_a_failover,
+           members_that_have_left_stay_gone_after_a_failover,
            a_deposed_coordinator_sends_away_all_who_wait,
            an_assignment_that_is_being_stored_is_not_handed_out_by_a_deposed_coordinator,
            a_new_coordinator_reads_only_once_its_whole_log_is_committed,
