@@ -107,6 +107,14 @@ static void note_synced(struct partition *partition, size_t place, int64_t end, 
          &(struct isr_event){.kind = ISR_SYNCED, .replica = place, .end = end, .start = start});
 }
 
+bool leader_is_undisputed(const struct leader *leader)
+{
+    for (size_t i = 0; i < leader->isr.count; i++)
+        if (i != leader->isr.leader && leader->isr.replicas[i].in_sync && !leader->feeds[i].agreed)
+            return false;
+    return leader->isr.has_minimum;
+}
+
 void leader_synced(struct partition *partition)
 {
     struct log_bounds bounds = log_bounds(partition_log(partition));

@@ -39,6 +39,8 @@ struct leader {
 /* Starts leading, or goes on with the partition's new assignment in the same epoch. */
 void leader_assign(struct partition *partition, bool compacted, bool new_version);
 void leader_resign(struct partition *partition);
+/* Whether every replica that could lead next has dropped what this one lacks. */
+bool leader_is_undisputed(const struct leader *leader);
 /* NULL if there is none. */
 struct feed *leader_feed(struct partition *partition, const struct link *link);
 

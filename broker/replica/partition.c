@@ -198,6 +198,14 @@ static int16_t check_append(struct partition *partition, struct append_terms ter
         return KAFKA_NOT_LEADER_OR_FOLLOWER;
     }
     int16_t error = producers_check(&partition->producers, header, original, err);
+    /* A producer takes that error as proof that no earlier attempt was stored, and sends the batch
+     * again under a new number. The next leader might then have both. */
+    if (error == KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER && partition->leader != NULL &&
+        !leader_is_undisputed(partition->leader)) {
+        error_set(err, LEAT_REFUSED,
+                  "too few replicas agree with this leader to judge the sequence");
+        return KAFKA_NOT_ENOUGH_REPLICAS;
+    }
     if (error != KAFKA_NONE || *original != NULL || !terms.needs_minimum ||
         assignment_has_minimum(assignment))
         return error;
@@ -240,7 +248,8 @@ struct append_outcome partition_append(struct partition *partition, const struct
         else if (!outcome.blocked)
             outcome.error = KAFKA_STORAGE_ERROR;
     }
-    if (outcome.error == KAFKA_STORAGE_ERROR || outcome.error == KAFKA_NOT_ENOUGH_REPLICAS)
+    if (outcome.error == KAFKA_STORAGE_ERROR || outcome.error == KAFKA_NOT_ENOUGH_REPLICAS ||
+        outcome.error == KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER)
         producers_note_refusal(&partition->producers, header, now_ms);
     log_unlock(log);
     if (outcome.error == KAFKA_NONE && !outcome.blocked) {

@@ -281,11 +281,11 @@ void producers_truncate(struct producers *producers, int64_t end, bool wholly)
 void producers_note_refusal(struct producers *producers, const struct batch_header *header,
                             int64_t now_ms)
 {
-    if (header->producer_id < 0 || !admits_strangers(producers) ||
-        find(producers, header->producer_id) != NULL)
+    if (header->producer_id < 0 || find(producers, header->producer_id) != NULL)
         return;
+    int32_t next_sequence = admits_strangers(producers) ? header->base_sequence : 0;
     struct producer *producer = add(producers, header->producer_id, header->producer_epoch);
-    producer->next_sequence = header->base_sequence;
+    producer->next_sequence = next_sequence;
     producer->heard_ms = now_ms;
 }
 

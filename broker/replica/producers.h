@@ -44,8 +44,8 @@ int16_t producers_check(const struct producers *producers, const struct batch_he
 /* For every batch of the log, in order, with a producer or without. */
 void producers_note_append(struct producers *producers, const struct batch_header *header,
                            int64_t append_ms);
-/* A batch that passed the check could not be stored. Later ones must wait for its retry. This
- * does on one node what P2 no longer can. */
+/* A batch was not stored. Later ones must wait for its retry, even if P2 has ceased to hold, or
+ * ceases before they come. */
 void producers_note_refusal(struct producers *producers, const struct batch_header *header,
                             int64_t now_ms);
 /* Producers may come from an earlier topic of the same name, at any sequence. No error would do for

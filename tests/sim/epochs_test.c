@@ -203,6 +203,32 @@ START_TEST(r8_the_next_leader_gives_each_of_the_last_five_batches_its_first_offs
 }
 END_TEST
 
+/* Told that the second is out of order, its producer would send it again under a new number. */
+START_TEST(r8_no_batch_is_called_out_of_order_while_the_next_leader_may_have_it)
+{
+    for (struct runs runs = runs_of("epochs", "45", 2); runs_next(&runs);) {
+        struct world *world = runs.world;
+        struct cast cast =
+            given_a_partition(world, (struct topic_rules){.replicas = 2, .min_in_sync = 2});
+        int64_t producer = new_producer_id(cast.a);
+        struct bare_batch first = bare_batch(&cast, producer, 0, (struct sent){0});
+        struct bare_batch second = bare_batch(&cast, producer, 1, (struct sent){0});
+        world_cut(world, cast.a->host.bit, cast.b->host.bit);
+        EXPECT(world, bare_produce(&first, cast.a, 1) == KAFKA_NONE);
+        EXPECT(world, bare_produce(&second, cast.a, 1) == KAFKA_NONE);
+        node_take_down(cast.a, END_CLEANLY);
+        await_leader(&cast, cast.b);
+        EXPECT(world, bare_produce(&second, cast.b, ACKS_ALL) == KAFKA_NOT_ENOUGH_REPLICAS);
+
+        node_take_down(cast.b, END_CLEANLY);
+        node_bring_up(cast.a);
+        await_leader(&cast, cast.a);
+        expect_full_recovery(world);
+        EXPECT(world, second.sent->offset == 1);
+    }
+}
+END_TEST
+
 START_TEST(r8_a_duplicate_is_acknowledged_only_once_its_original_is_committed)
 {
     for (struct runs runs = runs_of("epochs", "235", 2); runs_next(&runs);) {
@@ -230,4 +256,5 @@ TEST_SUITE(epochs, r1_a_follower_keeps_what_lies_beyond_its_watermark_when_the_l
            r6_a_replaced_leader_that_still_has_its_lease_gives_no_end,
            r7_truncation_rolls_back_a_producers_sequence_and_the_table_of_epochs,
            r8_the_next_leader_gives_each_of_the_last_five_batches_its_first_offset,
+           r8_no_batch_is_called_out_of_order_while_the_next_leader_may_have_it,
            r8_a_duplicate_is_acknowledged_only_once_its_original_is_committed);

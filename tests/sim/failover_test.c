@@ -111,6 +111,7 @@ static struct sim_node *fail_over(const struct cast *cast)
     node_end(cast->a, END_BY_KILL);
     await_leader(cast, next);
     world_await_health(cast->world);
+    world_run_for(cast->world, 100 * MS);
     return next;
 }
 
@@ -146,6 +147,7 @@ START_TEST(r16_a_new_producers_batch_does_not_overtake_one_that_was_refused)
         struct bare_batch first = bare_batch(&cast, producer, 0, (struct sent){0});
         struct bare_batch second = bare_batch(&cast, producer, 1, (struct sent){0});
         EXPECT(world, bare_produce(&first, cast.c, ACKS_ALL) == KAFKA_NOT_LEADER_OR_FOLLOWER);
+        world_run_for(world, 100 * MS);
         struct sim_node *leader = runs.turn == 0 ? cast.a : fail_over(&cast);
         EXPECT(world,
                bare_produce(&second, leader, ACKS_ALL) == KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER);

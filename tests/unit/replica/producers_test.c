@@ -130,6 +130,19 @@ START_TEST(a_batch_cannot_overtake_a_first_one_that_was_refused)
 }
 END_TEST
 
+START_TEST(a_stranger_that_was_refused_is_not_admitted_because_another_has_been_forgotten)
+{
+    struct producers producers = {0};
+    send(&producers, (struct sent){7, 0, 0, 1}, 0);
+    struct batch_header refused = header_of((struct sent){99, 0, 3, 2}, 0);
+    producers_note_refusal(&producers, &refused, 10);
+    ck_assert(producers_expire(&producers, 5));
+    ck_assert_int_eq(send(&producers, (struct sent){99, 0, 5, 1}, 1),
+                     KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER);
+    producers_free(&producers);
+}
+END_TEST
+
 START_TEST(the_longest_silent_producers_are_forgotten_first)
 {
     struct producers producers = {0};
@@ -314,4 +327,5 @@ TEST_SUITE(producers, a_stranger_starts_at_zero_unless_a_producer_may_have_been_
            an_older_retry_is_known_to_be_stored_as_far_back_as_there_is_no_gap,
            a_higher_epoch_starts_at_zero_and_fences_the_lower, sequences_wrap_to_zero,
            a_batch_cannot_overtake_a_first_one_that_was_refused,
+           a_stranger_that_was_refused_is_not_admitted_because_another_has_been_forgotten,
            the_longest_silent_producers_are_forgotten_first);
