@@ -10,6 +10,8 @@
 #include <stdlib.h>
 
 #define PAUSE_MS 1000
+/* It asks even then, because the leader's start may be what frees the disk. */
+#define FULL_DISK_PAUSE_MS 3000
 
 enum state {
     SETTLING, /* It asks as soon as its cuts are on disk. */
@@ -29,7 +31,7 @@ struct follower {
     int64_t acked_end;
     int64_t acked_start;
     int64_t cut_end;
-    int32_t pause_ms;
+    int32_t paused_ms;
     enum state state;
     bool has_cut;   /* Since it last agreed. */
     bool blocked;   /* It is on the link's agenda. */
@@ -86,7 +88,7 @@ static void pause_after(struct partition *partition, const leat_error *cause)
                   cause->message);
     backlog_clear(&follower->backlog);
     follower->state = PAUSED;
-    follower->pause_ms = PAUSE_MS;
+    follower->paused_ms = 0;
     send(partition, &(struct message){.kind = MESSAGE_LEAVE});
     replication_tick_soon(partition);
 }
@@ -96,11 +98,9 @@ void follower_tick(struct partition *partition, int32_t elapsed_ms)
     struct follower *follower = partition->follower;
     if (follower->state != PAUSED)
         return;
-    follower->pause_ms -= elapsed_ms;
-    if (follower->pause_ms <= 0 && !follower->policy.essential &&
-        store_statistics(partition->replication->broker->store).disk_full)
-        follower->pause_ms = PAUSE_MS;
-    if (follower->pause_ms <= 0)
+    follower->paused_ms += elapsed_ms;
+    bool full = store_statistics(partition->replication->broker->store).disk_full;
+    if (follower->paused_ms >= (full ? FULL_DISK_PAUSE_MS : PAUSE_MS))
         ask(partition);
     else
         replication_tick_soon(partition);

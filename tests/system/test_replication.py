@@ -9,7 +9,7 @@ import raw_requests
 from frames import Connection, Error, frame
 from harness import wait_for
 from scrape import scrape
-from logs import BRISK, fill, flip_a_byte, numbers, produce, read, segments, small_mount
+from logs import BRISK, flip_a_byte, numbers, produce, read, segments, small_mount
 
 
 def counted(cluster, name):
@@ -193,18 +193,17 @@ def test_other_records_damaged_on_each_replica_are_all_repaired(make_cluster):
         assert "no damage" in node.leat("log", "verify", node.data).stdout
 
 
-def test_a_follower_with_a_full_disk_leaves_the_set_at_once_and_comes_back(make_cluster, tmp_path):
+def test_a_follower_with_a_full_disk_leaves_at_once_and_retention_frees_it(make_cluster, tmp_path):
     patient = {"replica.lag.time.max.ms": 600000, "log.journal.bytes": 1 << 20}
-    cluster = make_cluster(3, {**patient, "log.reserve.bytes": 2 << 20})
+    cluster = make_cluster(3, {**BRISK, **patient, "log.reserve.bytes": 2 << 20})
     with small_mount(tmp_path / "disk") as disk:
         cramped = cluster[3]
         cramped.data = disk
         cluster.start()
-        cluster.leat("topic", "create", "kept", "-p", 3)
-        index = next(i for i in range(3) if cluster.leader("kept", i) is not cramped)
-        fill(disk / "filler")
-        produce(cluster.leat, "kept", numbers(300), "--partition", index)
+        cluster.leat("topic", "create", "bulky", "-p", 3)
+        index = next(i for i in range(3) if cluster.leader("bulky", i) is not cramped)
+        produce(cluster.leat, "bulky", ["x" * 100_000] * 130, "--partition", index)
         assert counted(cluster, "evictions") > 0
-        (disk / "filler").unlink()
-        assert_logs_are_identical(cluster, "kept")
+        cluster.leat("topic", "alter", "bulky", "--set", "retention.ms=1")
+        cluster.await_health()
         cramped.stop()

@@ -2,7 +2,7 @@
 #include "common/base/rng.h"
 #include "tests/unit/harness.h"
 
-#define LAG_MS 1000
+#define LAG_MS INT64_C(1000)
 #define TICK_MS 100
 #define ALL 7
 #define NOTHING (-1)
