@@ -80,7 +80,8 @@ class Trial:
     def settle(self) -> None:
         self.cluster.await_health(self.topics)
         moment = time.monotonic() + AFTERMATH_S
-        wait_for(lambda: all(p.is_flowing_after(moment) for p in self.producers), "every client")
+        for producer in self.producers:
+            wait_for(partial(producer.is_flowing_after, moment), producer.client.name)
 
     def victim(self, is_controller: bool) -> Broker:
         controller = self.cluster.controller()
