@@ -5,6 +5,7 @@ import raw_requests as raw
 from batches import build
 from frames import Connection, Error
 from harness import wait_for
+from scrape import scrape
 
 
 def send(connection, sequence):
@@ -28,7 +29,7 @@ def test_batches_in_flight_behind_a_refused_one_get_its_error(cluster):
     cluster.leat("topic", "create", "orders", "--set", "min.insync.replicas=3")
     leader = cluster.leader("orders")
     next(node for node in cluster if node is not leader).stop()
+    wait_for(lambda: scrape(leader)["leat_partitions_under_minimum"])
     with Connection(leader.address) as connection:
-        wait_for(lambda: send(connection, 0) == Error.NOT_ENOUGH_REPLICAS)
-        errors = [send(connection, sequence) for sequence in range(1, 6)]
-    assert errors == [Error.NOT_ENOUGH_REPLICAS] * 4 + [Error.OUT_OF_ORDER_SEQUENCE_NUMBER]
+        errors = [send(connection, sequence) for sequence in range(6)]
+    assert errors == [Error.NOT_ENOUGH_REPLICAS] * 5 + [Error.OUT_OF_ORDER_SEQUENCE_NUMBER]
