@@ -48,6 +48,7 @@ class History:
         self.acked: set[str] = set()
         self.refused: set[str] = set()
         self.values: dict[Place, str] = {}
+        self._places: dict[Place, Place] = {}  # One copy of each, for all the sets.
         self.conflicts: list[str] = []
         self.read: defaultdict[str, set[Place]] = defaultdict(set)
         self.passes: defaultdict[str, set[Place]] = defaultdict(set)
@@ -87,6 +88,7 @@ class History:
                 raise ValueError(f"{process} has a line that is no event: {line!r}")
 
     def _see(self, process: str, place: Place, value: str) -> Place:
+        place = self._places.setdefault(place, place)
         first = self.values.setdefault(place, value)
         if first != value:
             self.conflicts.append(f"{at(place)} is {first}, and to {process} it is {value}")

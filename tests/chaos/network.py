@@ -1,7 +1,7 @@
 """A bridge, and a network namespace for each node, with links that can be cut one way at a time.
 
-It is built inside namespaces that launch.py has unshared. Nothing of it shows outside, no packet can
-leave it, and the kernel takes it down when its last process ends."""
+It is built inside namespaces that launch.py has unshared. Nothing of it shows outside, no packet
+can leave it, and the kernel takes it down when its last process ends."""
 
 import json
 import subprocess
