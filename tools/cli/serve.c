@@ -96,9 +96,9 @@ static leat_status set_from_flags(struct service *service, struct invocation *ca
                  {"--listen", "listeners", options->listen},
                  {"--advertise", "advertised.listeners", options->advertise},
                  {"--node-id", "node.id", options->node_id},
-{"--peer-listen", "peer.listen", options->peer_listen},
-{"--peers", "peers", options->peers},
-{"--join", "join", options->join}};
+                 {"--peer-listen", "peer.listen", options->peer_listen},
+                 {"--peers", "peers", options->peers},
+                 {"--join", "join", options->join}};
     for (size_t i = 0; i < COUNT_OF(flags); i++) {
         call->misused = flags[i].value != NULL &&
                         settings_set(&service->settings, flags[i].setting, flags[i].value,
@@ -251,7 +251,8 @@ static const struct flag flags[] = {
              "plus 2)"},
     {FLAG("node-id", 0, FLAG_TEXT, struct options, node_id), .value_name = "N",
      .variable = "LEAT_NODE_ID",
-     .help = "This node's id, which the data folder remembers (default 1, or the entry of --peers that has its peer address)"},
+     .help = "This node's id, which the data folder remembers (default 1, or the entry of --peers "
+             "that has its peer address)"},
     {FLAG("peers", 0, FLAG_TEXT, struct options, peers), .value_name = "ID@HOST:PORT,...",
      .variable = "LEAT_PEERS",
      .help = "The peer addresses of the nodes that found a cluster, this one's included"},
@@ -274,7 +275,8 @@ static const struct flag flags[] = {
 const struct command serve_command = {
     .name = "serve",
     .summary = "Run a broker",
-    .description = "Runs a broker until SIGTERM or SIGINT, which hand its partitions to other nodes, sync its data and exit 0. Once it "
+    .description = "Runs a broker until SIGTERM or SIGINT, which hand its partitions to other "
+                   "nodes, sync its data and exit 0. Once it "
                    "accepts requests it prints "
                    "\"ready kafka=HOST:PORT http=HOST:PORT\" on standard output.\n\n"
                    "Settings have Kafka's names. A variable such as LEAT_NUM_PARTITIONS sets one "
