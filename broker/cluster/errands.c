@@ -112,7 +112,8 @@ static void answer_survey(struct member *member)
             struct log_reach reach = partition_reach(topic->partitions[i]);
             message.answers.items[message.answers.count++] =
                 (struct survey_answer){state->id,        i,         assignment->leader_epoch,
-                                       reach.last_epoch, reach.end, reach.high_watermark};
+                                       reach.last_epoch, reach.end, reach.high_watermark,
+                                       reach.start};
             if (message.answers.count == MAX_MESSAGE_ROWS)
                 send_answers(member, &message);
         }

@@ -121,14 +121,16 @@ size_t ballot_longest(const struct ballot *ballot)
 
 /* A later epoch says nothing for a replica outside the last set: a deposed leader may end in one
  * and still lack records of an earlier epoch that its successor committed. It wins only if it has
- * all that the best of the set has and more, or has seen records committed that that one lacks. */
+ * all that the best of the set has and more, or has seen records committed that that one lacks;
+ * and never if it has missed a deletion, which its election would undo. */
 static size_t best_of(const struct ballot *ballot, replica_set last_set)
 {
     size_t best = longest_of(ballot, ballot->answered & last_set);
     for (size_t i = 0; i < MAX_REPLICAS; i++) {
         const struct survey_answer *other = &ballot->answers[i];
         const struct survey_answer *held = &ballot->answers[best];
-        if ((ballot->answered & replica_bit(i)) != 0 &&
+        bool is_fit = (last_set & replica_bit(i)) != 0 || other->start >= held->start;
+        if ((ballot->answered & replica_bit(i)) != 0 && is_fit &&
             ((other->last_epoch == held->last_epoch && other->end > held->end) ||
              other->high_watermark > held->end))
             best = i;
@@ -157,8 +159,8 @@ struct verdict ballot_verdict(const struct ballot *ballot, const struct assignme
     if (ballot->answered == 0 || (ballot->answered != ballot->up && !grace_is_over))
         return (struct verdict){ELECTION_NONE, 0};
     if ((last_set & ~ballot->answered) == 0) {
-        bool wiped = assignment->doubted == last_set &&
-                     ballot->answers[longest_of(ballot, last_set)].last_epoch < 0;
+        const struct survey_answer *best = &ballot->answers[longest_of(ballot, last_set)];
+        bool wiped = assignment->doubted == last_set && best->last_epoch < 0 && best->start == 0;
         if (!wiped)
             return (struct verdict){ELECTION_SURVEYED, best_of(ballot, last_set)};
         if (ballot->answered == assignment_all(assignment))

@@ -106,7 +106,8 @@ struct log_reach partition_reach(struct partition *partition)
 {
     struct log *log = partition_lock(partition);
     struct partition_view view = partition_locked_view(partition);
-    struct log_reach reach = {log_last_epoch(log), view.bounds.durable_end, view.high_watermark};
+    struct log_reach reach = {log_last_epoch(log), view.bounds.durable_end, view.high_watermark,
+                              view.bounds.start};
     log_unlock(log);
     return reach;
 }

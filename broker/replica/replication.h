@@ -25,6 +25,7 @@ struct log_reach {
     int32_t last_epoch; /* -1 if it never held a record. */
     int64_t end;        /* Synced. */
     int64_t high_watermark;
+    int64_t start;
 };
 
 struct log_reach partition_reach(struct partition *partition);

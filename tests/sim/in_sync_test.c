@@ -109,6 +109,29 @@ START_TEST(r4_when_all_are_in_doubt_the_last_set_is_awaited_and_the_longest_log_
 }
 END_TEST
 
+/* The replica that left early has all its records, and the others have lost some of theirs. */
+START_TEST(r4_a_longer_log_that_has_missed_a_deletion_is_not_elected)
+{
+    uint64_t longer = 0;
+    struct runs runs = runs_of("in_sync", "3", 8);
+    while (runs_next(&runs)) {
+        struct world *world = runs.world;
+        struct cast cast = given_a_partition(world, (struct topic_rules){.unsynced = true});
+        world_produce(world, cast.partition, 10, 3000);
+        node_take_down(cast.b, END_CLEANLY);
+        world_delete_records(world, cast.partition, 1);
+        world_end_all(world, END_BY_POWER_CUT);
+        node_bring_up(cast.b);
+        WORLD_AWAIT(world, leader_of(world, cast.partition) == NULL);
+        struct sim_node *leader = await_leader_after(&cast, NULL);
+        EXPECT(world, leader != cast.b);
+        longer += replica_on(&cast, leader)->bounds.end < 10;
+        expect_full_recovery(world);
+    }
+    EXPECT_OVER_ALL(runs, longer > 0);
+}
+END_TEST
+
 START_TEST(r4_only_a_wiped_or_damaged_metadata_log_loses_its_vote)
 {
     for (struct runs runs = runs_of("in_sync", "35", 3); runs_next(&runs);) {
@@ -292,6 +315,7 @@ TEST_SUITE(in_sync, r3_the_last_replica_standing_does_not_lead_once_it_has_lost_
            r4_a_replica_that_may_have_lost_records_is_out_of_sync_until_it_has_caught_up,
            r4_a_power_cut_leaves_no_hole_where_a_topic_went_without_syncs,
            r4_when_all_are_in_doubt_the_last_set_is_awaited_and_the_longest_log_leads,
+           r4_a_longer_log_that_has_missed_a_deletion_is_not_elected,
            r4_only_a_wiped_or_damaged_metadata_log_loses_its_vote,
            r4_every_restart_takes_a_new_leader_epoch,
            r5_a_follower_counts_until_its_eviction_is_committed,

@@ -127,7 +127,7 @@ START_TEST(an_answer_counts_only_for_its_epoch_and_its_run)
     sandbox_create(s, "t", NODES(1, 2, 3));
     sandbox_set_in_sync(s, "t", NODES(1, 2));
     sandbox_fence(s, NODES(1, 2));
-    struct survey_answer answer = {sandbox_topic(s, "t")->id, 0, 0, 0, 5, 5};
+    struct survey_answer answer = {sandbox_topic(s, "t")->id, 0, 0, 0, 5, 5, 0};
     survey_note(&survey, &s->metadata, 3, 1, &answer, 10);
     ck_assert_uint_eq(ballot_of(s, &survey).answered, 0);
     answer.leader_epoch = 1;
