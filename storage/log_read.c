@@ -22,6 +22,7 @@ struct chunk {
     size_t span;
     size_t at;              /* In `bytes`. */
     int64_t segment_end;    /* When it was picked. The plan's limit is no greater. */
+    int64_t last_append_ms; /* Of the segment, as of the plan. */
     uint32_t bad_header_at; /* Where the damage starts in the span that was last salvaged. */
     struct damage damage;
 };
@@ -49,6 +50,7 @@ static leat_status plan_chunk(struct chunk *chunk, bool cached_only, leat_error 
     for (uint32_t searched_blocks = 0;;) {
         log_lock(log);
         struct index_extent extent = segment->index;
+        chunk->last_append_ms = segment->last_append_ms;
         bool in_memory =
             extent.blocks == searched_blocks || plan->key.offset >= extent.indexed_offset;
         if (in_memory)
@@ -215,10 +217,14 @@ static bool has_room(const struct gather *gather, size_t size)
     return have + size <= gather->read->max_bytes || (have == 0 && gather->read->at_least_one);
 }
 
+/* A span knows only when its first batch came. A copy that was dated early would expire early. */
 static void note_time(struct gather *gather, const struct batch_header *header)
 {
     struct log_batches *batches = gather->batches;
-    int64_t append_ms = gather->chunk.plan.spans.items[gather->chunk.span].append_ms;
+    const struct span *span = &gather->chunk.plan.spans.items[gather->chunk.span];
+    int64_t append_ms = span->append_ms;
+    if (header->base_offset > span->base_offset)
+        append_ms = MAX(append_ms, MIN(append_ms + SPAN_MAX_AGE_MS, gather->chunk.last_append_ms));
     size_t count = batches->times.count;
     if (count == 0 || batches->times.items[count - 1].append_ms != append_ms)
         *VECTOR_PUSH(&batches->times) = (struct append_mark){header->base_offset, append_ms};

@@ -208,7 +208,7 @@ START_TEST(a_copy_keeps_its_gaps_times_and_purged_end_and_never_goes_back)
     struct log_batches batches;
     struct log_read read = {.offset = 5, .limit = 21, .max_bytes = 1000, .with_times = true};
     ck_assert_ok(log_read(rig->log, &read, &batches, &rig->err), &rig->err);
-    const struct append_mark expected[] = {{8, 5000}, {20, 2000}};
+    const struct append_mark expected[] = {{8, 5000}, {9, 5999}, {20, 2000}};
     ck_assert_uint_eq(batches.times.count, COUNT_OF(expected));
     ck_assert(memcmp(batches.times.items, expected, sizeof expected) == 0);
     log_batches_free(&batches);
