@@ -80,15 +80,17 @@ static bool is_worth_asking(const struct scouts *scouts, const struct scout *sco
 }
 
 /* The first in the round that is up and not silent. On the way it has one dial under way, which
- * is waited for only if nobody else is up. */
+ * is waited for only if nobody else is up. A dial that has failed before is not that one, or a few
+ * dead addresses in a row would keep the round from ever getting past them. */
 static struct link *search(struct scouts *scouts, bool is_choosy, bool *is_dialling)
 {
+    bool is_hopeful = false;
     for (size_t step = 0; step < scouts->all.count; step++) {
         size_t at = (scouts->current + step) % scouts->all.count;
         struct link *link = &scouts->all.items[at]->link;
         if (!is_worth_asking(scouts, scouts->all.items[at], is_choosy))
             continue;
-        if (!*is_dialling)
+        if (!is_hopeful)
             link_ready(link);
         if (link->state == LINK_DOWN || link_is_silent(link))
             continue;
@@ -97,6 +99,7 @@ static struct link *search(struct scouts *scouts, bool is_choosy, bool *is_diall
             return link;
         }
         *is_dialling = true;
+        is_hopeful |= link->failure.status == LEAT_OK;
     }
     return NULL;
 }

@@ -211,6 +211,33 @@ START_TEST(a_leader_that_is_asked_to_stop_costs_a_twentieth_of_a_second)
 }
 END_TEST
 
+/* The producer's list ends in three addresses where nobody listens. It needs a second node to
+ * confirm that the topic is a new one, and has a connection only to the last that is alive. */
+START_TEST(dead_addresses_do_not_keep_a_client_from_asking_another_node)
+{
+    for (struct runs runs = runs_of("failover", "3", 3); runs_next(&runs);) {
+        struct world *world = runs.world;
+        struct topic_history *topic = world_add_topic(
+            world, (struct topic_rules){.partition_count = 1, .replicas = 1, .placement = {3}});
+        uint32_t producer = world->producers[0].seat.host.bit;
+        world_produce(world, topic->partitions, 1, 100);
+        for (size_t i = 0; i < 2; i++) {
+            node_take_down(&world->nodes[i], END_BY_KILL);
+            world_cut(world, producer, world->nodes[i].host.bit);
+            world_run_for(world, 6 * SECONDS);
+            world_await_health(world);
+        }
+        world_delete_topic(world, topic);
+        topic->rules.placement[0] = 1;
+        world_create_topic(world, topic);
+        world_mend(world);
+        int64_t mended_us = world->schedule.now_us;
+        world_produce(world, topic->partitions, 1, 100);
+        EXPECT(world, world->schedule.now_us - mended_us < 3 * SECONDS);
+    }
+}
+END_TEST
+
 START_TEST(leadership_returns_to_the_preferred_replica)
 {
     for (struct runs runs = runs_of("failover", "35", 1); runs_next(&runs);) {
@@ -292,5 +319,6 @@ TEST_SUITE(failover,
            r16_a_new_producers_batch_does_not_overtake_one_that_was_refused,
            a_killed_leader_costs_a_quarter_of_a_second, a_frozen_leader_costs_a_second_and_a_half,
            a_leader_that_is_asked_to_stop_costs_a_twentieth_of_a_second,
+           dead_addresses_do_not_keep_a_client_from_asking_another_node,
            leadership_returns_to_the_preferred_replica, a_busy_and_healthy_cluster_elects_nobody,
            the_traffic_of_an_idle_cluster_does_not_grow_with_its_partitions);
