@@ -106,6 +106,15 @@ static void complete_if_ready(struct assignment *assignment, int32_t setting)
     assignment->adding = 0;
 }
 
+static bool has_lost_a_replica(const struct assignment *assignment, const struct assignment *before)
+{
+    for (size_t i = 0; i < before->replica_count; i++) {
+        if (assignment_bit_of(assignment, before->replicas[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* Draws the consequences of a change. */
 static void settle(struct assignment *assignment, const struct assignment *before, int32_t setting)
 {
@@ -115,7 +124,7 @@ static void settle(struct assignment *assignment, const struct assignment *befor
         minimum_of(assignment->replica_count - replica_set_size(assignment->adding), setting);
     if (assignment->leader != NO_NODE && assignment_has_minimum(assignment))
         assignment->eligible = assignment->crashed = assignment->doubted = 0;
-    if (assignment->leader != before->leader)
+    if (assignment->leader != before->leader || has_lost_a_replica(assignment, before))
         assignment->leader_epoch = before->leader_epoch + 1;
     if (!is_same(assignment, before))
         assignment->version = before->version + 1;

@@ -88,8 +88,7 @@ void promise_review(struct world *world, struct partition_facts *partition)
     }
     enum loss loss = any_lost ? loss_of(partition) : LOST_NOTHING;
     if (loss != LOST_NOTHING)
-        suspend(world, partition, loss == LOST_CACHE ? FORGET_FRAGILE : FORGET_ALL,
-                assignment->leader_epoch);
+        suspend(world, partition, loss == LOST_CACHE ? FORGET_FRAGILE : FORGET_ALL, -1);
     else if (partition->suspended && may_resume(partition))
         resume(world, partition);
 }

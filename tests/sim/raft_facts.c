@@ -75,6 +75,9 @@ static void check_leader(struct sim_node *node)
     struct quorum_status status = quorum_status(node->broker->quorum);
     while (insides->raft_leaders.count <= (size_t)status.term)
         *VECTOR_PUSH(&insides->raft_leaders) = NO_NODE;
+    /* A leader starts with what it knew as a follower, which perhaps no node has applied. */
+    if (status.leader != NO_NODE && insides->raft_leaders.items[status.term] == NO_NODE)
+        insides->raft_commit_index = MAX(insides->raft_commit_index, status.commit_index);
     int32_t *leader = &insides->raft_leaders.items[status.term];
     if (*leader == NO_NODE && status.leader != NO_NODE) {
         *leader = status.leader;

@@ -86,6 +86,31 @@ static void restart_with_other_settings(struct sim_node *node)
         swarm_draw_node(node);
 }
 
+/* Two replicas lead by turns and never meet, so that their logs differ in several epochs. */
+static void seesaw(struct swarm *swarm, struct partition_history *partition)
+{
+    struct world *world = swarm->world;
+    struct assignment assignment = assignment_of(world, partition);
+    struct sim_node *pair[] = {&world->nodes[assignment.replicas[0] - 1],
+                               &world->nodes[assignment.replicas[1] - 1]};
+    for (size_t turn = 0; turn < 5; turn++) {
+        node_take_down(pair[turn % 2], END_CLEANLY);
+        node_bring_up(pair[1 - turn % 2]);
+        world_run_for(world, 100 * MS);
+        for (size_t i = 0; i < swarm->producer_count; i++)
+            producer_send(&world->producers[i], partition, 50);
+        world_run_for(world, 200 * MS);
+    }
+    node_bring_up(pair[0]);
+}
+
+static bool can_seesaw(struct world *world, const struct partition_history *partition)
+{
+    struct assignment assignment = assignment_of(world, partition);
+    return count_nodes(world) > 2 && assignment.replica_count == 2 &&
+           (assignment.min_in_sync == 2 || partition->topic->rules.unclean);
+}
+
 void swarm_operate(struct swarm *swarm)
 {
     struct world *world = swarm->world;
@@ -101,6 +126,8 @@ void swarm_operate(struct swarm *swarm)
         world_create_topic(world, topic);
     } else if (swarm->reshapes && rng_one_in(rng, 2)) {
         reshape(swarm, partition);
+    } else if (choice > 10 && can_seesaw(world, partition)) {
+        seesaw(swarm, partition);
     } else if (choice < 3 && topic->rules.transient) {
         world_delete_topic(world, topic);
     } else if (choice < 5 && !topic->rules.compacted && known > 0) {

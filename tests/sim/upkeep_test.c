@@ -199,6 +199,27 @@ START_TEST(a_lone_node_grows_to_four_under_load_and_is_then_drained_and_removed)
 }
 END_TEST
 
+/* Its node applies nothing meanwhile, and so learns only afterwards that it was moved away. */
+START_TEST(a_replica_that_is_moved_away_and_back_is_not_in_sync_before_it_has_heard_of_that)
+{
+    for (struct runs runs = runs_of("upkeep", "45", 2); runs_next(&runs);) {
+        struct world *world = runs.world;
+        world_set(world, "broker.session.timeout.ms", "20000");
+        world_set(world, "broker.heartbeat.interval.ms", "1000");
+        world_set(world, "controller.quorum.election.timeout.ms", "20000");
+        struct cast cast = given_a_partition(world, (struct topic_rules){.replicas = 2});
+        const int32_t replicas[] = {cast.a->id, cast.b->id};
+        world_produce(world, cast.partition, 3, 100);
+        node_stall_disk(cast.b, true);
+        EXPECT(world, world_move(world, cast.partition, replicas, 1) == KAFKA_NONE);
+        EXPECT(world, world_move(world, cast.partition, replicas, 2) == KAFKA_NONE);
+        world_run_for(world, SECONDS);
+        EXPECT(world, replica_on(&cast, cast.b)->bounds.end == 3 && !is_in_sync(&cast, cast.b));
+        expect_full_recovery(world);
+    }
+}
+END_TEST
+
 START_TEST(a_node_with_the_only_copy_of_a_partition_is_not_removed)
 {
     for (struct runs runs = runs_of("upkeep", "3", 2); runs_next(&runs);) {
@@ -220,4 +241,5 @@ TEST_SUITE(upkeep, r11_different_records_damaged_on_each_of_three_replicas_all_r
            r15_recovery_jumps_past_every_epoch_and_producer_id_that_may_have_been_issued,
            r15_a_recovered_cluster_keeps_its_records_and_commits_refuses_old_nodes_and_grows,
            a_lone_node_grows_to_four_under_load_and_is_then_drained_and_removed,
+           a_replica_that_is_moved_away_and_back_is_not_in_sync_before_it_has_heard_of_that,
            a_node_with_the_only_copy_of_a_partition_is_not_removed);
