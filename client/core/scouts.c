@@ -128,17 +128,22 @@ struct link *scouts_pick_another(struct scouts *scouts, const struct link **last
     return link;
 }
 
-static void replace_if_silent(struct scouts *scouts, struct link *link)
+/* A broker that is silent on its other links too is not merely slow at this question. */
+static void replace_if_silent(struct scouts *scouts, struct scout *scout)
 {
     leat_client *client = scouts->client;
+    struct link *link = &scout->link;
     if (link->state != LINK_UP || !link_is_silent(link))
         return;
     scouts->silent_at_ms = client->now_ms;
-    if (!client_due(client, link_quiet_since_ms(link) + scouts->patience_ms) ||
-        scouts_pick(scouts) == NULL)
+    bool may_be_slow = is_worth_asking(scouts, scout, true);
+    bool is_dialling = false;
+    if ((may_be_slow && !client_due(client, link_quiet_since_ms(link) + scouts->patience_ms)) ||
+        search(scouts, true, &is_dialling) == NULL)
         return;
-    scouts->patience_ms =
-        MIN(scouts->patience_ms * PATIENCE_GROWTH, client->options.request_timeout_ms);
+    if (may_be_slow)
+        scouts->patience_ms =
+            MIN(scouts->patience_ms * PATIENCE_GROWTH, client->options.request_timeout_ms);
     link_break(link, "it fell silent");
 }
 
@@ -148,7 +153,7 @@ void scouts_watch(struct scouts *scouts)
     for (size_t i = 0; i < scouts->all.count; i++) {
         struct link *link = &scouts->all.items[i]->link;
         link_watch(link);
-        replace_if_silent(scouts, link);
+        replace_if_silent(scouts, scouts->all.items[i]);
         open += link->state == LINK_UP;
     }
     if (scouts->client->now_ms - scouts->silent_at_ms > PATIENCE_LASTS_MS)

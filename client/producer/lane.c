@@ -97,8 +97,7 @@ void lane_note_sent(struct lane *lane, struct parcel *parcel)
 }
 
 /* Whether the batch may be in the log in spite of the error. A Kafka leader that is deposed while
- * it waits for its followers says "not the leader" of a batch that they may have; Leat never does.
- */
+ * it waits for its followers says "not the leader" of a batch they may have; Leat does not. */
 static bool is_ambiguous(int error, bool from_leat)
 {
     if (from_leat && (error == KAFKA_NOT_LEADER_OR_FOLLOWER || error == KAFKA_LEADER_NOT_AVAILABLE))

@@ -143,6 +143,29 @@ START_TEST(a_silent_leader_that_is_still_listed_is_left_once_it_is_deposed_and_n
 }
 END_TEST
 
+START_TEST(patience_that_slow_answers_have_earned_is_not_spent_on_a_frozen_leader)
+{
+    struct story story;
+    struct mock *mock = given_a_steady_producer(&story, ALL_BROKERS);
+    struct metadata *metadata = &mock->client->metadata;
+    mock->metadata_delay_ms = 400;
+    metadata_ask_now(metadata);
+    send_for(&story, 900);
+    mock->metadata_delay_ms = 0;
+    ck_assert_int_gt(metadata->scouts.patience_ms, 1000);
+    while (scout_node(metadata->last_asked) != 0) {
+        metadata_raise_alarm(metadata);
+        send_for(&story, 10);
+    }
+    mock->brokers[0].is_frozen = true;
+    metadata_ask_now(metadata);
+    send_for(&story, 500);
+    mock_fence(mock, 0);
+    send_for(&story, 100);
+    then_each_record_is_stored_once(&story, 600);
+}
+END_TEST
+
 START_TEST(a_broker_that_is_cut_off_and_still_names_itself_is_not_the_only_one_asked)
 {
     struct story story;
@@ -283,6 +306,7 @@ TEST_SUITE(failover, a_hint_is_followed_at_once_and_older_metadata_does_not_undo
            a_killed_leaders_successor_is_found_soon_after_its_election,
            what_a_frozen_leader_holds_is_resent_in_order_soon_after_the_election,
            a_silent_leader_that_is_still_listed_is_left_once_it_is_deposed_and_not_before,
+           patience_that_slow_answers_have_earned_is_not_spent_on_a_frozen_leader,
            a_broker_that_is_cut_off_and_still_names_itself_is_not_the_only_one_asked,
            bootstrap_addresses_that_hang_cost_a_moment_each,
            a_call_is_taken_back_from_a_broker_that_freezes_but_a_slow_cluster_still_answers,
