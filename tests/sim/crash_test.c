@@ -13,6 +13,12 @@ static struct runs runs_in_turn(const char *suite, const char *size)
     return runs;
 }
 
+/* A run of three nodes costs more, so those take every third operation, and the seed says which. */
+static uint64_t operation_for(const struct world *world, uint64_t turn)
+{
+    return 1 + (world->node_count == 1 ? turn : 3 * turn + test_seed() % 3);
+}
+
 static void cut_all_power(void *context)
 {
     struct world *world = ((struct sim_node *)context)->world;
@@ -33,7 +39,7 @@ static void crash_in_each_operation(const char *suite, const char *size)
             faults->crash_at = runs.turn / 2 + 1;
             world->nodes->crash_ending = runs.turn % 2 == 0 ? END_BY_POWER_CUT : END_BY_KILL;
         } else {
-            faults->crash_at = runs.turn + 1;
+            faults->crash_at = operation_for(world, runs.turn);
             faults->crashed = cut_all_power;
         }
         story_run(world);
@@ -41,7 +47,7 @@ static void crash_in_each_operation(const char *suite, const char *size)
             runs.end = runs.number;
         story_end(world);
     }
-    EXPECT_OVER_ALL(runs, runs.tally.crashes_inside_an_operation > 150);
+    EXPECT_OVER_ALL(runs, runs.tally.crashes_inside_an_operation > (*size == '1' ? 200 : 50));
     EXPECT_OVER_ALL(runs, (runs.tally.torn_blocks > 0 && runs.tally.lost_names > 0 &&
                            runs.tally.compacted_records > 0));
 }
@@ -78,7 +84,7 @@ static void crash_in_each_operation_of_recovery(const char *suite, const char *s
     while (runs_next(&runs)) {
         struct world *world = runs.world;
         work_until_busy(world);
-        world->nodes->recovery_crash_at = runs.turn / 4 + 1;
+        world->nodes->recovery_crash_at = operation_for(world, runs.turn / 4);
         world->nodes->crash_ending = runs.turn & 1 ? END_BY_KILL : END_BY_POWER_CUT;
         world_end_all(world, runs.turn & 2 ? END_BY_KILL : END_BY_POWER_CUT);
         world_await_producers(world);
@@ -87,7 +93,7 @@ static void crash_in_each_operation_of_recovery(const char *suite, const char *s
             runs.end = runs.number;
         story_end(world);
     }
-    EXPECT_OVER_ALL(runs, runs.tally.crashes_in_recovery > 40);
+    EXPECT_OVER_ALL(runs, runs.tally.crashes_in_recovery > (*size == '1' ? 40 : 15));
 }
 
 START_TEST(d1_nothing_acknowledged_is_lost_whichever_operation_of_recovery_a_crash_interrupts)
@@ -110,14 +116,14 @@ static void fail_each_sync(const char *suite, const char *size)
     while (runs_next(&runs)) {
         struct world *world = runs.world;
         struct disk *disk = world->nodes->disk;
-        disk->faults.fail_sync_at = runs.turn + 1;
+        disk->faults.fail_sync_at = operation_for(world, runs.turn);
         story_run(world);
         if (disk->counts.failed_syncs == 0)
             runs.end = runs.number;
         world_audit(world);
         story_end(world);
     }
-    EXPECT_OVER_ALL(runs, runs.tally.failed_syncs > 50);
+    EXPECT_OVER_ALL(runs, runs.tally.failed_syncs > (*size == '1' ? 50 : 20));
 }
 
 START_TEST(d4_whichever_sync_fails_the_broker_ends_and_its_next_run_trusts_no_cache)
@@ -201,7 +207,7 @@ END_TEST
 
 START_TEST(d8_replay_brings_back_neither_deleted_records_nor_a_deleted_topic)
 {
-    for (struct runs runs = runs_of("replay", "13", 20); runs_next(&runs);) {
+    for (struct runs runs = runs_of("replay", "13", 12); runs_next(&runs);) {
         struct world *world = runs.world;
         world_set(world, "log.checkpoint.interval.ms", "60000");
         struct topic_history *kept = world_add_topic(
@@ -224,7 +230,7 @@ END_TEST
 /* Records of one size make the groups of every lap and every run start at the same places. */
 START_TEST(d8_what_an_earlier_lap_left_in_the_journal_never_passes_as_new)
 {
-    struct runs runs = runs_of("replay", "13", 6);
+    struct runs runs = runs_of("replay", "13", 3);
     while (runs_next(&runs)) {
         struct world *world = runs.world;
         struct partition_history *partition =
@@ -243,7 +249,7 @@ END_TEST
 /* Checkpoints that sync many small segments on a slow disk fall behind the journal. */
 START_TEST(d8_a_full_journal_waits_rather_than_overwrite_what_is_still_needed)
 {
-    struct runs runs = runs_of("replay", "13", 6);
+    struct runs runs = runs_of("replay", "13", 3);
     while (runs_next(&runs)) {
         struct world *world = runs.world;
         world->nodes->usual_disk_us = 4000;

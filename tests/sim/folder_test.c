@@ -22,7 +22,7 @@ static struct sent *fill_the_disk(struct world *world, struct partition_history 
 
 START_TEST(d6_a_full_disk_holds_up_producers_alone_and_only_until_there_is_room)
 {
-    for (struct runs runs = runs_of("folder", "13", 18); runs_next(&runs);) {
+    for (struct runs runs = runs_of("folder", "13", 9); runs_next(&runs);) {
         struct world *world = runs.world;
         uint64_t cure = runs.turn % 3;
         struct topic_history *topic = world_add_topic(

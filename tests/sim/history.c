@@ -325,7 +325,17 @@ void history_see_start(struct history *history, struct partition_history *partit
     partition->start = MAX(partition->start, start);
 }
 
-/* A value that is read although its tombstone had gone before this pass began has come back. */
+static bool is_superseded(const struct sent *sent)
+{
+    for (const struct sent *other = sent->partition->last_with_key[sent->key]; other != NULL;
+         other = other->earlier_with_key)
+        if (history_trusts(other) && other->offset > sent->offset)
+            return true;
+    return false;
+}
+
+/* A value that is read although its tombstone had gone before this pass began has come back. A
+ * repair may mix two stages of compaction, so it is the key's last record that counts. */
 static void note_compacted(struct history *history, const struct pass *pass, struct slot *slot)
 {
     const struct sent *sent = slot->record;
@@ -333,7 +343,7 @@ static void note_compacted(struct history *history, const struct pass *pass, str
         slot->missing_since_pass = pass->number;
         history->compacted_away++;
         history->tombstones_gone += sent->tombstone;
-    } else if (sent->tombstone && pass->saw_key[sent->key]) {
+    } else if (sent->tombstone && pass->saw_key[sent->key] && !is_superseded(sent)) {
         history_fail(history, "H5: a value in %s-%d outlived its tombstone, record %" PRIu64,
                      PARTITION_ARG(sent->partition), sent->id);
     }

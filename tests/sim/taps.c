@@ -113,12 +113,15 @@ struct append_outcome tap_partition_append(struct partition *partition,
     const struct sim_node *node = node_of(partition_log(partition));
     if (node->world->verbosity > 1)
         world_note(node->world,
-                   "node %d: %d records for %s-%d from producer %" PRId64 ", epoch %d, sequence %d: "
+                   "node %d: %d records for %s-%d from producer %" PRId64
+                   ", epoch %d, sequence %d: "
                    "%s at %" PRId64,
                    node->id, header->count, topic_folder(partition_log(partition)->id.topic).text,
-                   partition_log(partition)->id.partition, header->producer_id, header->producer_epoch,
-                   header->base_sequence,
-                   outcome.blocked ? "blocked" : outcome.duplicate ? "duplicate" : kafka_error_name(outcome.error),
+                   partition_log(partition)->id.partition, header->producer_id,
+                   header->producer_epoch, header->base_sequence,
+                   outcome.blocked     ? "blocked"
+                   : outcome.duplicate ? "duplicate"
+                                       : kafka_error_name(outcome.error),
                    outcome.base_offset);
     /* The reply then waits for every batch but its own. */
     if (node->world->planted == EARLY_ACKNOWLEDGEMENT)
