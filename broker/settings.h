@@ -43,6 +43,7 @@ struct founder {
 };
 
 /* Fixed while the broker runs. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is one, grouped by subject. */
 struct settings {
     int32_t node_id;
     struct uuid cluster_id; /* cluster.id; zero unless given. */

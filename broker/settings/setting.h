@@ -18,6 +18,7 @@ enum setting_type {
 /* The longest string that the protocol carries. */
 #define SETTING_MAX_BYTES ((size_t)INT16_MAX)
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): grouped by subject, and few. */
 struct setting {
     const char *name;
     const char *fallback; /* The default, or NULL. */

@@ -67,6 +67,7 @@ struct wire_strings {
 };
 
 /* clang-format off */
+/* NOLINTBEGIN(bugprone-macro-parentheses): these expand to parts of declarations. */
 #define WIRE_C_BOOL bool
 #define WIRE_C_INT8 int8_t
 #define WIRE_C_INT16 int16_t
@@ -138,4 +139,5 @@ struct wire_strings {
 #define WIRE_DEFINE(s, ...)                                                                   \
     static const struct wire_field s##_fields[] = {WIRE_EACH(WIRE_ROW, s, __VA_ARGS__)};      \
     const struct wire_schema s##_schema = {#s, s##_fields, COUNT_OF(s##_fields), sizeof(struct s)};
+/* NOLINTEND(bugprone-macro-parentheses) */
 /* clang-format on */
