@@ -46,6 +46,7 @@ void gathering_send(void *context, struct raft_message *message)
     struct quorum *quorum = context;
     int32_t node = gathering_node_of(quorum, message->header.to);
     message->header.cluster_id = quorum->cluster_id;
+    message->header.founder = quorum->state->members.founder;
     if (node >= 0)
         peers_send(quorum->broker->peers, node, (enum peer_type)(PEER_RAFT + message->kind),
                    raft_message_schema(message->kind), &message->header);
@@ -54,7 +55,9 @@ void gathering_send(void *context, struct raft_message *message)
 static void introduce(struct quorum *quorum, int32_t node)
 {
     const struct raft_log *log = &quorum->state->log;
-    struct raft_introduction introduction = {quorum->cluster_id, quorum->token, 0, {0}};
+    struct raft_introduction introduction = {.cluster_id = quorum->cluster_id,
+                                             .founder = quorum->state->members.founder,
+                                             .token = quorum->token};
     introduction.members = raft_log_members(log, raft_log_last(log), &introduction.members_index);
     peers_send(quorum->broker->peers, node, PEER_INTRODUCTION, &raft_introduction_schema,
                &introduction);
@@ -75,6 +78,13 @@ static bool is_foreign(const struct quorum *quorum, struct uuid theirs)
     return !uuid_is_zero(ours) && !uuid_is_zero(theirs) && !uuid_equal(ours, theirs);
 }
 
+/* Terms and indexes mean nothing between two such logs, and either would overwrite the other. */
+static bool was_founded_apart(const struct quorum *quorum, int64_t their_founder)
+{
+    int64_t ours = quorum->state->members.founder;
+    return ours != 0 && their_founder != 0 && ours != their_founder;
+}
+
 static void receive(struct quorum *quorum, int32_t node, enum raft_message_kind kind,
                     const void *body)
 {
@@ -85,7 +95,8 @@ static void receive(struct quorum *quorum, int32_t node, enum raft_message_kind 
     const struct acquaintance *sender = find_node(quorum, node);
     bool unattached = uuid_is_zero(quorum->cluster_id);
     if (sender == NULL || !sender->present || sender->token != header->from ||
-        is_foreign(quorum, header->cluster_id) || (unattached && uuid_is_zero(header->cluster_id)))
+        is_foreign(quorum, header->cluster_id) || was_founded_apart(quorum, header->founder) ||
+        (unattached && uuid_is_zero(header->cluster_id)))
         return;
     raft_receive(quorum_event(quorum), &message);
     /* It goes to disk with the term, before anything is answered. */
@@ -134,6 +145,13 @@ static void on_introduction(void *context, int32_t node, void *body)
     struct acquaintance *known = get_node(quorum, node);
     struct raft *raft = quorum_event(quorum);
     known->present = introduction->token != 0 && !is_foreign(quorum, introduction->cluster_id);
+    if (known->present && was_founded_apart(quorum, introduction->founder)) {
+        known->present = false;
+        LOG_ERROR(quorum->broker->logger,
+                  "node %d is ignored: it has this node's cluster.id, but the two clusters were "
+                  "founded apart. Give the nodes of the wrong one empty data folders and --join",
+                  node);
+    }
     if (!known->present)
         return;
     if (known->token != 0 && known->token != introduction->token)
@@ -231,7 +249,7 @@ static void found(struct quorum *quorum)
 {
     const struct broker *broker = quorum->broker;
     const struct settings *settings = broker->settings;
-    struct raft_members members = {.cluster_id = settings->cluster_id};
+    struct raft_members members = {.cluster_id = settings->cluster_id, .founder = quorum->token};
     if (uuid_is_zero(members.cluster_id)) {
         uint64_t high = clock_random(broker->clock);
         members.cluster_id = uuid_from_random(high, clock_random(broker->clock));

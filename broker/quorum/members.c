@@ -16,7 +16,7 @@ void raft_members_free(struct raft_members *members)
 
 struct raft_members raft_members_copy(const struct raft_members *members)
 {
-    struct raft_members copy = {.cluster_id = members->cluster_id};
+    struct raft_members copy = {.cluster_id = members->cluster_id, .founder = members->founder};
     for (size_t i = 0; i < members->count; i++)
         *VECTOR_PUSH(&copy) = members->items[i];
     return copy;
@@ -31,7 +31,8 @@ void raft_members_encode(const struct raft_members *members, struct buffer *out)
             (struct raft_member_record){member->token, member->voter, member->node,
                                         leat_str(member->address.host), member->address.port};
     }
-    struct raft_members_record whole = {members->cluster_id, {records, members->count}};
+    struct raft_members_record whole = {
+        members->cluster_id, members->founder, {records, members->count}};
     wire_encode(&raft_members_record_schema, FORMAT, &whole, out, NULL);
     free(records);
 }
@@ -61,6 +62,7 @@ bool raft_members_decode(leat_bytes bytes, struct raft_members *members)
                     RAFT_MAX_MEMBERS * sizeof(struct raft_member_record), &whole, &err) == LEAT_OK;
     members->count = 0;
     members->cluster_id = whole.cluster_id;
+    members->founder = whole.founder;
     for (size_t i = 0; valid && i < whole.members.count; i++)
         valid = add_record(members, &whole.members.items[i]);
     arena_free(&arena);

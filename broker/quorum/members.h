@@ -19,6 +19,9 @@ struct raft_member {
 /* Zero is that of a member with no log yet. */
 struct raft_members {
     struct uuid cluster_id;
+    /* The token of the member that began the log. With cluster.id set, a cluster that is founded
+     * again has the same id as before, and only this tells their logs apart. */
+    int64_t founder;
     struct raft_member *items;
     size_t count;
     size_t capacity;

@@ -46,7 +46,8 @@ static leat_status write_snapshot(struct fs *fs, const struct offline_successor 
 {
     struct raft_member self = {.token = successor->token, .voter = true, .node = successor->node};
     struct buffer members = {0};
-    raft_members_encode(&(struct raft_members){successor->cluster_id, &self, 1, 1}, &members);
+    raft_members_encode(&(struct raft_members){successor->cluster_id, self.token, &self, 1, 1},
+                        &members);
     struct buffer image = {0};
     raft_snapshot_encode(&(struct raft_snapshot){vote->committed_index, vote->vote.term,
                                                  buffer_bytes(&members), successor->state},

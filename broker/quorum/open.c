@@ -154,6 +154,7 @@ static void found_alone(const struct broker *broker, struct saved_quorum *saved)
     if (saved->vote.token == 0)
         saved->vote.token = draw_token(broker);
     saved->members.cluster_id = store_cluster_id(broker->store);
+    saved->members.founder = saved->vote.token;
     *VECTOR_PUSH(&saved->members) = (struct raft_member){
         saved->vote.token, true, broker->settings->node_id, peers_self(broker->peers)->address};
     struct buffer encoded = {0};

@@ -143,7 +143,8 @@ void raft_found(struct raft *raft, const struct raft_members *members, leat_byte
 
 /* ---- Effects ---- */
 
-/* The message lasts until this returns, and lacks the cluster id. It must not call back. */
+/* The message lasts until this returns, and lacks the cluster id and the founder. It must not call
+ * back. */
 typedef void raft_sender(void *context, struct raft_message *message);
 
 /* Acts on the time, and sends all that is due. It may append to the log. */

@@ -239,6 +239,37 @@ START_TEST(the_command_of_an_isolated_leader_is_unknown_and_then_cut_off)
 }
 END_TEST
 
+/* The first node is wiped, and started as it always was: with neither --peers nor --join. */
+START_TEST(q6_a_log_that_was_begun_afresh_under_the_same_cluster_id_replaces_no_other)
+{
+    struct rig *rig = rig_new(1, 0);
+    struct rig_node *first = &rig->nodes[1];
+    rig_set(first, "peer.listen", first->name);
+    for (int32_t id = 1; id <= 3; id++) {
+        rig_set(&rig->nodes[id], "cluster.id", "MkU3OEVBNTcwNTJENDM2Qg");
+        rig_start(&rig->nodes[id]);
+    }
+    commit(rig, "old");
+    RIG_AWAIT(rig, rig_agrees(rig, 3));
+    for (int32_t id = 1; id <= 3; id++)
+        rig_end(&rig->nodes[id], HOST_KILLED);
+    rig_wipe(first);
+    rig_start(first);
+    for (int i = 0; i < 20; i++)
+        commit(rig, "x");
+    rig_start(&rig->nodes[2]);
+    rig_start(&rig->nodes[3]);
+    rig_run_for(rig, 10000 * MS);
+    for (int32_t id = 2; id <= 3; id++) {
+        ck_assert(rig_has_text(&rig->nodes[id], "old"));
+        ck_assert(quorum_status(rig->nodes[id].quorum).leader >= 2);
+        ck_assert(rig_has_logged(&rig->nodes[id], "node 1 is ignored"));
+    }
+    ck_assert(quorum_status(first->quorum).alone && member_of(first, 2) == NULL);
+    rig_free(rig);
+}
+END_TEST
+
 TEST_SUITE(gathering, q6_a_cluster_is_founded_only_once_every_listed_node_is_there,
            q6_two_wiped_nodes_found_nothing_whether_or_not_the_third_is_up,
            founding_survives_a_power_cut_at_every_write_of_any_node,
@@ -248,4 +279,5 @@ TEST_SUITE(gathering, q6_a_cluster_is_founded_only_once_every_listed_node_is_the
            a_cluster_shrinks_to_one_though_its_leader_is_among_those_expelled,
            a_killed_leader_is_replaced_well_within_a_heartbeat_as_a_rule,
            a_wait_for_the_latest_sees_every_change_and_fails_without_a_majority,
-           the_command_of_an_isolated_leader_is_unknown_and_then_cut_off);
+           the_command_of_an_isolated_leader_is_unknown_and_then_cut_off,
+           q6_a_log_that_was_begun_afresh_under_the_same_cluster_id_replaces_no_other);

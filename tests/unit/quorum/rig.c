@@ -158,6 +158,7 @@ static leat_status open_store(struct rig_node *node, leat_error *err)
                                     .logger = broker->logger,
                                     .hooks = partition_store_hooks(),
                                     .node_id = node->id,
+                                    .cluster_id = node->settings.cluster_id,
                                     .awaits_cluster = node->settings.founder_count > 1 ||
                                                       node->settings.join.host[0] != '\0',
                                     .journal_bytes = 256 << 10,
