@@ -83,9 +83,16 @@ static void ask_to_register(struct member *member)
     member_tell_controller(member, PEER_REGISTER, &registration_schema, &registration);
 }
 
+/* A lone node on every interface registers without a host, and learns one when it is joined. */
+static bool is_registered_as_it_is(const struct member *member)
+{
+    return is_in_good_standing(member) &&
+           bytes_is(host_for_clients(member->broker), member_self(member)->address.host);
+}
+
 static bool should_register(const struct member *member)
 {
-    return !is_in_good_standing(member) && member->hand_over.stage == HAND_OVER_NONE &&
+    return !is_registered_as_it_is(member) && member->hand_over.stage == HAND_OVER_NONE &&
            !metadata_folder_was_removed(&member->metadata,
                                         peers_self(member->broker->peers)->folder_id);
 }

@@ -207,7 +207,8 @@ struct node_state *metadata_add_node(struct metadata *metadata, int32_t id)
 
 leat_status node_address_of(leat_bytes host, int32_t port, struct address *address, leat_error *err)
 {
-    if (host.size >= sizeof address->host || port < 0 || port > UINT16_MAX)
+    if (host.size >= sizeof address->host || port < 0 || port > UINT16_MAX ||
+        (host.size > 0 && memchr(host.data, '\0', host.size) != NULL))
         return error_set(err, LEAT_CORRUPT, "a host of %zu bytes and port %d make no address",
                          host.size, port);
     *address = (struct address){.port = (uint16_t)port};

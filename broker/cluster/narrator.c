@@ -18,6 +18,9 @@ static void narrate_registration(const struct logger *logger, const struct node_
                     node->id);
     else if (before->incarnation != node->incarnation)
         LOG_INFO(logger, "node %d has started again", node->id);
+    else if (before->live)
+        LOG_INFO(logger, "clients are now sent to node %d at %s", node->id,
+                 address_format(&node->address).text);
     else
         LOG_INFO(logger, "node %d is back", node->id);
 }

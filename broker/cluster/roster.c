@@ -185,11 +185,12 @@ static bool may_register(struct controller *controller, struct attendee *attende
         return false;
     if (node == NULL || node->incarnation != incarnation)
         return true;
-    if (node->live || node->stopped) {
+    if (node->stopped ||
+        (node->live && bytes_is(attendee->registration.host, node->address.host))) {
         attendee->registration.incarnation = 0;
         return false;
     }
-    return has_served_its_wait(controller, attendee, &status);
+    return node->live || has_served_its_wait(controller, attendee, &status);
 }
 
 enum presence {

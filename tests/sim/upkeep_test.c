@@ -234,6 +234,25 @@ START_TEST(a_node_with_the_only_copy_of_a_partition_is_not_removed)
 }
 END_TEST
 
+START_TEST(a_lone_node_on_every_interface_is_named_by_its_own_host_once_it_is_joined)
+{
+    for (struct runs runs = runs_of("upkeep", "1", 1); runs_next(&runs);) {
+        struct world *world = runs.world;
+        struct sim_node *first = world->nodes;
+        node_set(first, "listeners", "0.0.0.0:%d", NODE_PORT);
+        node_set(first, "peer.listen", "0.0.0.0:%d", NODE_PEER_PORT);
+        node_await(first);
+        struct sim_node *second = world_add_node(world, first);
+        world_await_health(world);
+        world_run_for(world, SECONDS);
+        const struct metadata_response *response =
+            node_ask(second, API_METADATA, &(struct metadata_request){0});
+        EXPECT(world,
+               response != NULL && bytes_is(response->brokers.items[0].host, first->host.name));
+    }
+}
+END_TEST
+
 TEST_SUITE(upkeep, r11_different_records_damaged_on_each_of_three_replicas_all_recover,
            r14_a_tombstone_stays_until_every_replica_has_passed_it,
            r14_a_replica_that_has_missed_a_tombstone_brings_back_no_deleted_key,
@@ -242,4 +261,5 @@ TEST_SUITE(upkeep, r11_different_records_damaged_on_each_of_three_replicas_all_r
            r15_a_recovered_cluster_keeps_its_records_and_commits_refuses_old_nodes_and_grows,
            a_lone_node_grows_to_four_under_load_and_is_then_drained_and_removed,
            a_replica_that_is_moved_away_and_back_is_not_in_sync_before_it_has_heard_of_that,
-           a_node_with_the_only_copy_of_a_partition_is_not_removed);
+           a_node_with_the_only_copy_of_a_partition_is_not_removed,
+           a_lone_node_on_every_interface_is_named_by_its_own_host_once_it_is_joined);
