@@ -18,6 +18,8 @@ struct attendee {
     int64_t held_producer_ids_end;
     int64_t fenced_us;
     unsigned recent_fences;
+    int64_t owed_index; /* A committed entry that it has yet to store, or 0; */
+    int64_t owed_us;    /* and since when. */
     int64_t surveyed_us;
     int64_t surveyed_index;
 };

@@ -5,7 +5,6 @@
 
 #include "broker/group/coordinator.h"
 
-#define LEASE_SESSIONS 3
 #define RENEWALS_PER_SESSION 4
 /* A time that has always passed. 0 is kept for a run that has yet to register. */
 #define LAPSED_US 1

@@ -6,6 +6,9 @@
 #include "broker/cluster/metadata.h"
 #include "broker/quorum/quorum.h"
 
+/* A lease lasts this many times broker.session.timeout.ms. */
+#define LEASE_SESSIONS 3
+
 /* broker->peers is open, and not yet started. */
 struct member *member_new(struct broker *broker);
 void member_free(struct member *member);

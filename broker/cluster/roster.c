@@ -2,6 +2,7 @@
  * fences those that are gone, and hands out producer ids. */
 #include "broker/cluster/duties.h"
 
+#include "broker/cluster/member.h"
 #include "broker/quorum/quorum.h"
 
 #include <stdlib.h>
@@ -193,6 +194,32 @@ static bool may_register(struct controller *controller, struct attendee *attende
     return node->live || has_served_its_wait(controller, attendee, &status);
 }
 
+static int64_t stored_index_of(const struct controller *controller, int32_t node)
+{
+    const struct quorum_member *members = NULL;
+    size_t count = quorum_members(controller->broker->quorum, &members);
+    for (size_t i = 0; i < count; i++) {
+        if (members[i].node == node)
+            return MAX(members[i].match_index, 0);
+    }
+    return 0;
+}
+
+/* Heartbeats go on while a disk hangs or is full. But a node that has been without a committed
+ * entry for as long as a lease lasts has none, and serves nothing that it leads. */
+static bool has_stalled(struct controller *controller, struct attendee *attendee)
+{
+    int64_t stored = stored_index_of(controller, attendee->node);
+    if (stored >= attendee->owed_index) {
+        int64_t committed = quorum_status(controller->broker->quorum).commit_index;
+        attendee->owed_index = stored < committed ? committed : 0;
+        attendee->owed_us = controller->now_us;
+    }
+    return stored < attendee->owed_index &&
+           controller_has_reached(controller,
+                                  attendee->owed_us + sessions_us(controller, LEASE_SESSIONS));
+}
+
 enum presence {
     PRESENT,
     UNCLEAR,
@@ -210,7 +237,7 @@ static enum presence presence_of(struct controller *controller, const struct nod
     if (attendee->stopping == node->incarnation)
         return STOPPING;
     if (is_up_in(&status, node->incarnation))
-        return PRESENT;
+        return has_stalled(controller, attendee) ? GONE : PRESENT;
     if (status.state == PEER_DOWN)
         return GONE;
     /* A node that is up in a new run is about to register, which saves a change of leaders. */

@@ -311,6 +311,27 @@ START_TEST(r12_a_healed_majority_soon_serves_every_record_with_no_further_write)
 }
 END_TEST
 
+START_TEST(r12_a_leader_that_loses_its_lease_to_a_hung_disk_is_replaced)
+{
+    for (struct runs runs = runs_of("in_sync", "35", 1); runs_next(&runs);) {
+        struct world *world = runs.world;
+        struct cast cast = given_a_partition(world, (struct topic_rules){0});
+        world_produce(world, cast.partition, 3, 100);
+        node_stall_disk(cast.a, true);
+        struct new_topic topic = {
+            .name = leat_str("news"), .partition_count = 1, .replica_count = 1};
+        node_ask(cast.controller, API_CREATE_TOPICS,
+                 &(struct create_topics_request){.topics = {&topic, 1}, .timeout_ms = 10000});
+        int64_t changed_us = world->schedule.now_us;
+        await_leader_after(&cast, cast.a);
+        EXPECT(world, !node_has_lease(cast.a) && world->schedule.now_us - changed_us < 4 * SECONDS);
+        world_produce(world, cast.partition, 1, 100);
+        node_stall_disk(cast.a, false);
+        expect_full_recovery(world);
+    }
+}
+END_TEST
+
 TEST_SUITE(in_sync, r3_the_last_replica_standing_does_not_lead_once_it_has_lost_records,
            r4_a_replica_that_may_have_lost_records_is_out_of_sync_until_it_has_caught_up,
            r4_a_power_cut_leaves_no_hole_where_a_topic_went_without_syncs,
@@ -322,4 +343,5 @@ TEST_SUITE(in_sync, r3_the_last_replica_standing_does_not_lead_once_it_has_lost_
            r5_a_follower_counts_from_the_moment_that_its_admission_is_asked_for,
            r5_a_late_request_does_not_admit_a_replica_that_has_since_been_wiped,
            r9_an_isolated_leader_is_destroyed_and_no_stale_replica_takes_its_place,
-           r12_a_healed_majority_soon_serves_every_record_with_no_further_write);
+           r12_a_healed_majority_soon_serves_every_record_with_no_further_write,
+           r12_a_leader_that_loses_its_lease_to_a_hung_disk_is_replaced);
