@@ -68,7 +68,7 @@ bool controller_has_reached(struct controller *controller, int64_t when_us);
 void roster_listen(struct controller *controller);
 void roster_clear(struct controller *controller);
 struct attendee *roster_attendee(struct controller *controller, int32_t node);
-/* Sets the proposal's `up` and `members`. */
+/* Sets the proposal's `up`, `members` and `voters`. */
 void roster_describe(struct controller *controller, struct proposal *proposal);
 /* Whether a node that has just come up should be given a moment to register. */
 bool roster_awaits_newcomer(struct controller *controller);

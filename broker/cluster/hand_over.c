@@ -54,11 +54,18 @@ static void ask(struct member *member)
     enter(member, HAND_OVER_RETIRING, broker->settings->session_ms / 2);
 }
 
+/* The others may need its vote to take it out of the quorum. Then they end its sessions. */
+static bool awaits_expulsion(const struct member *member)
+{
+    return metadata_node_was_removed(&member->metadata, member->broker->settings->node_id) &&
+           majority_may_be_up(member->broker);
+}
+
 static void retire(struct member *member)
 {
     const struct settings *settings = member->broker->settings;
     bool leads = quorum_status(member->broker->quorum).leader == settings->node_id;
-    if (leads && has_successor(member) && !is_overdue(member))
+    if (((leads && has_successor(member)) || awaits_expulsion(member)) && !is_overdue(member))
         return;
     const struct node_state *self = member_self(member);
     enter(member, HAND_OVER_LINGERING, self != NULL && self->stopped ? settings->heartbeat_ms : 0);

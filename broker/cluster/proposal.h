@@ -22,6 +22,7 @@ struct proposal {
     const struct clock *clock;
     struct wire_int32s up;       /* The live nodes that the controller hears from. */
     struct wire_int32s members;  /* Of the quorum, whether registered or not. */
+    struct wire_int32s voters;   /* Of those. */
     const struct survey *survey; /* May be NULL. */
 
     bool dry_run; /* Its entries are dropped: the client only asked whether they would do. */
@@ -79,7 +80,7 @@ MUST_USE leat_status propose_leader(struct proposal *proposal, const struct topi
 /* Only sets the mark. Whether the other nodes can take its replicas is for the caller to check. */
 MUST_USE leat_status propose_draining(struct proposal *proposal, int32_t node, bool draining,
                                       leat_error *err);
-/* Refused while the node holds a replica, and if the nodes that remain would have no majority up.
+/* Refused while the node holds a replica, and if the voters that remain would have no majority up.
  * It is then taken out of the quorum, and its folder is refused from then on. */
 MUST_USE leat_status propose_node_removal(struct proposal *proposal, int32_t node, leat_error *err);
 

@@ -147,25 +147,39 @@ leat_status propose_draining(struct proposal *proposal, int32_t node, bool drain
     return LEAT_OK;
 }
 
+/* A learner does not count: it gets the vote only after the others have committed the removal. */
+static leat_status check_majority_without(const struct proposal *proposal, int32_t node,
+                                          leat_error *err)
+{
+    size_t others = 0;
+    size_t others_up = 0;
+    for (size_t i = 0; i < proposal->voters.count; i++) {
+        int32_t voter = proposal->voters.items[i];
+        others += voter != node;
+        others_up += voter != node && proposal_node_is_up(proposal, voter);
+    }
+    if (others_up > others / 2)
+        return LEAT_OK;
+    return refuse(err, KAFKA_INVALID_REQUEST,
+                  "without node %d only %zu of %zu voters would be up, which is no majority: "
+                  "start or remove those that are down first",
+                  node, others_up, others);
+}
+
 leat_status propose_node_removal(struct proposal *proposal, int32_t node, leat_error *err)
 {
     const struct metadata *metadata = proposal->metadata;
     bool registered = metadata_node(metadata, node) != NULL;
     if (!registered && !has_node(proposal->members, node))
         return refuse_stranger(node, err);
-    size_t others = metadata->nodes.count - registered;
-    size_t others_up = proposal->up.count - proposal_node_is_up(proposal, node);
-    if (others == 0)
+    if (metadata->nodes.count - registered == 0)
         return refuse(err, KAFKA_INVALID_REQUEST, "node %d is the cluster's only node", node);
     int64_t replicas = metadata_replicas_on(metadata, node);
     if (replicas > 0)
         return refuse(err, KAFKA_INVALID_REQUEST,
                       "node %d still holds %" PRId64 " replicas: drain it first", node, replicas);
-    if (proposal_node_is_up(proposal, node) && others_up <= others / 2)
-        return refuse(err, KAFKA_INVALID_REQUEST,
-                      "without node %d only %zu of %zu nodes would be up, which is no majority: "
-                      "start or remove those that are down first",
-                      node, others_up, others);
+    if (proposal_node_is_up(proposal, node))
+        LEAT_TRY(check_majority_without(proposal, node, err));
     proposal_add(proposal, &(struct entry){ENTRY_REMOVE_NODE, .remove_node = {node}});
     return LEAT_OK;
 }

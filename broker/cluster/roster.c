@@ -122,8 +122,12 @@ void roster_describe(struct controller *controller, struct proposal *proposal)
     const struct quorum_member *members = NULL;
     size_t count = quorum_members(controller->broker->quorum, &members);
     proposal->members = room_for(proposal, count);
-    for (size_t i = 0; i < count; i++)
+    proposal->voters = room_for(proposal, count);
+    for (size_t i = 0; i < count; i++) {
         add_to(&proposal->members, members[i].node);
+        if (members[i].voter)
+            add_to(&proposal->voters, members[i].node);
+    }
 }
 
 static bool is_newcomer(struct controller *controller, int32_t id)

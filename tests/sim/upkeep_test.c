@@ -253,6 +253,22 @@ START_TEST(a_lone_node_on_every_interface_is_named_by_its_own_host_once_it_is_jo
 }
 END_TEST
 
+START_TEST(a_controller_that_is_removed_and_stopped_at_once_leaves_a_quorum_behind)
+{
+    for (struct runs runs = runs_of("upkeep", "2", 4); runs_next(&runs);) {
+        struct world *world = runs.world;
+        struct cast cast = given_a_partition(world, (struct topic_rules){.replicas = 1});
+        EXPECT(world, world_remove_node(cast.controller));
+        cast.controller->keep_down = true;
+        node_stop(cast.controller);
+        WORLD_AWAIT(world, cast.controller->broker == NULL);
+        WORLD_AWAIT(world, world_controller(world) == cast.a);
+        world_run_for(world, 5 * SECONDS);
+        EXPECT(world, node_has_lease(cast.a));
+    }
+}
+END_TEST
+
 TEST_SUITE(upkeep, r11_different_records_damaged_on_each_of_three_replicas_all_recover,
            r14_a_tombstone_stays_until_every_replica_has_passed_it,
            r14_a_replica_that_has_missed_a_tombstone_brings_back_no_deleted_key,
@@ -262,4 +278,5 @@ TEST_SUITE(upkeep, r11_different_records_damaged_on_each_of_three_replicas_all_r
            a_lone_node_grows_to_four_under_load_and_is_then_drained_and_removed,
            a_replica_that_is_moved_away_and_back_is_not_in_sync_before_it_has_heard_of_that,
            a_node_with_the_only_copy_of_a_partition_is_not_removed,
-           a_lone_node_on_every_interface_is_named_by_its_own_host_once_it_is_joined);
+           a_lone_node_on_every_interface_is_named_by_its_own_host_once_it_is_joined,
+           a_controller_that_is_removed_and_stopped_at_once_leaves_a_quorum_behind);

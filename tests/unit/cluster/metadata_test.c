@@ -330,6 +330,20 @@ START_TEST(a_survivor_gets_every_partition_far_beyond_the_old_epochs_and_produce
 }
 END_TEST
 
+START_TEST(a_node_that_does_not_vote_makes_up_no_majority_for_a_removal)
+{
+    struct sandbox cluster;
+    sandbox_found(&cluster, 1);
+    for (int32_t node = 2; node <= 6; node++)
+        sandbox_register(&cluster, sandbox_next_run(&cluster, node));
+    sandbox_fence(&cluster, NODES(4, 5));
+    ck_assert_int_eq(remove_node(&cluster, 3), KAFKA_INVALID_REQUEST);
+    ck_assert_has(cluster.err.message, "2 of 4 voters");
+    ck_assert_int_eq(remove_node(&cluster, 6), KAFKA_NONE);
+    sandbox_free(&cluster);
+}
+END_TEST
+
 TEST_SUITE(metadata, a_partition_begins_at_epoch_0_and_every_start_raises_it,
            a_name_is_checked_against_the_state_and_the_same_proposal,
            the_limits_count_what_is_proposed_and_free_what_is_deleted,
@@ -340,4 +354,5 @@ TEST_SUITE(metadata, a_partition_begins_at_epoch_0_and_every_start_raises_it,
            a_topic_gets_a_replica_on_each_node_up_to_three, no_proposal_outgrows_a_command,
            a_node_is_removed_only_if_it_holds_nothing_and_a_majority_stays_up,
            only_so_many_deleted_topics_are_remembered,
-           a_survivor_gets_every_partition_far_beyond_the_old_epochs_and_producer_ids);
+           a_survivor_gets_every_partition_far_beyond_the_old_epochs_and_producer_ids,
+           a_node_that_does_not_vote_makes_up_no_majority_for_a_removal);

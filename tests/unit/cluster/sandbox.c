@@ -9,11 +9,16 @@ static void begin(struct sandbox *sandbox)
         if (metadata_node_is_live(&sandbox->metadata, id))
             up.items[up.count++] = id;
     }
+    struct wire_int32s voters = {sandbox->voters,
+                                 MIN(sandbox->metadata.nodes.count, QUORUM_MAX_VOTERS)};
+    for (size_t i = 0; i < voters.count; i++)
+        voters.items[i] = sandbox->metadata.nodes.items[i].id;
     proposal_free(&sandbox->proposal);
     sandbox->proposal = (struct proposal){.metadata = &sandbox->metadata,
                                           .settings = &sandbox->settings,
                                           .clock = &system_clock,
-                                          .up = up};
+                                          .up = up,
+                                          .voters = voters};
 }
 
 void sandbox_commit(struct sandbox *sandbox)

@@ -3,6 +3,7 @@
 
 #include "broker/cluster/proposal.h"
 #include "broker/cluster/topic_name.h"
+#include "broker/quorum/quorum.h"
 #include "common/wire/kafka_error.h"
 #include "tests/unit/cluster/support.h"
 
@@ -11,12 +12,13 @@
     ((struct wire_int32s){(int32_t[]){__VA_ARGS__}, \
                           sizeof((int32_t[]){__VA_ARGS__}) / sizeof(int32_t)})
 
-/* Every live node is up. */
+/* Every live node is up, and those with the lowest ids vote. */
 struct sandbox {
     struct settings settings;
     struct metadata metadata;
     struct proposal proposal;
     int32_t up[SANDBOX_NODES];
+    int32_t voters[QUORUM_MAX_VOTERS];
     struct buffer last_command;
     leat_error err;
 };
