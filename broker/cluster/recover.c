@@ -96,6 +96,7 @@ static leat_status read_metadata(struct salvage *salvage, leat_error *err)
 {
     struct offline_quorum *quorum = &salvage->quorum;
     LEAT_TRY(offline_quorum_read(salvage->store, salvage->options->fs, quorum, err));
+    LEAT_TRY(offline_quorum_fall_back(salvage->options->fs, quorum, err));
     if (quorum->damage.status != LEAT_OK)
         note_damage(salvage->report, "later changes to topics are lost", &quorum->damage);
     if (quorum->state.data != NULL)

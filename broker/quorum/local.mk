@@ -27,6 +27,8 @@ libbroker_la_SOURCES += \
 	broker/quorum/raft_log.c \
 	broker/quorum/raft_log.h \
 	broker/quorum/raft_private.h \
+	broker/quorum/remnant.c \
+	broker/quorum/remnant.h \
 	broker/quorum/saved.c \
 	broker/quorum/saved.h \
 	broker/quorum/sealed.c \

@@ -1,25 +1,21 @@
 #include "broker/quorum/offline.h"
 
-#include "broker/quorum/saved.h"
+#include "broker/quorum/remnant.h"
 #include "common/base/error.h"
 
 #include <stdlib.h>
 
 #define TERM_JUMP 1000000
 
-leat_status offline_quorum_read(struct store *store, struct fs *fs, struct offline_quorum *quorum,
-                                leat_error *err)
+static void describe(struct offline_quorum *quorum)
 {
-    struct saved_quorum *saved = NEW(struct saved_quorum);
-    *quorum = (struct offline_quorum){.saved = saved};
-    LEAT_TRY(saved_quorum_read(store, fs, saved, err));
+    const struct saved_quorum *saved = quorum->saved;
     const struct raft_log *log = &saved->log;
     quorum->last_index = raft_log_last(log);
     quorum->term = MAX(saved->vote.vote.term, raft_log_term(log, quorum->last_index));
     quorum->commit_index = saved->commit_index;
     quorum->snapshot_index = log->base_index;
     quorum->state = saved->snapshot.snapshot.state;
-    quorum->members = raft_members_copy(&saved->members);
     quorum->damage = saved->damage;
     for (int64_t index = log->base_index + 1; index <= quorum->last_index; index++) {
         const struct raft_entry *entry = raft_log_entry(log, index);
@@ -27,6 +23,30 @@ leat_status offline_quorum_read(struct store *store, struct fs *fs, struct offli
             *VECTOR_PUSH(&quorum->commands) = (struct offline_command){
                 index, entry->term, index <= saved->commit_index, entry->data};
     }
+}
+
+leat_status offline_quorum_read(struct store *store, struct fs *fs, struct offline_quorum *quorum,
+                                leat_error *err)
+{
+    *quorum = (struct offline_quorum){.saved = NEW(struct saved_quorum)};
+    LEAT_TRY(saved_quorum_read(store, fs, quorum->saved, err));
+    quorum->members = raft_members_copy(&quorum->saved->members);
+    describe(quorum);
+    return LEAT_OK;
+}
+
+leat_status offline_quorum_fall_back(struct fs *fs, struct offline_quorum *quorum, leat_error *err)
+{
+    if (quorum->last_index > 0)
+        return LEAT_OK;
+    leat_status status = remnant_read(fs, quorum->saved, err);
+    if (status != LEAT_OK)
+        return status == LEAT_NOT_FOUND ? LEAT_OK : status;
+    error_set(&quorum->saved->damage, LEAT_CORRUPT,
+              "the metadata log was set aside, and %s/" REMNANT_FILE
+              " has what could be read of it",
+              fs->root);
+    describe(quorum);
     return LEAT_OK;
 }
 

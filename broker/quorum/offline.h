@@ -28,6 +28,9 @@ struct offline_quorum {
 /* The store may be read-only. Free `quorum` whatever the outcome. */
 MUST_USE leat_status offline_quorum_read(struct store *store, struct fs *fs,
                                          struct offline_quorum *quorum, leat_error *err);
+/* If no log was found, takes what was left of the last that the node set aside, if there is one. */
+MUST_USE leat_status offline_quorum_fall_back(struct fs *fs, struct offline_quorum *quorum,
+                                              leat_error *err);
 void offline_quorum_free(struct offline_quorum *quorum);
 
 struct offline_successor {

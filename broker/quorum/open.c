@@ -1,5 +1,6 @@
 /* Starting from what the folder holds: as the member that it was, as a new one, or not at all. */
 #include "broker/quorum/quorum_private.h"
+#include "broker/quorum/remnant.h"
 #include "common/base/error.h"
 #include "storage/folders.h"
 #include "storage/layout.h"
@@ -78,6 +79,9 @@ static leat_status start_afresh(const struct broker *broker, struct saved_quorum
               "others; its partitions are kept",
               saved->damage.message, fs->root, prefix.text);
     copy_all_aside(broker, prefix.text);
+    leat_error cause;
+    if (remnant_write(fs, saved, &cause) != LEAT_OK)
+        LOG_WARNING(broker->logger, "%s", cause.message);
     bool attached = !uuid_is_zero(store_cluster_id(broker->store));
     int32_t term = MAX(saved->snapshot.snapshot.term, 1);
     saved_quorum_free(saved);

@@ -1,5 +1,6 @@
 /* Repair, compaction, recovery and moves: R11, R14 and R15 of docs/testing.md, and what an operator
  * does to a cluster under load. */
+#include "broker/quorum/vote.h"
 #include "storage/segment.h"
 #include "tests/sim/cast.h"
 
@@ -269,6 +270,26 @@ START_TEST(a_controller_that_is_removed_and_stopped_at_once_leaves_a_quorum_behi
 }
 END_TEST
 
+START_TEST(r15_a_survivor_that_has_set_its_damaged_metadata_aside_is_recovered)
+{
+    for (struct runs runs = runs_of("upkeep", "3", 2); runs_next(&runs);) {
+        struct world *world = runs.world;
+        struct cast cast = given_a_partition(world, (struct topic_rules){0});
+        world_produce(world, cast.partition, 5, 100);
+        world_commit(world, cast.partition, 4);
+        EACH_NODE (node, world)
+            node_take_down(node, END_BY_POWER_CUT);
+        disk_flip_bit(cast.b->disk, VOTE_FILE, 20, 0);
+        node_bring_up(cast.b);
+        world_run_for(world, 2 * SECONDS);
+        EXPECT(world, node_has_logged(cast.b, "aside/metadata"));
+        world_recover_from(cast.b);
+        world_audit(world);
+        EXPECT(world, world->tally.promises_suspended == 0);
+    }
+}
+END_TEST
+
 TEST_SUITE(upkeep, r11_different_records_damaged_on_each_of_three_replicas_all_recover,
            r14_a_tombstone_stays_until_every_replica_has_passed_it,
            r14_a_replica_that_has_missed_a_tombstone_brings_back_no_deleted_key,
@@ -279,4 +300,5 @@ TEST_SUITE(upkeep, r11_different_records_damaged_on_each_of_three_replicas_all_r
            a_replica_that_is_moved_away_and_back_is_not_in_sync_before_it_has_heard_of_that,
            a_node_with_the_only_copy_of_a_partition_is_not_removed,
            a_lone_node_on_every_interface_is_named_by_its_own_host_once_it_is_joined,
-           a_controller_that_is_removed_and_stopped_at_once_leaves_a_quorum_behind);
+           a_controller_that_is_removed_and_stopped_at_once_leaves_a_quorum_behind,
+           r15_a_survivor_that_has_set_its_damaged_metadata_aside_is_recovered);
