@@ -135,6 +135,13 @@ static bool may_have_lost(struct store_past past, struct uuid topic)
     return past.damaged;
 }
 
+/* A wiped node is sent the metadata before it registers. Its standing there is the old folder's. */
+static bool is_unknown_folder(const struct salvage *salvage)
+{
+    const struct node_state *node = metadata_node(&salvage->metadata, salvage->report->node);
+    return node == NULL || !uuid_equal(node->folder_id, store_folder_id(salvage->store));
+}
+
 static bool falls_short(const struct assignment *assignment, int32_t node, bool unsynced,
                         enum shortfall_kind kind)
 {
@@ -151,11 +158,12 @@ static void survey_topic(struct salvage *salvage, const struct topic_state *topi
 {
     struct recover_report *report = salvage->report;
     bool unsynced = may_have_lost(store_past(salvage->store), topic->id);
+    int32_t node = is_unknown_folder(salvage) ? NO_NODE : report->node;
     for (enum shortfall_kind kind = SHORTFALL_ABSENT; kind <= SHORTFALL_UNSYNCED; kind++) {
         struct wire_int32s partitions = {
             ARENA_NEW(&report->arena, int32_t, (size_t)topic->partition_count), 0};
         for (int32_t i = 0; i < topic->partition_count; i++)
-            if (falls_short(&topic->partitions[i], report->node, unsynced, kind))
+            if (falls_short(&topic->partitions[i], node, unsynced, kind))
                 partitions.items[partitions.count++] = i;
         if (partitions.count > 0)
             *VECTOR_PUSH(&report->shortfalls) =

@@ -1,8 +1,11 @@
 /* Repair, compaction, recovery and moves: R11, R14 and R15 of docs/testing.md, and what an operator
  * does to a cluster under load. */
+#include "broker/cluster/recover.h"
+#include "broker/quorum/quorum.h"
 #include "broker/quorum/vote.h"
 #include "storage/segment.h"
 #include "tests/sim/cast.h"
+#include "tests/sim/workers.h"
 
 #define RECORDS 12
 
@@ -290,6 +293,30 @@ START_TEST(r15_a_survivor_that_has_set_its_damaged_metadata_aside_is_recovered)
 }
 END_TEST
 
+START_TEST(recovery_says_that_a_wiped_node_which_has_only_the_metadata_lacks_everything)
+{
+    for (struct runs runs = runs_of("upkeep", "3", 2); runs_next(&runs);) {
+        struct world *world = runs.world;
+        struct cast cast = given_a_partition(world, (struct topic_rules){0});
+        world_produce(world, cast.partition, 5, 100);
+        node_wipe(cast.b);
+        WORLD_AWAIT(world, cast.b->broker != NULL &&
+                               quorum_status(cast.b->broker->quorum).applied_index > 0);
+        node_take_down(cast.b, END_BY_POWER_CUT);
+        struct recover_options options = {
+            &cast.b->settings, &cast.b->disk->fs, &world->schedule.clock,
+            sim_workers_new(&world->schedule, BROKER_DISK_THREADS, 0), &cast.b->logger};
+        struct recover_report report = {0};
+        leat_error err;
+        ck_assert_ok(recover_look(&options, &report, &err), &err);
+        EXPECT(world,
+               report.shortfalls.count == 2 && report.shortfalls.items[1].kind == SHORTFALL_ABSENT);
+        recover_report_free(&report);
+        sim_workers_free(options.workers);
+    }
+}
+END_TEST
+
 TEST_SUITE(upkeep, r11_different_records_damaged_on_each_of_three_replicas_all_recover,
            r14_a_tombstone_stays_until_every_replica_has_passed_it,
            r14_a_replica_that_has_missed_a_tombstone_brings_back_no_deleted_key,
@@ -301,4 +328,5 @@ TEST_SUITE(upkeep, r11_different_records_damaged_on_each_of_three_replicas_all_r
            a_node_with_the_only_copy_of_a_partition_is_not_removed,
            a_lone_node_on_every_interface_is_named_by_its_own_host_once_it_is_joined,
            a_controller_that_is_removed_and_stopped_at_once_leaves_a_quorum_behind,
-           r15_a_survivor_that_has_set_its_damaged_metadata_aside_is_recovered);
+           r15_a_survivor_that_has_set_its_damaged_metadata_aside_is_recovered,
+           recovery_says_that_a_wiped_node_which_has_only_the_metadata_lacks_everything);
