@@ -232,8 +232,8 @@ enum move_verdict transition_move(struct assignment *assignment, struct wire_int
     replica_set dropped = without(before.adding, wanted);
     if (target.count + replica_set_size(unwanted) > MAX_REPLICAS)
         return MOVE_TOO_WIDE;
-    if ((dropped & assignment_last_set(&before)) != 0 &&
-        without(before.in_sync | before.eligible, dropped) == 0)
+    /* An eligible replica will not do: it is away, and its disk may be why. */
+    if ((dropped & assignment_last_set(&before)) != 0 && without(before.in_sync, dropped) == 0)
         return MOVE_UNSAFE;
 
     int32_t space[MAX_REPLICAS];

@@ -244,6 +244,20 @@ START_TEST(the_preferred_replica_is_elected_only_while_it_is_in_sync)
 }
 END_TEST
 
+START_TEST(a_move_is_not_cancelled_in_favour_of_a_replica_that_is_down)
+{
+    struct sandbox *s = given_replicas(&(struct sandbox){0}, NODES(1, 2, 3));
+    sandbox_move(s, "t", NODES(4, 5));
+    sandbox_set_in_sync(s, "t", NODES(1, 4));
+    sandbox_fence(s, NODES(1));
+    ck_assert_picture(s, "t", "4 leads 4*+ 5+ 1e- 2- 3-");
+    ck_assert_int_eq(sandbox_move(s, "t", CANCEL), KAFKA_INVALID_REPLICA_ASSIGNMENT);
+    sandbox_set_in_sync(s, "t", NODES(2, 4));
+    ck_assert_int_eq(sandbox_move(s, "t", CANCEL), KAFKA_NONE);
+    sandbox_free(s);
+}
+END_TEST
+
 TEST_SUITE(assignment, a_fenced_leader_is_followed_by_the_next_in_sync_in_one_epoch,
            the_last_replica_standing_does_not_lead_after_a_crash_while_another_is_eligible,
            a_node_that_registers_with_the_fencing_of_the_others_is_not_forgotten,
@@ -256,4 +270,5 @@ TEST_SUITE(assignment, a_fenced_leader_is_followed_by_the_next_in_sync_in_one_ep
            a_replica_is_not_removed_until_those_that_stay_have_their_minimum,
            a_move_is_changed_or_cancelled_unless_only_its_new_replicas_have_everything,
            a_move_goes_only_to_nodes_that_can_take_it,
-           the_preferred_replica_is_elected_only_while_it_is_in_sync);
+           the_preferred_replica_is_elected_only_while_it_is_in_sync,
+           a_move_is_not_cancelled_in_favour_of_a_replica_that_is_down);
