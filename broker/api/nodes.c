@@ -109,11 +109,23 @@ static enum trouble trouble_of(const struct assignment *assignment)
     return whole ? TROUBLE_NONE : TROUBLE_OUT_OF_SYNC;
 }
 
-static struct troubled_partition describe_trouble(const struct topic_state *topic, int32_t index,
+/* If the last in-sync set is all back and none of it leads, it was wiped, and the rest are needed.
+ */
+static replica_set awaited_by(const struct metadata *metadata, const struct assignment *assignment)
+{
+    replica_set last_set = assignment_last_set(assignment);
+    if (assignment->leader != NO_NODE)
+        return 0;
+    bool wiped = (assignment->doubted & metadata_live_replicas(metadata, assignment)) == last_set;
+    return wiped ? assignment_all(assignment) : last_set;
+}
+
+static struct troubled_partition describe_trouble(const struct metadata *metadata,
+                                                  const struct topic_state *topic, int32_t index,
                                                   struct arena *arena)
 {
     const struct assignment *now = &topic->partitions[index];
-    replica_set awaited = now->leader == NO_NODE ? now->eligible | now->crashed | now->doubted : 0;
+    replica_set awaited = awaited_by(metadata, now);
     return (struct troubled_partition){.topic = arena_copy(arena, topic->name),
                                        .index = index,
                                        .leader = now->leader,
@@ -132,7 +144,7 @@ static struct troubled_partition_array list_troubles(const struct metadata *meta
         TABLE_EACH (const struct topic_state, topic, &metadata->topics_by_id)
             for (int32_t i = 0; i < topic->partition_count && list.count < most; i++)
                 if (trouble_of(&topic->partitions[i]) == kind)
-                    list.items[list.count++] = describe_trouble(topic, i, arena);
+                    list.items[list.count++] = describe_trouble(metadata, topic, i, arena);
     return list;
 }
 

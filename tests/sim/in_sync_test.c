@@ -332,6 +332,25 @@ START_TEST(r12_a_leader_that_loses_its_lease_to_a_hung_disk_is_replaced)
 }
 END_TEST
 
+START_TEST(a_partition_whose_last_set_was_wiped_names_the_replica_that_it_waits_for)
+{
+    for (struct runs runs = runs_of("in_sync", "5", 1); runs_next(&runs);) {
+        struct world *world = runs.world;
+        struct cast cast = given_a_partition(world, (struct topic_rules){.replicas = 2});
+        node_take_down(cast.b, END_BY_KILL);
+        WORLD_AWAIT(world, !is_in_sync(&cast, cast.b));
+        node_wipe(cast.a);
+        node_await(cast.a);
+        world_run_for(world, 2 * SECONDS);
+        const struct describe_nodes_response *response =
+            node_ask(cast.controller, API_DESCRIBE_NODES, &(struct describe_nodes_request){1});
+        EXPECT(world, response != NULL && response->offline == 1 &&
+                          response->troubled.items[0].awaited.count == 2);
+        expect_full_recovery(world);
+    }
+}
+END_TEST
+
 TEST_SUITE(in_sync, r3_the_last_replica_standing_does_not_lead_once_it_has_lost_records,
            r4_a_replica_that_may_have_lost_records_is_out_of_sync_until_it_has_caught_up,
            r4_a_power_cut_leaves_no_hole_where_a_topic_went_without_syncs,
@@ -344,4 +363,5 @@ TEST_SUITE(in_sync, r3_the_last_replica_standing_does_not_lead_once_it_has_lost_
            r5_a_late_request_does_not_admit_a_replica_that_has_since_been_wiped,
            r9_an_isolated_leader_is_destroyed_and_no_stale_replica_takes_its_place,
            r12_a_healed_majority_soon_serves_every_record_with_no_further_write,
-           r12_a_leader_that_loses_its_lease_to_a_hung_disk_is_replaced);
+           r12_a_leader_that_loses_its_lease_to_a_hung_disk_is_replaced,
+           a_partition_whose_last_set_was_wiped_names_the_replica_that_it_waits_for);
