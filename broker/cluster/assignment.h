@@ -6,7 +6,9 @@
  *   A2  `in_sync`, `eligible`, `crashed` and `doubted` have no member in common. The last three are
  *       emptied once there is a leader and `in_sync` has its minimum.
  *   A3  The leader is in `in_sync`. Every change of leader raises `leader_epoch`, and every change
- *       of anything raises `version`. */
+ *       of anything raises `version`.
+ *   A4  Taking a replica off raises `leader_epoch` too. Its node drops the log when it hears, which
+ *       may be after it has been put back, so nothing that it said before may count. */
 #pragma once
 
 #include "common/base/arena.h"

@@ -92,7 +92,9 @@ void narrate_partition(struct narrator *narrator, const struct topic_state *topi
     int growth = (int)replica_set_size(after->in_sync) - (int)replica_set_size(before->in_sync);
     if (!new_epoch && growth == 0 && after->replica_count == before->replica_count)
         return;
-    narrator->new_leaders += new_epoch && after->leader != NO_NODE;
+    bool only_fewer =
+        after->leader == before->leader && after->replica_count < before->replica_count;
+    narrator->new_leaders += new_epoch && after->leader != NO_NODE && !only_fewer;
     narrator->shrunk += growth < 0;
     narrator->grown += growth > 0;
     if (narrator->changed < MAX_NARRATED)

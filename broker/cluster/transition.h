@@ -1,4 +1,4 @@
-/* Every way in which an assignment can change. Each function keeps A1 to A3 of assignment.h, and
+/* Every way in which an assignment can change. Each function keeps A1 to A4 of assignment.h, and
  * completes a move that the change has made ready. They are what the metadata log's entries mean,
  * so what one of them does must never change: a new rule needs a new version of its entry.
  *
