@@ -199,6 +199,16 @@ static bool is_of_use(const struct damage *damage, const struct message *reply)
            damage->rounds >= CHOOSY_ROUNDS;
 }
 
+/* A batch that starts before the damage is one that this log has only a filler for, unless the log
+ * itself starts inside it. */
+static void drop_outdated_batch(const struct damage *damage, leat_bytes *batches)
+{
+    struct batch_header outdated;
+    if (batches->size > 0 && load_i64(batches->data) < damage->from &&
+        damage->from > partition_view(damage->partition).bounds.start)
+        batches_take(batches, &outdated);
+}
+
 static void on_answer(struct task *task)
 {
     struct errand *errand = CONTAINER_OF(task, struct errand, task);
@@ -211,10 +221,7 @@ static void on_answer(struct task *task)
         errand_free(errand);
         end_attempt(repairer);
     } else {
-        /* A batch that starts earlier is one that this log has only a filler for. */
-        struct batch_header outdated;
-        if (reply->batches.size > 0 && load_i64(reply->batches.data) < reply->repair.from)
-            batches_take(&reply->batches, &outdated);
+        drop_outdated_batch(repairer->current, &reply->batches);
         repairer->mending = true;
         errand->partition = partition_retain(repairer->current->partition);
         errand->job.step = mend;

@@ -46,6 +46,27 @@ START_TEST(r11_different_records_damaged_on_each_of_three_replicas_all_recover)
 }
 END_TEST
 
+START_TEST(r11_a_batch_that_the_log_starts_inside_is_repaired_with_its_records)
+{
+    for (struct runs runs = runs_of("upkeep", "3", 2); runs_next(&runs);) {
+        struct world *world = runs.world;
+        struct cast cast = given_a_partition(world, (struct topic_rules){0});
+        world_produce(world, cast.partition, 1, 100);
+        for (int i = 0; i < 5; i++)
+            EXPECT(world, producer_send(world->producers, cast.partition, 100) != NULL);
+        world_await_producers(world);
+        world_delete_records(world, cast.partition, 4);
+        world_end_all(world, END_CLEANLY);
+        disk_files files = node_topic_files(cast.a, cast.partition->topic->id, ".log");
+        disk_flip_bit(cast.a->disk, files.items[0].path, files.items[0].size - 1, 0);
+        disk_files_free(&files);
+        world_set(world, "log.scrub.bytes.per.second", "100000");
+        WORLD_POLL(world, world_tally(world).repairs > 0);
+        expect_full_recovery(world);
+    }
+}
+END_TEST
+
 /* Enough after it for its segment to be sealed and compacted. */
 static void write_with_key(const struct cast *cast, size_t key, bool tombstone)
 {
@@ -318,6 +339,7 @@ START_TEST(recovery_says_that_a_wiped_node_which_has_only_the_metadata_lacks_eve
 END_TEST
 
 TEST_SUITE(upkeep, r11_different_records_damaged_on_each_of_three_replicas_all_recover,
+           r11_a_batch_that_the_log_starts_inside_is_repaired_with_its_records,
            r14_a_tombstone_stays_until_every_replica_has_passed_it,
            r14_a_replica_that_has_missed_a_tombstone_brings_back_no_deleted_key,
            r14_a_replica_that_ends_before_the_leaders_start_is_copied_afresh,
