@@ -77,12 +77,19 @@ static void expire_all(struct broker *broker)
     store_commit(broker->store);
 }
 
+/* Without a lease a topic's settings may be long out of date. What was deleted by them would be
+ * gone for everyone once this node led again. */
+static bool may_delete(struct broker *broker)
+{
+    return !broker->halted && broker_holds_lease(broker);
+}
+
 /* By the settings of now, not those of the pass's start. */
 static struct cleaner *start_cleaning(struct broker *broker, struct uuid id, int32_t index)
 {
     struct topic *topic = catalog_find_id(broker->catalog, id);
     struct cleaner *cleaner = NULL;
-    if (topic != NULL && topic->config.compact &&
+    if (topic != NULL && topic->config.compact && may_delete(broker) &&
         (topic->internal || !store_statistics(broker->store).disk_full))
         cleaner = partition_start_cleaning(topic->partitions[index], &topic->config,
                                            (size_t)broker->settings->cleaner_memory_bytes,
@@ -148,7 +155,7 @@ static bool step(struct job *job)
     struct janitor *janitor = CONTAINER_OF(job, struct janitor, job);
     struct broker *broker = janitor->broker;
     int64_t now_ms = clock_now_ms(broker->clock);
-    if (!broker->halted && retention_is_due(janitor, now_ms)) {
+    if (may_delete(broker) && retention_is_due(janitor, now_ms)) {
         expire_all(broker);
         janitor->retention_due_ms =
             later_by(clock_now_ms(broker->clock), MAX(broker->settings->retention_check_ms, 1));

@@ -67,6 +67,22 @@ START_TEST(r11_a_batch_that_the_log_starts_inside_is_repaired_with_its_records)
 }
 END_TEST
 
+/* Its settings may be long out of date, and its start would become everyone's once it led again. */
+START_TEST(r10_a_leader_that_is_out_of_touch_applies_no_retention)
+{
+    for (struct runs runs = runs_of("upkeep", "3", 1); runs_next(&runs);) {
+        struct world *world = runs.world;
+        struct cast cast = given_a_partition(world, (struct topic_rules){.retention_ms = 8000});
+        world_produce(world, cast.partition, 3, 100);
+        world_isolate(cast.a);
+        WORLD_POLL(world, replica_on(&cast, cast.b)->bounds.start == 3);
+        world_run_for(world, 3 * SECONDS);
+        EXPECT(world, leads(&cast, cast.a) && replica_on(&cast, cast.a)->bounds.start == 0);
+        expect_full_recovery(world);
+    }
+}
+END_TEST
+
 /* Enough after it for its segment to be sealed and compacted. */
 static void write_with_key(const struct cast *cast, size_t key, bool tombstone)
 {
@@ -340,6 +356,7 @@ END_TEST
 
 TEST_SUITE(upkeep, r11_different_records_damaged_on_each_of_three_replicas_all_recover,
            r11_a_batch_that_the_log_starts_inside_is_repaired_with_its_records,
+           r10_a_leader_that_is_out_of_touch_applies_no_retention,
            r14_a_tombstone_stays_until_every_replica_has_passed_it,
            r14_a_replica_that_has_missed_a_tombstone_brings_back_no_deleted_key,
            r14_a_replica_that_ends_before_the_leaders_start_is_copied_afresh,
