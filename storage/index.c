@@ -40,8 +40,15 @@ leat_status index_read_block(struct segment *segment, uint32_t number, bool cach
                              struct index_block *block, leat_error *err)
 {
     uint8_t bytes[FS_BLOCK_BYTES];
-    LEAT_TRY(segment_read(segment, SEGMENT_INDEX, (uint64_t)number * FS_BLOCK_BYTES, bytes,
-                          sizeof bytes, cached_only, err));
+    uint64_t position = (uint64_t)number * FS_BLOCK_BYTES;
+    leat_status status =
+        segment_read(segment, SEGMENT_INDEX, position, bytes, sizeof bytes, cached_only, err);
+    if (status == LEAT_IO && cached_only)
+        return LEAT_AGAIN;
+    if (status == LEAT_IO &&
+        segment_is_unreadable(segment, SEGMENT_INDEX, position, bytes, sizeof bytes))
+        return error_set(err, LEAT_CORRUPT, "block %u cannot be read", number);
+    LEAT_TRY(status);
     struct reader in = reader_of(bytes_of(bytes, sizeof bytes));
     bool intact = reader_u32(&in, "checksum") == block_checksum(segment, number, bytes) &&
                   reader_u32(&in, "format") == STORE_FORMAT;

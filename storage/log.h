@@ -137,7 +137,8 @@ struct log_batches {
 void log_batches_free(struct log_batches *batches);
 
 /* Whole batches, from the one that holds the offset or else the next. Stops before damage, and
- * fails only if that comes first. LEAT_OUT_OF_RANGE if the offset lies before the start. */
+ * fails only if that comes first. LEAT_OUT_OF_RANGE if the offset lies before the start. Bytes that
+ * the disk refuses are reported as damage, but give LEAT_IO, since that may pass. */
 MUST_USE leat_status log_read(struct log *log, const struct log_read *read,
                               struct log_batches *batches, leat_error *err);
 

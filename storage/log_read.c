@@ -25,6 +25,7 @@ struct chunk {
     int64_t last_append_ms; /* Of the segment, as of the plan. */
     uint32_t bad_header_at; /* Where the damage starts in the span that was last salvaged. */
     struct damage damage;
+    bool unreadable; /* The damage is an error from the disk, which may pass. */
 };
 
 static leat_status report_damage(struct chunk *chunk, const struct span *bad, const char *cause,
@@ -33,6 +34,7 @@ static leat_status report_damage(struct chunk *chunk, const struct span *bad, co
     struct store *store = chunk->segment->store;
     int64_t end = MIN(bad->next_offset, chunk->segment_end);
     chunk->damage = (struct damage){bad->base_offset, end, bad->append_ms, bad->position};
+    chunk->unreadable = false;
     return error_set(err, LEAT_CORRUPT,
                      "%s/%s is damaged at byte %" PRIu32 " (%s): offsets %" PRId64 " to %" PRId64
                      " cannot be read; the log goes on at offset %" PRId64,
@@ -74,12 +76,22 @@ static leat_status plan_chunk(struct chunk *chunk, bool cached_only, leat_error 
     }
 }
 
+static leat_status report_unreadable(struct chunk *chunk, const struct span *span, uint8_t *scratch,
+                                     const leat_error *cause, leat_error *err)
+{
+    if (!segment_is_unreadable(chunk->segment, SEGMENT_DATA, span->position, scratch, span->size))
+        return error_copy(err, cause);
+    leat_status status = report_damage(chunk, span, cause->message, err);
+    chunk->unreadable = true;
+    return status;
+}
+
 /* Reads the planned spans to the end of `into`, without counting them in its size. */
 static leat_status load_chunk(struct chunk *chunk, bool cached_only, struct buffer *into,
                               leat_error *err)
 {
     struct span_list *spans = &chunk->plan.spans;
-    for (const struct span *first = spans->items;; spans->count = 1) {
+    for (const struct span *first = spans->items;; spans->count /= 2) {
         const struct span *last = &spans->items[spans->count - 1];
         size_t size = last->position + last->size - first->position;
         uint8_t *bytes = buffer_reserve(into, size);
@@ -89,8 +101,12 @@ static leat_status load_chunk(struct chunk *chunk, bool cached_only, struct buff
                                           size, cached_only, &cause);
         if (status == LEAT_OK || status == LEAT_AGAIN)
             return status;
+        if (status == LEAT_IO && cached_only)
+            return LEAT_AGAIN;
         if (spans->count > 1)
-            continue; /* The first span may lie before the trouble. */
+            continue; /* The first spans may lie before the trouble. */
+        if (status == LEAT_IO)
+            return report_unreadable(chunk, first, bytes, &cause, err);
         if (status != LEAT_CORRUPT)
             return error_copy(err, &cause);
         /* The file is missing or short, so all the rest is lost too, unless it was known to be. */
@@ -332,6 +348,8 @@ leat_status log_read(struct log *log, const struct log_read *read, struct log_ba
     if (status == LEAT_CORRUPT) {
         store_report_damage(log->store, err);
         log_tell_damage(log, &gather.chunk.damage);
+        if (gather.chunk.unreadable)
+            status = err->status = LEAT_IO;
     }
     return status == LEAT_END || status == LEAT_FULL ? LEAT_OK : status;
 }

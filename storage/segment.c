@@ -125,6 +125,18 @@ leat_status segment_read(struct segment *segment, enum segment_part part, uint64
     return status;
 }
 
+bool segment_is_unreadable(struct segment *segment, enum segment_part part, uint64_t position,
+                           void *scratch, size_t size)
+{
+    struct fs_file *file = NULL;
+    if (segment_get_file(segment, part, 0, &file, NULL) != LEAT_OK)
+        return false;
+    size_t got = 0;
+    leat_status status = fs_read(file, position, scratch, size, false, &got, NULL);
+    segment_put_file(segment, part);
+    return status == LEAT_IO;
+}
+
 bool segment_view(struct segment *segment, uint64_t position, size_t size, struct fs_view *view)
 {
     struct fs_file *file = file_cache_get(&segment->store->files, &segment->files[SEGMENT_DATA]);

@@ -67,6 +67,10 @@ MUST_USE leat_status segment_write(struct segment *segment, enum segment_part pa
 MUST_USE leat_status segment_read(struct segment *segment, enum segment_part part,
                                   uint64_t position, void *into, size_t size, bool cached_only,
                                   leat_error *err);
+/* After LEAT_IO from that: whether it is these very bytes that the disk refuses, a second time too,
+ * as with a bad sector or a file system's own checksum. Blocks. */
+bool segment_is_unreadable(struct segment *segment, enum segment_part part, uint64_t position,
+                           void *scratch, size_t size);
 /* False unless the data file is open and the bytes are in the page cache. */
 MUST_USE bool segment_view(struct segment *segment, uint64_t position, size_t size,
                            struct fs_view *view);

@@ -137,6 +137,8 @@ static leat_status sim_read(struct fs_file *file, uint64_t position, void *into,
         handle->state->disk.counts.cold_reads++;
         return LEAT_AGAIN;
     }
+    if (blocks_are_spoilt(handle->node, position, size))
+        return refuse(handle->state, EIO, "read", handle->path, err);
     blocks_read(handle->node, position, into, size, direct);
     *got = size;
     return LEAT_OK;
@@ -410,4 +412,11 @@ void disk_flip_bit(struct disk *disk, const char *path, uint64_t position, unsig
     struct inode *file = names_node(state_of(&disk->fs), path);
     ASSERT(file != NULL && position < file->size && bit < 8);
     blocks_flip_bit(file, position, bit);
+}
+
+void disk_spoil_block(struct disk *disk, const char *path, uint64_t position)
+{
+    struct inode *file = names_node(state_of(&disk->fs), path);
+    ASSERT(file != NULL && position < file->size);
+    blocks_spoil(file, position);
 }

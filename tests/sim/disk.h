@@ -98,6 +98,8 @@ void disk_evict(struct disk *disk);
 void disk_settle(struct disk *disk, const char *path);
 /* Damages the file, on the disk and in the cache alike. */
 void disk_flip_bit(struct disk *disk, const char *path, uint64_t position, unsigned bit);
+/* A bad sector: reads of the block at this position fail with EIO, until it is written. */
+void disk_spoil_block(struct disk *disk, const char *path, uint64_t position);
 
 struct disk_file {
     char *path;

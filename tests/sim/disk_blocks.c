@@ -70,6 +70,7 @@ static void change_block(struct disk_state *state, struct inode *file, size_t nu
     if (!block->dirty)
         *VECTOR_PUSH(&file->dirty) = number;
     block->dirty = block->resident = true;
+    block->spoilt = false;
     bool zeros = data == NULL || (data[0] == 0 && memcmp(data, data + 1, size - 1) == 0);
     if (zeros && block->cached == NULL)
         return;
@@ -113,6 +114,15 @@ bool blocks_are_cold(struct disk_state *state, struct inode *file, uint64_t posi
         if (!block->resident || (unlucky && !block->dirty))
             return true;
     }
+    return false;
+}
+
+bool blocks_are_spoilt(struct inode *file, uint64_t position, size_t size)
+{
+    for (size_t number = position / BLOCK; size > 0 && number < blocks_for(position + size);
+         number++)
+        if (block_at(file, number)->spoilt)
+            return true;
     return false;
 }
 
@@ -268,6 +278,11 @@ void blocks_flip_bit(struct inode *file, uint64_t position, unsigned bit)
     else if (block->stored != NULL)
         block->stored[position % BLOCK] ^= (uint8_t)(1U << bit);
     block->cached[position % BLOCK] ^= (uint8_t)(1U << bit);
+}
+
+void blocks_spoil(struct inode *file, uint64_t position)
+{
+    block_at(file, position / BLOCK)->spoilt = true;
 }
 
 void blocks_release_if_unused(struct disk_state *state, struct inode *file)

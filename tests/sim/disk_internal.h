@@ -12,6 +12,7 @@ struct block {
     bool dirty;
     bool resident;
     bool allocated;
+    bool spoilt; /* Reads fail until it is written. */
 };
 
 struct inode {
@@ -56,6 +57,7 @@ bool blocks_write(struct disk_state *state, struct inode *file, uint64_t positio
                   leat_bytes bytes);
 bool blocks_allocate(struct disk_state *state, struct inode *file, uint64_t size);
 bool blocks_are_cold(struct disk_state *state, struct inode *file, uint64_t position, size_t size);
+bool blocks_are_spoilt(struct inode *file, uint64_t position, size_t size);
 void blocks_read(struct inode *file, uint64_t position, uint8_t *into, size_t size, bool direct);
 void blocks_truncate(struct disk_state *state, struct inode *file, uint64_t size);
 void blocks_sync(struct inode *file);
@@ -63,6 +65,7 @@ void blocks_fail_sync(struct disk_state *state, struct inode *file);
 void blocks_cut_power(struct disk_state *state, struct inode *file);
 void blocks_evict(struct inode *file);
 void blocks_flip_bit(struct inode *file, uint64_t position, unsigned bit);
+void blocks_spoil(struct inode *file, uint64_t position);
 /* Counts the file's blocks as free once it has neither a name nor a handle. */
 void blocks_release_if_unused(struct disk_state *state, struct inode *file);
 void blocks_free(struct inode *file);

@@ -83,6 +83,36 @@ START_TEST(r10_a_leader_that_is_out_of_touch_applies_no_retention)
 }
 END_TEST
 
+static void spoil_block(struct sim_node *node, const struct cast *cast, const char *part,
+                        uint64_t at)
+{
+    disk_files files = node_topic_files(node, cast->partition->topic->id, part);
+    ck_assert_uint_eq(files.count, 1);
+    disk_spoil_block(node->disk, files.items[0].path, at * FS_BLOCK_BYTES);
+    disk_files_free(&files);
+}
+
+/* A disk, or a file system with checksums, gives an error rather than the wrong bytes. */
+START_TEST(r11_blocks_that_cannot_be_read_are_repaired)
+{
+    for (struct runs runs = runs_of("upkeep", "3", 3); runs_next(&runs);) {
+        struct world *world = runs.world;
+        struct cast cast = given_a_partition(world, (struct topic_rules){0});
+        world_produce(world, cast.partition, 30, 1500);
+        world_end_all(world, END_CLEANLY);
+        spoil_block(cast.a, &cast, ".log", 1);
+        spoil_block(cast.a, &cast, ".log", 6);
+        spoil_block(cast.b, &cast, ".log", 4);
+        spoil_block(cast.c, &cast, ".index", 0);
+        world_set(world, "log.scrub.bytes.per.second", "100000");
+        world_await_health(world);
+        world_run_for(world, 10 * SECONDS);
+        EXPECT(world, node_has_logged(cast.a, "Input/output error"));
+        expect_full_recovery(world);
+    }
+}
+END_TEST
+
 /* Enough after it for its segment to be sealed and compacted. */
 static void write_with_key(const struct cast *cast, size_t key, bool tombstone)
 {
@@ -357,6 +387,7 @@ END_TEST
 TEST_SUITE(upkeep, r11_different_records_damaged_on_each_of_three_replicas_all_recover,
            r11_a_batch_that_the_log_starts_inside_is_repaired_with_its_records,
            r10_a_leader_that_is_out_of_touch_applies_no_retention,
+           r11_blocks_that_cannot_be_read_are_repaired,
            r14_a_tombstone_stays_until_every_replica_has_passed_it,
            r14_a_replica_that_has_missed_a_tombstone_brings_back_no_deleted_key,
            r14_a_replica_that_ends_before_the_leaders_start_is_copied_afresh,
