@@ -20,7 +20,7 @@ enum message_kind {
     MESSAGE_PUSH,       /* Leader: we agree, and this is what comes after `from`. */
     MESSAGE_ACK,        /* Follower: this much is on my disk. */
     MESSAGE_LEAVE,      /* Follower: I can store nothing for now. */
-    MESSAGE_ASK_REPAIR, /* Any replica. `epoch` is that of the offset before `to`. */
+    MESSAGE_ASK_REPAIR, /* Any replica. `epoch` is that of `to`, or of the offset before. */
     MESSAGE_REPAIR,     /* All that I have in [from, to), which is empty if I cannot help. */
     MESSAGE_KIND_COUNT
 };

@@ -21,6 +21,7 @@ struct damage {
     int64_t from;
     int64_t to;
     int64_t due_ms;
+    int64_t epoch_end; /* `epoch` is that of the offset before this one. */
     int32_t epoch;
     uint32_t asked; /* In this round, of the assignment's replicas. */
     uint32_t rounds;
@@ -98,6 +99,16 @@ static bool ask_next(struct repairer *repairer, struct damage *damage,
     return false;
 }
 
+/* An epoch may have begun among offsets that were lost with the journal, and the log not know. So
+ * the offset after the damage is the better witness, though only to a replica that has it too. */
+static void choose_epoch(struct damage *damage, struct log_outline *log)
+{
+    damage->epoch_end = damage->to;
+    damage->epoch = repair_epoch_before(damage->partition, damage->to, log);
+    if (damage->epoch >= 0 && log->end > damage->to && damage->rounds % 2 == 0)
+        damage->epoch = repair_epoch_before(damage->partition, ++damage->epoch_end, log);
+}
+
 static void go_on(struct repairer *repairer)
 {
     if (repairer->current != NULL)
@@ -109,7 +120,7 @@ static void go_on(struct repairer *repairer)
         if (damage->due_ms <= now_ms) {
             struct assignment assignment = partition_assignment(damage->partition);
             struct log_outline log;
-            damage->epoch = repair_epoch_before(damage->partition, damage->to, &log);
+            choose_epoch(damage, &log);
             if (damage->epoch < 0 || assignment.replica_count < 2) {
                 forget(repairer, damage);
                 continue;
@@ -190,7 +201,7 @@ static bool is_of_use(const struct damage *damage, const struct message *reply)
     struct log_outline log;
     if (reply->repair.from != damage->from || reply->repair.to <= damage->from ||
         reply->repair.to > damage->to ||
-        repair_epoch_before(damage->partition, damage->to, &log) != damage->epoch)
+        repair_epoch_before(damage->partition, damage->epoch_end, &log) != damage->epoch)
         return false;
     /* A mix of two logs can have a record without the tombstone that deleted it. That is still
      * better than losing the others. */

@@ -1,7 +1,7 @@
 /* Mends damaged batches with another replica's (R11). Leaders and followers alike ask, and answer.
- * A replica can help if it has the same epoch at the end of the range, for then its log is the same
- * up to there. Each is asked in turn, for as long as the damage is there. One repair is under way
- * at a time. Lives on the control loop. */
+ * A replica can help if it has the same epoch at the end of the range or just after, for then its
+ * log is the same up to there. Each is asked in turn, for as long as the damage is there. One
+ * repair is under way at a time. Lives on the control loop. */
 #pragma once
 
 #include "broker/replica/agreement.h"

@@ -59,8 +59,10 @@ static struct message refusal_of(const struct message *request)
 static bool can_help(struct partition *partition, const struct message *request,
                      struct log_outline *log)
 {
+    int64_t to = request->ask_repair.to;
     return request->epoch >= 0 &&
-           repair_epoch_before(partition, request->ask_repair.to, log) == request->epoch &&
+           (repair_epoch_before(partition, to, log) == request->epoch ||
+            repair_epoch_before(partition, to + 1, log) == request->epoch) &&
            log->start <= MAX(request->ask_repair.from, request->ask_repair.start);
 }
 

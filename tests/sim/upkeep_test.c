@@ -3,6 +3,7 @@
 #include "broker/cluster/recover.h"
 #include "broker/quorum/quorum.h"
 #include "broker/quorum/vote.h"
+#include "storage/layout.h"
 #include "storage/segment.h"
 #include "tests/sim/cast.h"
 #include "tests/sim/workers.h"
@@ -109,6 +110,50 @@ START_TEST(r11_blocks_that_cannot_be_read_are_repaired)
         world_run_for(world, 10 * SECONDS);
         EXPECT(world, node_has_logged(cast.a, "Input/output error"));
         expect_full_recovery(world);
+    }
+}
+END_TEST
+
+/* Damages the last of the header's bytes wherever the file has it. */
+static void damage_header(struct sim_node *node, const char *path, const uint8_t *header)
+{
+    struct buffer file = {0};
+    leat_error err;
+    ck_assert_ok(fs_read_all(&node->disk->fs, path, &file, &err), &err);
+    for (size_t at = 0; at + BATCH_HEADER_BYTES <= file.size; at++)
+        if (memcmp(file.data + at, header, BATCH_HEADER_BYTES) == 0)
+            disk_flip_bit(node->disk, path, at + BATCH_HEADER_BYTES - 1, 0);
+    buffer_free(&file);
+}
+
+START_TEST(r11_an_epochs_first_batch_that_was_lost_with_the_journal_is_repaired)
+{
+    for (struct runs runs = runs_of("upkeep", "4", 2); runs_next(&runs);) {
+        struct world *world = runs.world;
+        world_set(world, "log.journal.bytes", "2097152");
+        world_set(world, "log.checkpoint.interval.ms", "600000");
+        struct cast cast = given_a_partition(world, (struct topic_rules){0});
+        world_produce(world, cast.partition, 1, 100);
+        disk_files files = node_topic_files(cast.c, cast.partition->topic->id, ".log");
+        node_end(cast.a, END_CLEANLY);
+        await_leader(&cast, cast.b);
+        world_produce(world, cast.partition, 4, 100);
+        node_take_down(cast.c, END_BY_KILL);
+        world->insides.unchecked = true; /* Its table of epochs is wrong until the repair. */
+
+        struct buffer segment = {0};
+        leat_error err;
+        ck_assert_ok(fs_read_all(&cast.c->disk->fs, files.items[0].path, &segment, &err), &err);
+        damage_header(cast.c, JOURNAL_FILE, segment.data + files.items[0].size);
+        damage_header(cast.c, files.items[0].path, segment.data + files.items[0].size);
+        buffer_free(&segment);
+        disk_files_free(&files);
+        world_set(world, "log.scrub.bytes.per.second", "100000");
+        node_await(cast.c);
+        EXPECT(world, node_has_logged(cast.c, "lost with the journal"));
+        WORLD_POLL(world, world_tally(world).repairs > 0);
+        expect_full_recovery(world);
+        EXPECT(world, replica_on(&cast, cast.c)->epochs.items[1].offset == 1);
     }
 }
 END_TEST
@@ -388,6 +433,7 @@ TEST_SUITE(upkeep, r11_different_records_damaged_on_each_of_three_replicas_all_r
            r11_a_batch_that_the_log_starts_inside_is_repaired_with_its_records,
            r10_a_leader_that_is_out_of_touch_applies_no_retention,
            r11_blocks_that_cannot_be_read_are_repaired,
+           r11_an_epochs_first_batch_that_was_lost_with_the_journal_is_repaired,
            r14_a_tombstone_stays_until_every_replica_has_passed_it,
            r14_a_replica_that_has_missed_a_tombstone_brings_back_no_deleted_key,
            r14_a_replica_that_ends_before_the_leaders_start_is_copied_afresh,
