@@ -51,8 +51,11 @@ enum verdict agreement_judge(const struct log_outline *leader, struct claim clai
     } else if (shared.epoch != claim.last_epoch || shared.offset < claim.end) {
         return VERDICT_CUT;
     }
-    return agreement_has_outrun(leader, claim.end, claim.purged_end) ? VERDICT_RESTART
-                                                                     : VERDICT_AGREED;
+    /* It would get records that its purged end says it cannot have, and perhaps go back to the
+     * first leader before it had their tombstones. */
+    bool mixes = claim.purged_end > MAX(claim.end, leader->purged_end);
+    return mixes || agreement_has_outrun(leader, claim.end, claim.purged_end) ? VERDICT_RESTART
+                                                                              : VERDICT_AGREED;
 }
 
 int64_t agreement_cut(const struct log_outline *follower, struct epoch_end answer)

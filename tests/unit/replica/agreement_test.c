@@ -111,6 +111,18 @@ START_TEST(a_follower_that_has_missed_a_purged_tombstone_is_copied_afresh_but_on
 }
 END_TEST
 
+START_TEST(an_unfinished_copy_of_a_purged_log_does_not_go_on_from_one_that_is_less_so)
+{
+    struct model leader = model_of("1111111", 0);
+    struct model follower = model_of("11", 0);
+    follower.purged_end = 5;
+    ck_assert_int_eq(agree(&follower, &leader).restarts, 1);
+    follower = model_of("11111", 0);
+    follower.purged_end = 5;
+    ck_assert_int_eq(agree(&follower, &leader).restarts, 0);
+}
+END_TEST
+
 static int64_t between(struct rng *rng, int64_t low, int64_t high)
 {
     return low + (int64_t)rng_below(rng, (uint64_t)(high - low + 1));
@@ -168,4 +180,5 @@ TEST_SUITE(agreement, a_follower_that_is_only_behind_keeps_everything,
            logs_that_led_in_turn_need_more_than_one_cut,
            a_follower_behind_the_leaders_start_begins_there,
            a_follower_that_has_missed_a_purged_tombstone_is_copied_afresh_but_only_once,
+           an_unfinished_copy_of_a_purged_log_does_not_go_on_from_one_that_is_less_so,
            after_any_history_a_follower_keeps_exactly_what_it_shares_with_the_leader);
