@@ -79,6 +79,18 @@ static void start_feed(struct partition *partition, struct feed *feed, struct cl
     leader_queue(partition, feed);
 }
 
+/* A log without an epoch cannot show that its start belongs to this history, and after an unclean
+ * election it may not. One that could be elected must keep its end, and has been in sync since. */
+static bool has_doubtful_start(const struct partition *partition, const struct feed *feed,
+                               struct claim claim, int64_t start)
+{
+    const struct assignment *assignment = &partition->assignment;
+    size_t place = (size_t)(feed - partition->leader->feeds);
+    replica_set electable = assignment->in_sync | assignment->eligible | assignment->crashed;
+    return claim.last_epoch < 0 && claim.end > start && (electable & replica_bit(place)) == 0 &&
+           !partition->leader->isr.replicas[place].proposed;
+}
+
 static void on_follow(struct partition *partition, struct feed *feed, const struct message *follow)
 {
     /* An invitation that crosses it has the follower send it twice. */
@@ -94,7 +106,8 @@ static void on_follow(struct partition *partition, struct feed *feed, const stru
     struct log_outline log = outline_of(partition_log(partition));
     struct claim claim = {follow->follow.end, follow->follow.purged_end,
                           (int32_t)follow->follow.last_epoch};
-    switch (agreement_judge(&log, claim)) {
+    bool doubtful = has_doubtful_start(partition, feed, claim, log.start);
+    switch (doubtful ? VERDICT_RESTART : agreement_judge(&log, claim)) {
     case VERDICT_AGREED:
         start_feed(partition, feed, claim);
         break;

@@ -231,6 +231,31 @@ START_TEST(r14_a_replica_that_ends_before_the_leaders_start_is_copied_afresh)
 }
 END_TEST
 
+/* `b` is empty at a start of the old history, and has no epoch to tell that by. */
+START_TEST(r14_an_empty_replica_brings_no_start_into_the_history_after_an_unclean_election)
+{
+    for (struct runs runs = runs_of("upkeep", "5", 2); runs_next(&runs);) {
+        struct world *world = runs.world;
+        struct cast cast =
+            given_a_partition(world, (struct topic_rules){.min_in_sync = 1, .unclean = true});
+        node_take_down(cast.b, END_CLEANLY);
+        node_take_down(cast.c, END_CLEANLY);
+        world_produce(world, cast.partition, 4, 100);
+        world_delete_records(world, cast.partition, 4);
+        node_bring_up(cast.b);
+        WORLD_POLL(world, is_in_sync(&cast, cast.b));
+        node_take_down(cast.b, END_CLEANLY);
+        node_take_down(cast.a, END_CLEANLY);
+        node_bring_up(cast.c);
+        await_leader(&cast, cast.c);
+        world_produce(world, cast.partition, 6, 100);
+        world_await_health(world);
+        EXPECT(world, replica_on(&cast, cast.b)->bounds.start == 0);
+        expect_full_recovery(world);
+    }
+}
+END_TEST
+
 /* The survivor misses two elections, and the producer ids that the others give out meanwhile. */
 START_TEST(r15_recovery_jumps_past_every_epoch_and_producer_id_that_may_have_been_issued)
 {
@@ -437,6 +462,7 @@ TEST_SUITE(upkeep, r11_different_records_damaged_on_each_of_three_replicas_all_r
            r14_a_tombstone_stays_until_every_replica_has_passed_it,
            r14_a_replica_that_has_missed_a_tombstone_brings_back_no_deleted_key,
            r14_a_replica_that_ends_before_the_leaders_start_is_copied_afresh,
+           r14_an_empty_replica_brings_no_start_into_the_history_after_an_unclean_election,
            r15_recovery_jumps_past_every_epoch_and_producer_id_that_may_have_been_issued,
            r15_a_recovered_cluster_keeps_its_records_and_commits_refuses_old_nodes_and_grows,
            a_lone_node_grows_to_four_under_load_and_is_then_drained_and_removed,
