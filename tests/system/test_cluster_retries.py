@@ -31,5 +31,9 @@ def test_batches_in_flight_behind_a_refused_one_get_its_error(cluster):
     next(node for node in cluster if node is not leader).stop()
     wait_for(lambda: scrape(leader)["leat_partitions_under_minimum"])
     with Connection(leader.address) as connection:
-        errors = [send(connection, sequence) for sequence in range(6)]
-    assert errors == [Error.NOT_ENOUGH_REPLICAS] * 5 + [Error.OUT_OF_ORDER_SEQUENCE_NUMBER]
+        # While a replica that may lead next is away, no batch is called out of order.
+        while_away = [send(connection, sequence) for sequence in (1, 2, 3, 4, 5, 6, 0)]
+        cluster.start()
+        once_back = [send(connection, sequence) for sequence in range(1, 6)]
+    assert while_away == [Error.NOT_ENOUGH_REPLICAS] * 7
+    assert once_back == [Error.NOT_ENOUGH_REPLICAS] * 4 + [Error.OUT_OF_ORDER_SEQUENCE_NUMBER]
