@@ -290,8 +290,10 @@ static leat_status pick_segment(struct log *log, struct gather *gather, leat_err
     struct chunk *chunk = &gather->chunk;
     if (gather->out.size > 0 && gather->generation != log->generation)
         return LEAT_FULL;
-    if (chunk->plan.key.offset < log->durable_start)
-        return error_set(err, LEAT_OUT_OF_RANGE, "the offset lies before the log's start");
+    if (chunk->plan.key.offset < log->durable_start) {
+        error_set(err, LEAT_OUT_OF_RANGE, "the offset lies before the log's start");
+        return LEAT_OUT_OF_RANGE;
+    }
     size_t at = log_find_segment(log, chunk->plan.key.offset);
     if (at == log->segments.count)
         return LEAT_END;

@@ -27,6 +27,7 @@ struct hand_over {
     void (*done)(void *context);
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is one, grouped by subject. */
 struct member {
     struct broker *broker;
     struct metadata metadata;

@@ -393,6 +393,7 @@ static const struct greeter_handler greeter_events = {on_connected, on_heard, on
 static struct handshake *find_overdue(struct peers *peers)
 {
     int64_t step_ticks = MAX(peers->session_ticks, peers_ticks_in(peers, LEAST_STEP_MS));
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): drop() unlinks what it frees. */
     LIST_EACH (link, &peers->handshakes) {
         struct handshake *each = handshake_at(link);
         int64_t age = peers->ticks - each->stage_tick;

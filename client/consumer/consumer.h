@@ -65,6 +65,7 @@ struct member {
     struct leadership *leadership;
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): grouped by subject, and few. */
 struct leat_consumer {
     struct part part;
     leat_client *client;

@@ -16,4 +16,5 @@ int32_t *result_nodes(void *result, struct wire_int32s nodes, size_t *count);
 
 /* An array of `count` pointers, each to a zeroed item of its own. */
 ALLOCATES void *result_list(void *result, size_t count, size_t item_size);
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a type cannot have them. */
 #define RESULT_LIST(result, type, count) ((type **)result_list(result, count, sizeof(type)))

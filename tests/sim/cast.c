@@ -11,6 +11,7 @@ static struct cast assemble(struct world *world, struct topic_rules rules, bool 
     struct sim_node *order[MAX_NODES] = {0};
     for (size_t i = 0; i < world->node_count; i++)
         order[i] = &world->nodes[(controller->number + i + !controller_leads) % world->node_count];
+    ASSERT(order[0] != NULL);
     rules.partition_count = 1;
     rules.replicas = MIN(rules.replicas == 0 ? 3 : rules.replicas, (int32_t)world->node_count);
     for (size_t i = 0; i < (size_t)rules.replicas; i++)

@@ -92,8 +92,9 @@ static bool compare(struct world *world, const struct partition_facts *partition
         if (!digest_replica(&partition->replicas[assignment->replicas[i] - 1], start,
                             i == 0 ? &first : &other))
             return false;
-        if (i > 0 && (first.batches != other.batches ||
-                      memcmp(first.last_with_key, other.last_with_key, sizeof first.last_with_key)))
+        if (i > 0 &&
+            (first.batches != other.batches ||
+             memcmp(first.last_with_key, other.last_with_key, sizeof first.last_with_key) != 0))
             history_fail(&world->history, "nodes %d and %d differ over %s-%d",
                          assignment->replicas[0], assignment->replicas[i],
                          PARTITION_ARG(partition->history));
