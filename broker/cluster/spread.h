@@ -14,8 +14,8 @@ struct share {
 
 /* A node, as a place for replicas. */
 struct site {
-    int32_t node;
     leat_bytes rack; /* A node without one shares a rack with no other. */
+    int32_t node;
     bool live;
     bool open; /* It takes replicas. */
     struct share replicas;

@@ -5,8 +5,8 @@
 
 /* What the leader knows of a node, itself included. */
 struct plan_node {
-    int32_t node;
     int64_t token; /* The one it has introduced itself by, while it has a session; otherwise 0. */
+    int32_t node;
     struct address address;
     bool expelled;
     struct raft_standing standing; /* Of the member on that node. */

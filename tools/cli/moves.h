@@ -13,6 +13,7 @@ struct move_options {
 
 /* The rows of a flag table, for a `field` of its options that is a `struct move_options`. */
 /* clang-format off */
+/* NOLINTBEGIN(bugprone-macro-parentheses): offsetof() takes none round a member. */
 #define MOVE_FLAGS(type, field)                               \
     {FLAG("dry-run", 0, FLAG_SWITCH, type, field.dry_run),    \
      .help = "Print the moves, and change nothing."},         \
@@ -20,6 +21,7 @@ struct move_options {
      .help = "Print the moves of a dry run as JSON."},        \
     {FLAG("no-wait", 0, FLAG_SWITCH, type, field.no_wait),    \
      .help = "Start the moves, and do not wait for the end."}
+/* NOLINTEND(bugprone-macro-parentheses) */
 /* clang-format on */
 
 /* The moves that a command cares about: those of a topic unless it is NULL, that leave a node

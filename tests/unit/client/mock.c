@@ -353,6 +353,7 @@ void mock_kill(struct mock *mock, int32_t id)
     if (mock->brokers[id].listener != NULL)
         listener_close(mock->brokers[id].listener);
     mock->brokers[id].listener = NULL;
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): on_closed() unlinks what it frees. */
     LIST_EACH (node, &mock->peers)
         if (CONTAINER_OF(node, struct peer, node)->broker->id == id)
             on_closed(CONTAINER_OF(node, struct peer, node), NULL);
