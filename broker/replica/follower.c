@@ -10,6 +10,8 @@
 #include <stdlib.h>
 
 #define PAUSE_MS 1000
+/* In offsets. It bounds the fillers that one batch can ask for. */
+#define MAX_GAP ((int64_t)1 << 42)
 /* It asks even then, because the leader's start may be what frees the disk. */
 #define FULL_DISK_PAUSE_MS 3000
 
@@ -198,6 +200,23 @@ void follower_synced(struct partition *partition)
     partition_commit(partition, MIN(follower->heard.high_watermark, bounds.durable_end));
 }
 
+/* After a crash, an unsynced log is believed only as far as each batch follows on from the last. */
+static leat_status fill_gap(struct partition *partition, const struct batch_header *next,
+                            int64_t append_ms, leat_error *err)
+{
+    struct log *log = partition_log(partition);
+    if (next->base_offset - log_bounds(log).end > MAX_GAP)
+        return error_set(err, LEAT_CORRUPT, "it skips to offset %" PRId64, next->base_offset);
+    int32_t epoch = log_last_epoch(log) >= 0 ? log_last_epoch(log) : next->leader_epoch;
+    for (int64_t end; (end = log_bounds(log).end) < next->base_offset;) {
+        struct filler filler =
+            filler_over(end, (int32_t)MIN(next->base_offset - end, INT32_MAX), epoch);
+        LEAT_TRY(log_append_copy(log, &partition->follower->policy, filler.bytes, &filler.header,
+                                 append_ms, err));
+    }
+    return LEAT_OK;
+}
+
 static leat_status append_batch(struct partition *partition, const uint8_t *batch,
                                 const struct batch_header *header, int64_t append_ms,
                                 leat_error *err)
@@ -214,6 +233,8 @@ static leat_status append_batch(struct partition *partition, const uint8_t *batc
         batch = filler.bytes;
         header = &filler.header;
     }
+    if (!partition->follower->policy.durable)
+        LEAT_TRY(fill_gap(partition, header, append_ms, err));
     LEAT_TRY(log_append_copy(log, &partition->follower->policy, batch, header, append_ms, err));
     producers_note_append(&partition->producers, header, append_ms);
     return LEAT_OK;
@@ -352,6 +373,10 @@ void follower_assign(struct partition *partition, struct log_policy policy)
         link_add(follower->link, &follower->id, partition);
         ask(partition);
     }
+    /* The replica that it replaces has long had these records on disk, and is about to go. */
+    const struct assignment *assignment = &partition->assignment;
+    if (assignment->adding & assignment_bit_of(assignment, partition->replication->node))
+        policy.durable = true;
     follower->policy = policy;
 }
 

@@ -97,11 +97,12 @@ const uint8_t *batches_take(leat_bytes *batches, struct batch_header *header)
     return batch;
 }
 
-struct filler filler_at(int64_t offset, int32_t epoch)
+struct filler filler_over(int64_t offset, int32_t count, int32_t epoch)
 {
     struct filler filler = {.header = {.base_offset = offset,
                                        .size = BATCH_HEADER_BYTES,
                                        .leader_epoch = epoch,
+                                       .last_offset_delta = count - 1,
                                        .base_time_ms = -1,
                                        .max_time_ms = -1,
                                        .producer_id = -1,
@@ -109,4 +110,9 @@ struct filler filler_at(int64_t offset, int32_t epoch)
                                        .base_sequence = -1}};
     batch_write_header(filler.bytes, &filler.header);
     return filler;
+}
+
+struct filler filler_at(int64_t offset, int32_t epoch)
+{
+    return filler_over(offset, 1, epoch);
 }

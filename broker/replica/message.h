@@ -74,11 +74,14 @@ MUST_USE leat_status message_read(struct reader *in, struct message *message, le
 /* Takes the first of batches that message_read() or log_read() has passed. */
 const uint8_t *batches_take(leat_bytes *batches, struct batch_header *header);
 
-/* A batch of one offset and no records, as compaction can leave. It stands in for what compaction
- * has removed where a copy needs a batch: at the start of an epoch, and at the end of the log. */
+/* A batch of no records, as compaction can leave. It stands in for what compaction has removed
+ * where a copy needs a batch: at the start of an epoch, at the end of the log, and in every gap of
+ * an unsynced log. */
 struct filler {
     uint8_t bytes[BATCH_HEADER_BYTES];
     struct batch_header header;
 };
 
+struct filler filler_over(int64_t offset, int32_t count, int32_t epoch);
+/* Over one offset. */
 struct filler filler_at(int64_t offset, int32_t epoch);

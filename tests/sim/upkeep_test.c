@@ -195,6 +195,48 @@ START_TEST(r14_a_tombstone_stays_until_every_replica_has_passed_it)
 }
 END_TEST
 
+START_TEST(an_unsynced_copy_of_a_compacted_log_outlives_a_kill)
+{
+    for (struct runs runs = runs_of("upkeep", "3", 2); runs_next(&runs);) {
+        struct world *world = runs.world;
+        struct cast cast = given_a_partition(
+            world, (struct topic_rules){
+                       .replicas = 2, .unsynced = true, .compacted = true, .segment_bytes = 1024});
+        write_with_key(&cast, 0, false);
+        write_with_key(&cast, 0, true);
+        WORLD_POLL(world, tombstone_goes(&cast));
+        int64_t end = committed_end(&cast);
+        node_take_down(cast.b, END_BY_KILL);
+        node_wipe(cast.b);
+        world_await_health(world);
+        node_end(cast.b, END_BY_KILL);
+        node_take_down(cast.a, END_BY_KILL);
+        node_await(cast.b);
+        struct log *log =
+            store_log(cast.b->broker->store, replica_on(&cast, cast.b)->partition->id);
+        EXPECT(world, log_bounds(log).end == end);
+        log_release(log);
+        expect_full_recovery(world);
+    }
+}
+END_TEST
+
+START_TEST(a_move_leaves_the_old_records_of_an_unsynced_topic_on_disk)
+{
+    for (struct runs runs = runs_of("upkeep", "3", 4); runs_next(&runs);) {
+        struct world *world = runs.world;
+        struct cast cast = given_a_partition(world, (struct topic_rules){.replicas = 1});
+        world_produce(world, cast.partition, RECORDS, 300);
+        world_set_unsynced(world, cast.partition->topic, true);
+        EXPECT(world, world_move(world, cast.partition, &cast.b->id, 1) == KAFKA_NONE);
+        await_leader(&cast, cast.b);
+        world_end_all(world, END_BY_POWER_CUT);
+        expect_full_recovery(world);
+        EXPECT(world, replica_on(&cast, cast.b)->bounds.end >= RECORDS);
+    }
+}
+END_TEST
+
 /* A replica that is moved away while it is down keeps its files, and is then moved back. */
 START_TEST(r14_a_replica_that_has_missed_a_tombstone_brings_back_no_deleted_key)
 {
@@ -460,6 +502,8 @@ TEST_SUITE(upkeep, r11_different_records_damaged_on_each_of_three_replicas_all_r
            r11_blocks_that_cannot_be_read_are_repaired,
            r11_an_epochs_first_batch_that_was_lost_with_the_journal_is_repaired,
            r14_a_tombstone_stays_until_every_replica_has_passed_it,
+           an_unsynced_copy_of_a_compacted_log_outlives_a_kill,
+           a_move_leaves_the_old_records_of_an_unsynced_topic_on_disk,
            r14_a_replica_that_has_missed_a_tombstone_brings_back_no_deleted_key,
            r14_a_replica_that_ends_before_the_leaders_start_is_copied_afresh,
            r14_an_empty_replica_brings_no_start_into_the_history_after_an_unclean_election,
