@@ -115,7 +115,9 @@ static bool review(struct checkpoint *checkpoint, struct log *log)
         log->used_ms = now_ms;
     bool idle = !log->changed && log->wakefulness == LOG_AWAKE &&
                 now_ms - log->used_ms >= store->options.checkpoint_interval_ms;
-    if (idle || checkpoint->kind != CHECKPOINT_LIVE) {
+    if (idle || log->crossing == CROSSING_ASKED || checkpoint->kind != CHECKPOINT_LIVE) {
+        if (log->unjournalled)
+            log->crossing = CROSSING_TAKEN;
         save |= log->wakefulness != LOG_ASLEEP;
         log->wakefulness = LOG_ASLEEP;
         log->unjournalled = false;
@@ -246,6 +248,25 @@ static leat_status record(struct checkpoint *checkpoint, size_t item, leat_error
     return LEAT_END;
 }
 
+static leat_status end_crossings(struct checkpoint *checkpoint, size_t item, leat_error *err)
+{
+    (void)item;
+    (void)err;
+    bool awaited = false;
+    for (size_t i = 0; i < checkpoint->work.logs.count; i++) {
+        struct log *log = checkpoint->work.logs.items[i];
+        log_lock(log);
+        awaited |= log->crossing != CROSSING_NONE;
+        if (log->crossing == CROSSING_TAKEN)
+            log->crossing = CROSSING_NONE;
+        log_unlock(log);
+    }
+    const struct store_hooks *hooks = &checkpoint->store->options.hooks;
+    if (awaited && checkpoint->kind == CHECKPOINT_LIVE)
+        hooks->unblocked(hooks->context);
+    return LEAT_END;
+}
+
 static leat_status remove_files(struct checkpoint *checkpoint, size_t item, leat_error *err)
 {
     (void)err;
@@ -264,7 +285,7 @@ leat_status checkpoint_step(struct checkpoint *checkpoint, leat_error *err)
 {
     /* Each is called with 0, 1, 2... until it gives LEAT_END. */
     static leat_status (*const stages[])(struct checkpoint *, size_t, leat_error *) = {
-        copy_state, start_flush, finish_flush, sync_folders, record, remove_files};
+        copy_state, start_flush, finish_flush, sync_folders, record, end_crossings, remove_files};
     leat_status status = stages[checkpoint->stage](checkpoint, checkpoint->item, err);
     if (status == LEAT_END) {
         checkpoint->item = 0;

@@ -147,18 +147,6 @@ static bool backlog_is_long(const struct journal *journal)
            journal->bypassed_bytes > BACKLOG_BYPASSED_BYTES;
 }
 
-/* Otherwise a power cut could leave a hole before the first durable batch, which no comparison of
- * epochs with another replica would find. A checkpoint may have taken a segment and not yet synced
- * it: that one has no durable name, or is the last that has. */
-static void sync_unjournalled_first(struct group *group, const struct log *log)
-{
-    for (size_t i = 0; i + 1 < log->segments.count; i++) {
-        struct segment *segment = log->segments.items[i];
-        if (segment->unsynced || !segment->named || !log->segments.items[i + 1]->named)
-            *VECTOR_PUSH(&group->sync_first) = segment_retain(segment);
-    }
-}
-
 void journal_add(struct journal *journal, struct log *log, const struct journal_entry *entry,
                  struct segment *sync_first)
 {
@@ -176,8 +164,6 @@ void journal_add(struct journal *journal, struct log *log, const struct journal_
     mark->end = log->end;
     mark->generation = log->generation;
     mark->wakes |= entry->kind == JOURNAL_WAKE || entry->kind == JOURNAL_WAKE_UNJOURNALLED;
-    if (entry->kind == JOURNAL_APPEND && log->unjournalled)
-        sync_unjournalled_first(group, log);
     if (sync_first != NULL) {
         size_t size = sync_first->size - entry->position;
         group->bypassed_bytes += size;

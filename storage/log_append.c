@@ -9,17 +9,21 @@ static bool needs_new_segment(const struct log *log, const struct log_policy *po
                               int64_t now_ms)
 {
     const struct segment *active = log_active_segment(log);
-    /* The journal has no copy of the block in which unjournalled bytes end. */
-    return active == NULL || (log->unjournalled && policy->durable) ||
-           active->size - SEGMENT_HEADER_BYTES + size > policy->segment_bytes ||
+    return active == NULL || active->size - SEGMENT_HEADER_BYTES + size > policy->segment_bytes ||
            active->size + size > SEGMENT_MAX_BYTES ||
            now_ms - active->first_append_ms > policy->segment_ms;
 }
 
 static bool is_ready(struct log *log, const struct log_policy *policy, bool rolling)
 {
-    if (log->wakefulness == LOG_CALLED || log->wakefulness == LOG_WAKING)
+    if (log->wakefulness == LOG_CALLED || log->wakefulness == LOG_WAKING ||
+        log->crossing != CROSSING_NONE)
         return false;
+    if (log->unjournalled && policy->durable) {
+        log->crossing = CROSSING_ASKED;
+        checkpointer_request(log->store->checkpointer);
+        return false;
+    }
     /* Recovery looks for unjournalled batches only in the generation that the journal names. */
     if (log->cutting && !policy->durable)
         return false;

@@ -15,6 +15,15 @@ enum log_wakefulness {
     LOG_AWAKE,
 };
 
+/* Recovery writes unjournalled bytes again, and a second power cut can then tear them. If
+ * journalled batches followed, that would leave a hole. So a checkpoint comes between, and appends
+ * wait. */
+enum log_crossing {
+    CROSSING_NONE,
+    CROSSING_ASKED,
+    CROSSING_TAKEN, /* By a checkpoint that has yet to be recorded. */
+};
+
 struct log {
     pthread_mutex_t lock;
     struct store *store;
@@ -40,6 +49,7 @@ struct log {
     uint64_t marked_group;  /* The journal's own, with the next. */
     uint32_t mark;
     uint8_t wakefulness;
+    uint8_t crossing;
     bool unjournalled : 1; /* While awake it is written without `durable`. */
     bool changed : 1;      /* Since a checkpoint last took it. */
     bool listed : 1;       /* It is in the store's `active` list. */

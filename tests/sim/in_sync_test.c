@@ -63,16 +63,17 @@ START_TEST(r4_a_replica_that_may_have_lost_records_is_out_of_sync_until_it_has_c
 END_TEST
 
 /* The unsynced records lie in segments of their own, which a power cut could take from between the
- * synced ones. Epochs would not show that. */
+ * synced ones, as could a second one during recovery. Epochs would not show that. */
 START_TEST(r4_a_power_cut_leaves_no_hole_where_a_topic_went_without_syncs)
 {
-    for (struct runs runs = runs_of("in_sync", "3", 6); runs_next(&runs);) {
+    for (struct runs runs = runs_of("in_sync", "3", 24); runs_next(&runs);) {
         struct world *world = runs.world;
         struct cast cast =
             given_a_partition(world, (struct topic_rules){.unsynced = true, .segment_bytes = 3000});
         world_produce(world, cast.partition, 6, 1000);
         world_set_unsynced(world, cast.partition->topic, false);
         world_produce(world, cast.partition, 1, 100);
+        cast.b->recovery_crash_at = runs.turn;
         node_end(cast.b, END_BY_POWER_CUT);
         expect_full_recovery(world);
     }
