@@ -33,7 +33,8 @@ void schedule_init(struct schedule *schedule, uint64_t seed)
     *schedule = (struct schedule){.clock = {now_us, wall_ms, draw},
                                   .rng = {seed},
                                   .now_us = START_US,
-                                  .wall_origin_ms = WALL_ORIGIN_MS};
+                                  .wall_origin_ms = WALL_ORIGIN_MS,
+                                  .vacancy.due_us = INT64_MIN};
     schedule->rng.state = rng_next(&schedule->rng);
 }
 
@@ -88,16 +89,23 @@ void schedule_after(struct schedule *schedule, struct action *action, int64_t de
     schedule_cancel(schedule, action);
     action->due_us = schedule->now_us + MAX(delay_us, 0);
     action->order = schedule->next_order++;
-    *VECTOR_PUSH(&schedule->heap) = action;
-    settle(schedule, schedule->heap.count, action);
+    if (action_is_scheduled(&schedule->vacancy)) {
+        schedule->vacancy.place = 0;
+        settle(schedule, 1, action);
+    } else {
+        *VECTOR_PUSH(&schedule->heap) = action;
+        settle(schedule, schedule->heap.count, action);
+    }
 }
 
 bool schedule_step(struct schedule *schedule, int64_t limit_us)
 {
+    schedule_cancel(schedule, &schedule->vacancy);
     if (schedule->heap.count == 0 || at(schedule, 1)->due_us > limit_us)
         return false;
     struct action *action = at(schedule, 1);
-    schedule_cancel(schedule, action);
+    put(schedule, 1, &schedule->vacancy);
+    action->place = 0;
     schedule->now_us = MAX(schedule->now_us, action->due_us);
     schedule->steps++;
     uint64_t facts = (uint64_t)action->due_us ^ action->order << 32 ^ schedule->rng.state;

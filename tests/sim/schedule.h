@@ -23,6 +23,9 @@ struct schedule {
     uint32_t trace; /* A checksum of all that has happened. */
     uint64_t next_order;
     VECTOR(struct action *) heap;
+    /* Keeps the top of the heap after a step. What the step schedules is mostly due at once, and
+     * then takes that place without moving any other. */
+    struct action vacancy;
 };
 
 void schedule_init(struct schedule *schedule, uint64_t seed);

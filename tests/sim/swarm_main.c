@@ -4,6 +4,7 @@
 #include "tests/sim/swarm.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +16,7 @@
 #define MAX_JOBS 256
 /* Of CPU time. */
 #define HANG_SECONDS 30
+#define KEPT_BYTES (32 << 20)
 #define RUNS_THAT_REACH_ALL 10000
 
 /* In memory that the processes share. */
@@ -37,6 +39,15 @@ static void report(struct campaign *campaign, uint64_t run, const char *what)
            " CK_RUN_SUITE=swarm ./test-sim\n",
            what, campaign->seed, run);
     fflush(stdout);
+}
+
+/* Otherwise each run gives its memory back to the kernel, and the next faults it in again. */
+static void keep_freed_memory(void)
+{
+#ifdef M_TOP_PAD
+    mallopt(M_TOP_PAD, KEPT_BYTES);        /* NOLINT(concurrency-mt-unsafe): there is one thread. */
+    mallopt(M_MMAP_THRESHOLD, KEPT_BYTES); /* NOLINT(concurrency-mt-unsafe) */
+#endif
 }
 
 static void work(struct campaign *campaign, struct worker *worker)
@@ -113,6 +124,7 @@ int main(int argument_count, char **arguments)
     campaign->seed = seed == NULL ? 1 : strtoull(seed, NULL, 10);
     campaign->next = strtoull(arguments[1], NULL, 10);
     campaign->end = campaign->next + count;
+    keep_freed_memory();
     oversee(campaign, jobs);
 
     bool reached_all = print_tallies(campaign) == 0 || count < RUNS_THAT_REACH_ALL;
