@@ -37,7 +37,7 @@ static void check_that_all_works(struct swarm *swarm)
     struct world *world = swarm->world;
     for (size_t i = 0; i < world->history.topic_count; i++)
         if (world->history.topics[i].state == TOPIC_ABSENT)
-            world_create_topic(world, &world->history.topics[i]);
+            swarm_create_again(world, &world->history.topics[i]);
     for (size_t i = 0; i < swarm->producer_count; i++)
         world->producers[i].records_left = MIN(world->producers[i].records_left, 1);
     world_await_health(world);

@@ -55,3 +55,5 @@ void swarm_flip_bits(struct sim_node *node, disk_files files);
 
 /* Does one thing that an operator or an auditor might. */
 void swarm_operate(struct swarm *swarm);
+/* A deleted topic, with fewer replicas if too few nodes are left for them. */
+void swarm_create_again(struct world *world, struct topic_history *topic);

@@ -19,6 +19,12 @@ static size_t draw_replica_count(struct swarm *swarm)
     return count + (count == 1 && nodes > 1 && swarm->wipes);
 }
 
+void swarm_create_again(struct world *world, struct topic_history *topic)
+{
+    topic->rules.replicas = MIN(topic->rules.replicas, (int32_t)count_nodes(world));
+    world_create_topic(world, topic);
+}
+
 static void move(struct swarm *swarm, struct partition_history *partition)
 {
     struct world *world = swarm->world;
@@ -123,7 +129,7 @@ void swarm_operate(struct swarm *swarm)
     uint64_t choice = rng_below(rng, 16);
     if (topic->state == TOPIC_ABSENT) {
         world_audit_end(world, partition);
-        world_create_topic(world, topic);
+        swarm_create_again(world, topic);
     } else if (swarm->reshapes && rng_one_in(rng, 2)) {
         reshape(swarm, partition);
     } else if (choice > 10 && can_seesaw(world, partition)) {
