@@ -120,7 +120,7 @@ void raft_change_members(struct raft *raft, const struct raft_members *members);
 int64_t raft_read(struct raft *raft);
 /* A leader invites the first voter that holds its whole log, or gives up after a timeout. */
 void raft_hand_over(struct raft *raft);
-/* Stands for election no more. */
+/* From now on it takes no invitation, and stands only if a timeout more brings no leader. */
 void raft_retire(struct raft *raft);
 
 /* All up to `applied_index` may leave memory. About `keep_bytes` stay, for members that lag. */

@@ -20,8 +20,12 @@ static int64_t rank(const struct raft *raft)
     return before;
 }
 
+/* One that is retiring leaves the others a whole timeout. It cannot stay out for good: they may
+ * need its vote, which it must refuse while its log is the longest. */
 void raft_schedule_election(struct raft *raft, int64_t wait_ms)
 {
+    if (raft->retiring)
+        wait_ms += raft->options.election_ms;
     raft->election_ms = raft->now_ms + wait_ms + rank(raft) * turn_ms(raft);
 }
 
@@ -35,7 +39,7 @@ void raft_lose_leader(struct raft *raft)
 
 static bool may_stand(const struct raft *raft)
 {
-    return !raft->retiring && !raft->installing && raft->state.vote.term < INT32_MAX - 1 &&
+    return !raft->installing && raft->state.vote.term < INT32_MAX - 1 &&
            raft_members_votes(&raft->state.members, raft->options.token);
 }
 
@@ -85,7 +89,7 @@ void raft_check_election(struct raft *raft)
 
 void raft_on_invitation(struct raft *raft)
 {
-    if (raft->state.role != RAFT_LEADER && may_stand(raft))
+    if (raft->state.role != RAFT_LEADER && !raft->retiring && may_stand(raft))
         stand(raft, true);
 }
 
@@ -217,7 +221,12 @@ void raft_on_ballot(struct raft *raft, const struct raft_ballot *ballot)
 
 void raft_retire(struct raft *raft)
 {
+    if (raft->retiring)
+        return;
     raft->retiring = true;
+    raft->election_ms = MAX(raft->election_ms, raft->now_ms) + raft->options.election_ms;
+    if (raft->state.role == RAFT_PRE_CANDIDATE)
+        raft->state.role = RAFT_FOLLOWER;
     raft->following.owes_report = true;
 }
 

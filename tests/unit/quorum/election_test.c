@@ -244,6 +244,37 @@ START_TEST(a_leader_hands_over_at_once_to_a_voter_that_is_staying)
 }
 END_TEST
 
+START_TEST(a_retiring_voter_lets_the_others_stand_first)
+{
+    struct cluster *cluster = settled(3, 0);
+    raft_retire(node_event(&cluster->nodes[1]));
+    node_kill(&cluster->nodes[0]);
+    ck_assert_int_lt(time_to_new_leader_ms(cluster), 50);
+    ck_assert_ptr_eq(cluster_leader(cluster), &cluster->nodes[2]);
+    cluster_free(cluster);
+}
+END_TEST
+
+START_TEST(a_retiring_voter_stands_when_no_other_can_win)
+{
+    struct cluster *cluster = settled(2, 0);
+    struct node *leaving = cluster_leader(cluster);
+    struct node *staying = &cluster->nodes[leaving == cluster->nodes];
+    raft_retire(node_event(leaving));
+    node_kill(staying);
+    node_propose(leaving);
+    cluster_run(cluster, 1500);
+    ck_assert_ptr_null(cluster_leader(cluster));
+
+    node_start(staying);
+    ck_assert_ptr_eq(cluster_await_leader(cluster), leaving);
+    raft_hand_over(node_event(leaving));
+    cluster_run(cluster, 50);
+    ck_assert_ptr_eq(cluster_leader(cluster), staying);
+    cluster_free(cluster);
+}
+END_TEST
+
 TEST_SUITE(raft_elections, a_killed_leader_is_replaced_in_tens_of_milliseconds_and_one_term,
            a_frozen_leader_is_replaced_in_about_a_second_and_one_term,
            the_voter_with_the_longer_log_wins_though_it_stands_later,
@@ -255,4 +286,6 @@ TEST_SUITE(raft_elections, a_killed_leader_is_replaced_in_tens_of_milliseconds_a
            q2_no_vote_is_given_until_it_is_stored, q3_a_ballot_of_one_term_is_not_sent_in_the_next,
            q3_a_leader_whose_disk_hangs_makes_way_but_not_one_whose_disk_is_slow,
            q3_a_leader_whose_disk_is_full_drops_its_command_and_steps_down,
-           a_leader_hands_over_at_once_to_a_voter_that_is_staying);
+           a_leader_hands_over_at_once_to_a_voter_that_is_staying,
+           a_retiring_voter_lets_the_others_stand_first,
+           a_retiring_voter_stands_when_no_other_can_win);
