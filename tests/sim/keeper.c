@@ -14,10 +14,13 @@ static void check_excuse(struct sim_node *node, const char *what, const leat_err
 {
     struct world *world = node->world;
     world_note(world, "node %d %s: %s", node->id, what, cause->message);
-    node->keep_down |= node->may_be_refused;
-    if (node->may_be_refused || (cause->status == LEAT_NO_SPACE && world->reserve_is_scant))
+    if (node->host.state != HOST_UP || node->disk_has_failed || has_failed_a_sync(node) ||
+        (cause->status == LEAT_NO_SPACE && world->reserve_is_scant))
         return;
-    if (node->host.state == HOST_UP && !node->disk_has_failed && !has_failed_a_sync(node))
+    /* Only a refusal is final. Until then the quorum may need a node that is being removed. */
+    if (node->may_be_refused)
+        node->keep_down = true;
+    else
         history_fail(&world->history, "node %d %s: %s", node->id, what, cause->message);
 }
 
