@@ -235,6 +235,38 @@ START_TEST(q4_growing_and_shrinking_under_partitions_and_crashes_never_makes_two
 }
 END_TEST
 
+/* The other node cannot win without its vote, and it cannot vote for a shorter log. */
+START_TEST(q4_a_removed_controller_with_the_longer_log_still_passes_it_on)
+{
+    for (struct runs runs = runs_of("quorum", "2", 3); runs_next(&runs);) {
+        struct world *world = runs.world;
+        world_await_health(world);
+        struct sim_node *leaving = world_await_controller(world);
+        struct sim_node *staying = &world->nodes[leaving == world->nodes];
+        struct manage_cluster_request request = {
+            .action = CLUSTER_DRAIN, .node = leaving->id, .timeout_ms = 2000};
+        WORLD_POLL(world, world_manage(world, request) == KAFKA_NONE);
+        WORLD_POLL(world, world_quorum_is_whole(world));
+        int64_t removal = status_of(leaving).commit_index + 1;
+        request.action = CLUSTER_REMOVE;
+        leaving->may_be_refused = true;
+        node_stall_disk(leaving, true);
+        node_send(leaving, API_MANAGE_CLUSTER, &request);
+        WORLD_POLL(world, stored_index(staying) >= removal);
+        world_run_for(world, 20 * MS);
+        node_take_down(staying, END_BY_KILL);
+        world_run_for(world, 20 * MS);
+        node_stall_disk(leaving, false);
+        leaving->belongs = false;
+        WORLD_POLL(world, !leads_quorum(leaving));
+        EXPECT(world, stored_index(leaving) > removal);
+
+        world_await_health(world);
+        EXPECT(world, member_count(staying) == 1);
+    }
+}
+END_TEST
+
 static const char *const many_topics[] = {"one", "two", "three", "four", "five", "six"};
 
 static void create_many_topics(struct world *world)
@@ -377,6 +409,7 @@ TEST_SUITE(quorum, q1_an_entry_of_an_earlier_term_is_not_committed_by_counting_i
            q3_a_leader_whose_disk_fails_gives_way,
            q4_a_change_of_membership_that_is_rolled_back_restores_the_old_set,
            q4_growing_and_shrinking_under_partitions_and_crashes_never_makes_two_quorums,
+           q4_a_removed_controller_with_the_longer_log_still_passes_it_on,
            q5_a_crash_while_a_snapshot_is_written_loses_no_topic,
            q5_a_crash_while_a_snapshot_is_installed_loses_no_topic,
            q6_two_wiped_nodes_of_three_do_not_found_an_empty_cluster,

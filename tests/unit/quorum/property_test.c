@@ -77,6 +77,8 @@ static void disturb(struct cluster *cluster, struct node *node)
         node->expelled = true;
         break;
     case 10:
+        if (rng_one_in(rng, 2))
+            raft_retire(node_event(node));
         raft_hand_over(node_event(node));
         break;
     default:
