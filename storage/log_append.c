@@ -1,5 +1,6 @@
 /* The write path: into the segment through the page cache, then into the journal. */
 #include "common/base/error.h"
+#include "storage/log_cut.h"
 #include "storage/log_private.h"
 #include "storage/store_private.h"
 
@@ -45,13 +46,13 @@ static leat_status write_batch(struct segment *segment, bool is_new, leat_bytes 
 }
 
 static leat_status write_or_undo(struct log *log, struct segment *segment, bool is_new,
-                                 leat_bytes batch, bool essential, leat_error *err)
+                                 leat_bytes batch, const struct log_policy *policy, leat_error *err)
 {
     struct space *space = &segment->store->space;
     leat_status status = write_batch(segment, is_new, batch, err);
     if (status == LEAT_NO_SPACE) {
         space_ran_out(space);
-        if (essential)
+        if (policy->essential)
             status = write_batch(segment, is_new, batch, err);
     }
     if (status == LEAT_OK)
@@ -59,11 +60,16 @@ static leat_status write_or_undo(struct log *log, struct segment *segment, bool 
     /* It may have dirtied the last block, whose copy must be kept until that has been synced. */
     segment->unsynced = true;
     log_touch(log);
-    leat_error ignored; /* What is left over lies beyond the end, where it harms nothing. */
+    leat_error ignored;
     if (is_new)
         segment_remove_files(segment);
     else if (segment_cut(segment, &ignored) != LEAT_OK)
         segment->sealed = true;
+    /* A crash can bring the batch back, and recovery would take it for the one that has had its
+     * offset since. A journalled log on a full disk is spared the new segment: the batch is not
+     * whole, and the journal says what belongs there. */
+    if (status != LEAT_NO_SPACE || !policy->durable)
+        log_cut_off_leftovers(log);
     return status == LEAT_NO_SPACE ? space_refuse(space, err) : status;
 }
 
@@ -105,7 +111,7 @@ static leat_status append(struct log *log, const struct log_policy *policy, cons
     struct segment_name name = {log->id, log->generation, MIN(log->end, header->base_offset)};
     struct segment *segment = rolling ? segment_new(store, name) : log_active_segment(log);
     leat_bytes bytes = bytes_of(batch, header->size);
-    leat_status status = write_or_undo(log, segment, rolling, bytes, policy->essential, err);
+    leat_status status = write_or_undo(log, segment, rolling, bytes, policy, err);
     if (status != LEAT_OK) {
         segment_release(rolling ? segment : NULL);
         return status;

@@ -139,6 +139,12 @@ static void cut(struct log *log, enum journal_kind kind, int64_t end, uint32_t p
     journal_add(log->store->journal, log, &entry, NULL);
 }
 
+void log_cut_off_leftovers(struct log *log)
+{
+    cut(log, JOURNAL_TRUNCATE, log->end, 0);
+    store_commit(log->store);
+}
+
 /* Whether a segment, or a span that is in memory, ends at `end`. */
 static bool find_cut_in_memory(const struct log *log, int64_t end, uint32_t *position)
 {

@@ -32,5 +32,9 @@ MUST_USE leat_status log_find_cut(struct log *log, int64_t limit, struct cut_poi
 void log_run_cut_search(struct log *log);
 void cut_search_free(struct cut_search *search);
 
+/* A cut at the very end, with the lock held. Once it is durable, recovery adopts nothing that a
+ * failed write has left behind. */
+void log_cut_off_leftovers(struct log *log);
+
 /* Does what a truncate or reset entry says, with the lock held or in recovery. */
 void log_apply_cut(struct log *log, const struct journal_entry *entry);

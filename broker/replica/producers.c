@@ -258,7 +258,7 @@ static bool drop_batches(struct producer *producer, int64_t end)
 
 void producers_truncate(struct producers *producers, int64_t end, bool wholly)
 {
-    if (wholly || end == 0) {
+    if (wholly || (end == 0 && producers->end > 0)) {
         producers_free(producers);
         *producers = (struct producers){.end = end,
                                         .alone = producers->alone,

@@ -123,6 +123,7 @@ START_TEST(a_batch_cannot_overtake_a_first_one_that_was_refused)
     producers_inherit(&producers);
     struct batch_header first = header_of((struct sent){7, 0, 0, 3}, 0);
     producers_note_refusal(&producers, &first, 0);
+    producers_truncate(&producers, 0, false); /* As when the next write fails too. */
     ck_assert_int_eq(send(&producers, (struct sent){7, 0, 3, 1}, 0),
                      KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER);
     ck_assert_int_eq(send(&producers, (struct sent){7, 0, 0, 3}, 0), KAFKA_NONE);

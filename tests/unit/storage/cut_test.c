@@ -219,9 +219,40 @@ START_TEST(a_copy_keeps_its_gaps_times_and_purged_end_and_never_goes_back)
 }
 END_TEST
 
+/* The write fails in the new segment's header, if there is one, or in the batch. */
+static enum disk_verdict fail_a_write(void *context, enum disk_operation operation,
+                                      const char *path)
+{
+    struct rig *rig = context;
+    if (operation != DISK_WRITE || strstr(path, ".log") == NULL || rng_one_in(&rig->rng, 2))
+        return DISK_PROCEED;
+    return DISK_FAIL;
+}
+
+START_TEST(a_batch_whose_write_failed_never_takes_the_place_of_a_later_one)
+{
+    for (uint64_t round = 0; round < 200; round++) {
+        struct rig *rig = rig_new(test_seed() + round);
+        rig->policy.durable = false;
+        rig->policy.segment_bytes = round % 2 == 0 ? 200 : 20000;
+        append_many(rig, 3, 100);
+        rig->disk->faults = (struct disk_faults){.context = rig, .judge = fail_a_write};
+        while (rig_try_append(rig, &(struct sample){.key = 1, .value_bytes = 100}, 1) == LEAT_OK) {
+        }
+        rig->disk->faults.judge = NULL;
+        append_many(rig, 2, 100);
+        rig_restart(rig, POWER_CUT);
+        rig->model.count = (size_t)rig_bounds(rig).end;
+        rig_assert_holds_all_from(rig, 0);
+        rig_free(rig);
+    }
+}
+END_TEST
+
 TEST_SUITE(cut, a_cut_in_cold_data_is_found_by_a_worker_and_lands_between_batches,
            a_sync_that_began_before_a_cut_vouches_for_nothing_after_it,
            mapped_bytes_outlast_a_cut_and_the_appends_that_take_their_offsets,
            a_walk_that_a_cut_overtakes_finds_no_damage, a_reset_needs_no_space_and_gives_it_back,
            a_cut_that_is_lost_with_the_journal_leaves_the_log_as_it_was_before,
-           a_copy_keeps_its_gaps_times_and_purged_end_and_never_goes_back);
+           a_copy_keeps_its_gaps_times_and_purged_end_and_never_goes_back,
+           a_batch_whose_write_failed_never_takes_the_place_of_a_later_one);

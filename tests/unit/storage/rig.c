@@ -222,7 +222,7 @@ static void encode(struct rig *rig, struct sample *batch, size_t count, struct b
     buffer_free(&value);
 }
 
-void rig_append(struct rig *rig, struct sample *batch, size_t count)
+leat_status rig_try_append(struct rig *rig, struct sample *batch, size_t count)
 {
     struct buffer bytes = {0};
     struct batch_header header;
@@ -237,8 +237,16 @@ void rig_append(struct rig *rig, struct sample *batch, size_t count)
         log_unlock(rig->log);
     }
     buffer_free(&bytes);
-    ck_assert_ok(status, &rig->err);
-    ck_assert_int_eq(header.base_offset, batch[0].offset);
+    if (status == LEAT_OK)
+        ck_assert_int_eq(header.base_offset, batch[0].offset);
+    else
+        rig->model.count -= count;
+    return status;
+}
+
+void rig_append(struct rig *rig, struct sample *batch, size_t count)
+{
+    ck_assert_ok(rig_try_append(rig, batch, count), &rig->err);
 }
 
 void rig_append_drawn(struct rig *rig, size_t max_count, int32_t max_bytes, int32_t keys)

@@ -57,6 +57,7 @@ void rig_restart(struct rig *rig, enum ending ending);
 
 /* Appends one batch, and sets the samples' offsets. Does not wait for the sync. */
 void rig_append(struct rig *rig, struct sample *batch, size_t count);
+MUST_USE leat_status rig_try_append(struct rig *rig, struct sample *batch, size_t count);
 /* Appends a batch of up to `max_count` records with drawn times, sizes and keys below `keys`. */
 void rig_append_drawn(struct rig *rig, size_t max_count, int32_t max_bytes, int32_t keys);
 struct log_bounds rig_bounds(struct rig *rig);
