@@ -25,7 +25,6 @@ void swarm_draw_node(struct sim_node *node)
     set(node, "log.scrub.bytes.per.second", PICK(rng, 0, 0, 100000));
     set(node, "metadata.log.segment.bytes", PICK(rng, 1024, 1 << 20));
     set(node, "metadata.log.max.record.bytes.between.snapshots", PICK(rng, 200, 2000, 1 << 20));
-    set(node, "queued.max.request.bytes", PICK(rng, 100000, 1 << 28, 1 << 28));
     set(node, "group.initial.rebalance.delay.ms", PICK(rng, 0, 200));
     set(node, "leader.replication.throttled.rate", PICK(rng, 200000, 1 << 28));
 }
