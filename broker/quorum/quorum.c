@@ -35,6 +35,7 @@ struct quorum_status quorum_status(const struct quorum *quorum)
         .deciding =
             raft_may_propose(quorum->raft) && quorum->applied_index >= state->term_start - 1,
         .alone = raft_members_votes_alone(&state->members, quorum->token),
+        .changing = state->members_index > state->commit_index,
         .applied_index = quorum->applied_index,
         .commit_index = state->commit_index,
     };

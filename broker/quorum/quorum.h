@@ -41,6 +41,7 @@ struct quorum_status {
     int32_t term;
     bool deciding; /* This node leads, and has applied every command of earlier terms. */
     bool alone;    /* This node is the only voter. */
+    bool changing; /* The newest membership is not known to be committed, and may be undone. */
     int64_t applied_index;
     int64_t commit_index;
 };
@@ -87,7 +88,7 @@ void quorum_await_index(struct quorum *quorum, struct quorum_wait *wait, int64_t
 /* On the leader: takes the node out of the membership, in its turn; the leader itself hands over
  * first. Repeat it under a new leader. The caller sees to it that the node gets no new session. */
 void quorum_expel(struct quorum *quorum, int32_t node);
-/* For a node that is stopping: it stands for election no more, and passes the lead on if it can. */
+/* For a node that is stopping: it passes the lead on if it can, and stands last for election. */
 void quorum_retire(struct quorum *quorum);
 
 /* What was just applied would be slow to replay. May be called from `apply`. */

@@ -64,7 +64,7 @@ bool world_quorum_is_whole(struct world *world)
             return false;
         count++;
     }
-    if (controller == NULL)
+    if (controller == NULL || quorum_status(controller->broker->quorum).changing)
         return false;
     EACH_NODE (node, world)
         if (!knows_all_members(node, count, quorum_status(controller->broker->quorum).commit_index))
