@@ -103,7 +103,8 @@ leat_status broker_open(const struct broker_options *options, struct broker **op
     broker->settings = options->settings;
     broker->logger = options->logger;
     broker->control = options->loops[0];
-    broker->clock = broker->control->clock;
+    timekeeper_init(&broker->timekeeper, broker->control->clock);
+    broker->clock = &broker->timekeeper.clock;
     broker->shards = mem_zalloc(options->loop_count, sizeof *broker->shards);
     for (size_t i = 0; i < options->loop_count; i++)
         shard_init(&broker->shards[i], broker, options->loops[i]);

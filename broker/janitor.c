@@ -66,7 +66,7 @@ static void pass_on(struct pass *pass, bool whole_topic)
 static void expire_all(struct broker *broker)
 {
     struct topic_list topics = catalog_list(broker->catalog);
-    int64_t now_ms = clock_wall_ms(broker->clock);
+    int64_t now_ms = timekeeper_read(&broker->timekeeper).earliest_ms;
     for (size_t i = 0; i < topics.count; i++) {
         const struct topic *topic = topics.items[i];
         for (int32_t index = 0; index < topic->partition_count; index++)
@@ -93,7 +93,7 @@ static struct cleaner *start_cleaning(struct broker *broker, struct uuid id, int
         (topic->internal || !store_statistics(broker->store).disk_full))
         cleaner = partition_start_cleaning(topic->partitions[index], &topic->config,
                                            (size_t)broker->settings->cleaner_memory_bytes,
-                                           clock_wall_ms(broker->clock));
+                                           timekeeper_read(&broker->timekeeper));
     if (topic != NULL)
         topic_release(topic);
     return cleaner;
@@ -174,6 +174,7 @@ static void tick(void *context)
         return;
     timer_start(janitor->timer, janitor->tick_ms);
     store_tick(broker->store);
+    timekeeper_watch(&broker->timekeeper, broker->logger);
     if (janitor->busy || !broker->ready)
         return;
     int64_t now_ms = clock_now_ms(broker->clock);

@@ -11,7 +11,9 @@ libbroker_la_SOURCES += \
 	broker/session.c \
 	broker/session.h \
 	broker/shard.c \
-	broker/shard.h
+	broker/shard.h \
+	broker/timekeeper.c \
+	broker/timekeeper.h
 
 include broker/api/local.mk
 include broker/cluster/local.mk

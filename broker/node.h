@@ -4,6 +4,7 @@
 #include "broker/broker.h"
 #include "broker/replica/intake.h"
 #include "broker/request.h"
+#include "broker/timekeeper.h"
 #include "common/base/histogram.h"
 #include "common/base/list.h"
 
@@ -47,7 +48,8 @@ struct shard {
 struct broker {
     struct broker_options options;
     const struct settings *settings;
-    const struct clock *clock;
+    struct timekeeper timekeeper;
+    const struct clock *clock; /* The timekeeper's: its wall time is for stamps, not for ages. */
     const struct logger *logger;
     struct loop *control; /* The loop of the controller and the group coordinator. */
     struct shard *shards;

@@ -122,6 +122,8 @@ static bool review(struct checkpoint *checkpoint, struct log *log)
         log->wakefulness = LOG_ASLEEP;
         log->unjournalled = false;
     }
+    if (log->saving == CROSSING_ASKED)
+        log->saving = CROSSING_TAKEN;
     log->changed = false;
     log->listed = log->wakefulness != LOG_ASLEEP;
     if (log->listed)
@@ -252,16 +254,21 @@ static leat_status end_crossings(struct checkpoint *checkpoint, size_t item, lea
 {
     (void)item;
     (void)err;
+    const struct store_hooks *hooks = &checkpoint->store->options.hooks;
     bool awaited = false;
     for (size_t i = 0; i < checkpoint->work.logs.count; i++) {
         struct log *log = checkpoint->work.logs.items[i];
         log_lock(log);
-        awaited |= log->crossing != CROSSING_NONE;
+        awaited |= log->crossing != CROSSING_NONE || log->saving != CROSSING_NONE;
         if (log->crossing == CROSSING_TAKEN)
             log->crossing = CROSSING_NONE;
+        if (log->saving == CROSSING_TAKEN) {
+            log->saving = CROSSING_NONE;
+            if (checkpoint->kind == CHECKPOINT_LIVE)
+                hooks->advanced(log);
+        }
         log_unlock(log);
     }
-    const struct store_hooks *hooks = &checkpoint->store->options.hooks;
     if (awaited && checkpoint->kind == CHECKPOINT_LIVE)
         hooks->unblocked(hooks->context);
     return LEAT_END;

@@ -30,11 +30,17 @@ struct cleaner {
     struct rewrite rewrite;
 };
 
+static bool is_lagging(const struct segment *segment, const struct cleaner_policy *policy)
+{
+    return policy->now_ms - segment->first_append_ms > policy->max_lag_ms ||
+           segment_age_ms(segment, policy->now_ms) > policy->max_lag_ms;
+}
+
 /* How many segments may be compacted, or 0 if it is not worth doing yet. */
 static size_t count_sources(struct log *log, const struct cleaner_policy *policy)
 {
     struct segment *active = log_active_segment(log);
-    if (active != NULL && policy->now_ms - active->first_append_ms > policy->max_lag_ms) {
+    if (active != NULL && is_lagging(active, policy)) {
         active->sealed = true;
         log_touch(log);
     }
@@ -48,11 +54,11 @@ static size_t count_sources(struct log *log, const struct cleaner_policy *policy
         bool dirty = segment->next_offset > log->cleaned_end;
         if (!segment->sealed || segment->next_offset > MIN(policy->bound, log->durable_end) ||
             (dirty && policy->min_lag_ms > 0 &&
-             policy->now_ms - segment->last_append_ms < policy->min_lag_ms))
+             segment_age_ms(segment, policy->now_ms) < policy->min_lag_ms))
             break;
         total_bytes += segment->size;
         dirty_bytes += dirty ? segment->size : 0;
-        overdue |= dirty && policy->now_ms - segment->first_append_ms > policy->max_lag_ms;
+        overdue |= dirty && is_lagging(segment, policy);
     }
     return overdue || (dirty_bytes > 0 && dirty_bytes >= policy->min_dirty_ratio * total_bytes)
                ? count
@@ -108,12 +114,13 @@ struct cleaner *cleaner_new(struct log *log, const struct cleaner_policy *policy
     cleaner->latest.seed = clock_random(log->store->clock);
     /* A horizon of INT64_MAX would read as none, and its deltas would not fit. */
     int64_t retention_ms = MIN(policy->delete_retention_ms, INT64_MAX / 2);
-    cleaner->thinner = (struct thinner){.latest = &cleaner->latest,
-                                        .now_ms = policy->now_ms,
-                                        .new_horizon_ms = policy->now_ms + retention_ms,
-                                        .passed_by_all = policy->passed_by_all,
-                                        .next_horizon_ms = INT64_MAX,
-                                        .held_tombstone = INT64_MAX};
+    cleaner->thinner =
+        (struct thinner){.latest = &cleaner->latest,
+                         .now_ms = policy->now_ms,
+                         .new_horizon_ms = policy->now_ms + policy->doubt_ms + retention_ms,
+                         .passed_by_all = policy->passed_by_all,
+                         .next_horizon_ms = INT64_MAX,
+                         .held_tombstone = INT64_MAX};
     cleaner->walk = (struct segment_walk){
         .key = {cleaner->mapped_end, INT64_MIN}, .visit = map_batch, .context = cleaner};
     return cleaner;
@@ -130,7 +137,7 @@ static leat_status copy_batch(void *context, const uint8_t *batch,
         LEAT_TRY(thinner_thin(&cleaner->thinner, &batch, &header, err));
     /* The round's last batch stays even if empty, so that a consumer gets to the end of the gap. */
     if (header.count > 0 || end >= cleaner->mapped_end ||
-        cleaner->policy.is_producers_last(cleaner->log, &header))
+        cleaner->policy.may_be_retried(cleaner->log, &header))
         LEAT_TRY(rewrite_add_batch(&cleaner->rewrite, batch, &header, append_ms, err));
     return step_is_over(cleaner, original) ? LEAT_STOPPED : LEAT_OK;
 }

@@ -13,6 +13,7 @@ struct cleaner;
 
 struct cleaner_policy {
     int64_t now_ms;
+    int64_t doubt_ms;      /* It may be this much later than `now_ms`. */
     int64_t bound;         /* Nothing at or beyond this offset is touched or counted. */
     int64_t passed_by_all; /* No tombstone at or beyond this offset is removed. */
     int64_t delete_retention_ms;
@@ -22,9 +23,9 @@ struct cleaner_policy {
     size_t memory_bytes;
     uint32_t segment_bytes;
     uint32_t index_interval_bytes;
-    /* Whether a batch that has lost all its records is the last of a live producer. Called without
-     * the log's lock. */
-    bool (*is_producers_last)(struct log *log, const struct batch_header *header);
+    /* Whether a batch that has lost all its records must keep its header, from which a copy of
+     * the log learns to know a retry. Called without the log's lock. */
+    bool (*may_be_retried)(struct log *log, const struct batch_header *header);
 };
 
 /* Starts a round, or gives NULL if the log needs none. Touches no file. */

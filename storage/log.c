@@ -69,7 +69,8 @@ struct log_bounds log_bounds(const struct log *log)
                                .end = log->end,
                                .appended_bytes = log->appended_bytes,
                                .deleted = log->deleted,
-                               .cutting = log->cutting};
+                               .cutting = log->cutting,
+                               .saving = log->saving != CROSSING_NONE};
 }
 
 uint64_t log_size_bytes(const struct log *log)
@@ -155,6 +156,13 @@ void log_touch(struct log *log)
         log->listed = true;
         store_list_active(log->store, log);
     }
+}
+
+void log_save_now(struct log *log)
+{
+    log_touch(log);
+    log->saving = CROSSING_ASKED;
+    checkpointer_request(log->store->checkpointer);
 }
 
 struct segment *log_active_segment(const struct log *log)
@@ -269,7 +277,7 @@ void log_expire(struct log *log, int64_t retention_ms, int64_t retention_bytes, 
     for (size_t i = 0; i < log->segments.count; i++) {
         const struct segment *segment = log->segments.items[i];
         left_bytes -= segment_live_bytes(segment);
-        bool too_old = retention_ms >= 0 && now_ms - segment->last_append_ms > retention_ms;
+        bool too_old = retention_ms >= 0 && segment_age_ms(segment, now_ms) > retention_ms;
         bool too_much = retention_bytes >= 0 && left_bytes >= retention_bytes;
         if (!(too_old || too_much) || segment->next_offset > MIN(limit, log->durable_end))
             break;

@@ -35,6 +35,7 @@ struct log_bounds {
     uint64_t appended_bytes; /* Grows with each append; only differences mean anything. */
     bool deleted;
     bool cutting; /* A truncation or a reset is not yet durable. */
+    bool saving;  /* The checkpoint for log_save_now() is not yet durable. */
 };
 
 struct log_bounds log_bounds(const struct log *log);
@@ -105,6 +106,9 @@ struct epoch_start {
 size_t log_epochs(const struct log *log, const struct epoch_start **epochs);
 /* Has the next checkpoint save the log, because the owner's state has changed without an append. */
 void log_touch(struct log *log);
+/* The same, but starts that checkpoint. Appends give LEAT_AGAIN until it is durable, and then the
+ * `advanced` and `unblocked` hooks are called. */
+void log_save_now(struct log *log);
 
 /* ---- Without the lock. With `cached_only` these give LEAT_AGAIN rather than wait for the disk.
  * Damage is LEAT_CORRUPT, with the file and the offsets named. ---- */

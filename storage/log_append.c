@@ -6,19 +6,20 @@
 
 #include <inttypes.h>
 
+/* A segment that was begun under a clock far ahead must not stay open until that date. */
 static bool needs_new_segment(const struct log *log, const struct log_policy *policy, size_t size,
                               int64_t now_ms)
 {
     const struct segment *active = log_active_segment(log);
     return active == NULL || active->size - SEGMENT_HEADER_BYTES + size > policy->segment_bytes ||
            active->size + size > SEGMENT_MAX_BYTES ||
-           now_ms - active->first_append_ms > policy->segment_ms;
+           imaxabs(now_ms - active->first_append_ms) > policy->segment_ms;
 }
 
 static bool is_ready(struct log *log, const struct log_policy *policy, bool rolling)
 {
     if (log->wakefulness == LOG_CALLED || log->wakefulness == LOG_WAKING ||
-        log->crossing != CROSSING_NONE)
+        log->crossing != CROSSING_NONE || log->saving != CROSSING_NONE)
         return false;
     if (log->unjournalled && policy->durable) {
         log->crossing = CROSSING_ASKED;

@@ -50,6 +50,7 @@ struct log {
     uint32_t mark;
     uint8_t wakefulness;
     uint8_t crossing;
+    uint8_t saving;        /* For log_save_now(), through the same stages as a crossing. */
     bool unjournalled : 1; /* While awake it is written without `durable`. */
     bool changed : 1;      /* Since a checkpoint last took it. */
     bool listed : 1;       /* It is in the store's `active` list. */

@@ -17,6 +17,7 @@ struct segment *segment_new(struct store *store, struct segment_name name)
     segment->next_offset = segment->index.indexed_offset = name.base_offset;
     segment->max_time_ms = -1;
     segment->size = segment->index.indexed_size = SEGMENT_HEADER_BYTES;
+    segment->quiet_since_ms = clock_now_ms(store->clock);
     segment->references = 1;
     return segment;
 }
@@ -34,6 +35,12 @@ void segment_release(struct segment *segment)
     segment_close_files(segment);
     free(segment->recent.items);
     free(segment);
+}
+
+int64_t segment_age_ms(const struct segment *segment, int64_t now_ms)
+{
+    int64_t quiet_ms = clock_now_ms(segment->store->clock) - segment->quiet_since_ms;
+    return MAX(now_ms - segment->last_append_ms, quiet_ms);
 }
 
 leat_status segment_get_file(struct segment *segment, enum segment_part part, unsigned flags,
@@ -218,6 +225,7 @@ static void end_with(struct segment *segment, const struct span *span, int64_t a
     segment->next_offset = span->next_offset;
     segment->max_time_ms = span->max_time_ms;
     segment->last_append_ms = MAX(segment->last_append_ms, append_ms);
+    segment->quiet_since_ms = clock_now_ms(segment->store->clock);
     segment->unsynced = true;
 }
 

@@ -36,6 +36,7 @@ struct segment {
     int64_t max_time_ms;
     int64_t first_append_ms;
     int64_t last_append_ms;
+    int64_t quiet_since_ms; /* By the steady clock: no append is later. Not saved. */
     uint32_t size;
     uint32_t dropped_bytes; /* About how many of those lie beyond `next_offset`. */
     atomic_uint references;
@@ -53,6 +54,9 @@ struct segment {
 struct segment *segment_new(struct store *store, struct segment_name name);
 struct segment *segment_retain(struct segment *segment);
 void segment_release(struct segment *segment);
+/* The time since its last append. This run's own count is a floor, so that a stamp from a clock
+ * that was far ahead does not keep it, and all that follow it, until that date. */
+int64_t segment_age_ms(const struct segment *segment, int64_t now_ms);
 
 /* Opens one of its files if need be. Follow success with segment_put_file(). */
 MUST_USE leat_status segment_get_file(struct segment *segment, enum segment_part part,

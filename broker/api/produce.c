@@ -75,7 +75,7 @@ static void list_faults(struct request *request, struct produce_response_partiti
 }
 
 /* Gives the batch to append, or NULL if it has been refused. */
-static uint8_t *check(struct produce *produce, struct part *part, int64_t now_ms)
+static uint8_t *check(struct produce *produce, struct part *part, struct wall_time date)
 {
     struct request *request = produce->request;
     const struct produce_request *body = request->body;
@@ -83,7 +83,7 @@ static uint8_t *check(struct produce *produce, struct part *part, int64_t now_ms
     if (part->checked)
         return received;
     struct intake_rules rules = {.config = &part->topic->config,
-                                 .now_ms = now_ms,
+                                 .date = date,
                                  .max_plain_bytes =
                                      (size_t)request->broker->settings->max_decompressed_bytes,
                                  .allow_zstd = request->header.version >= FIRST_ZSTD_VERSION,
@@ -98,7 +98,7 @@ static uint8_t *check(struct produce *produce, struct part *part, int64_t now_ms
     /* Clients send a damaged batch again, and one that is too large again in pieces. */
     bool comes_back = error == KAFKA_CORRUPT_MESSAGE || error == KAFKA_MESSAGE_TOO_LARGE;
     if (comes_back && part->header.size == part->size && part->header.base_sequence >= 0)
-        partition_note_refusal(part->partition, &part->header, now_ms);
+        partition_note_refusal(part->partition, &part->header, date.latest_ms);
     refuse(produce, part->response, error, err.message);
     list_faults(request, part->response);
     /* The refusals in which Kafka says where the log starts. */
@@ -153,13 +153,13 @@ static void await_commit(struct produce *produce, const struct part *part,
 }
 
 /* False if the store asks it to wait. */
-static bool append(struct produce *produce, struct part *part, int64_t now_ms)
+static bool append(struct produce *produce, struct part *part, struct wall_time date)
 {
-    uint8_t *batch = check(produce, part, now_ms);
+    uint8_t *batch = check(produce, part, date);
     if (batch == NULL)
         return true;
     if (!produce->has_lease) {
-        partition_note_refusal(part->partition, &part->header, now_ms);
+        partition_note_refusal(part->partition, &part->header, date.latest_ms);
         redirect(produce, part);
         return true;
     }
@@ -167,8 +167,8 @@ static bool append(struct produce *produce, struct part *part, int64_t now_ms)
     struct append_terms terms = {.needs_minimum = acks_of(produce) == ACKS_ALL};
     struct log_policy policy = partition_policy(&part->topic->config, false);
     leat_error err;
-    struct append_outcome outcome =
-        partition_append(part->partition, &policy, terms, batch, &part->header, now_ms, &err);
+    struct append_outcome outcome = partition_append(part->partition, &policy, terms, batch,
+                                                     &part->header, date.latest_ms, &err);
     if (outcome.blocked)
         return false;
     struct produce_response_partition *response = part->response;
@@ -193,14 +193,14 @@ static bool append(struct produce *produce, struct part *part, int64_t now_ms)
 /* False if some are left for a retry. */
 static bool append_all(struct produce *produce)
 {
-    int64_t now_ms = clock_wall_ms(produce->request->broker->clock);
+    struct wall_time date = timekeeper_read(&produce->request->broker->timekeeper);
     struct shard *shard = produce->request->shard;
     produce->has_lease = broker_holds_lease(shard->broker);
     size_t left = 0;
     bool yields = false;
     for (size_t i = 0; i < produce->part_count; i++) {
         yields = shard->intake.unpacked_bytes >= MAX_UNPACKED_AT_ONCE;
-        if (yields || !append(produce, &produce->parts[i], now_ms))
+        if (yields || !append(produce, &produce->parts[i], date))
             produce->parts[left++] = produce->parts[i];
     }
     produce->part_count = left;

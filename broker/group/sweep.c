@@ -41,7 +41,7 @@ static void sweep_group(struct coordinator *coordinator, struct group *group)
     bool expires = coordinator->sweep.expires;
     bool is_idle =
         membership->state == GROUP_EMPTY && membership->pending.count == 0 && group->writes == 0;
-    int64_t now_ms = clock_wall_ms(broker->clock);
+    int64_t now_ms = timekeeper_read(&broker->timekeeper).earliest_ms;
     struct subscriptions reading = {0};
     if (expires && membership->state == GROUP_STABLE)
         reading = membership_subscriptions(membership);

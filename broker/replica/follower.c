@@ -185,7 +185,8 @@ void follower_synced(struct partition *partition)
         ask(partition);
     struct log *log = partition_log(partition);
     struct log_bounds bounds = log_bounds(log);
-    if (follower->state != COPYING || follower->appending || bounds.cutting || broker->halted)
+    if (follower->state != COPYING || follower->appending || bounds.cutting || bounds.saving ||
+        broker->halted)
         return;
     if (follower->heard.start > bounds.start && follower->heard.start <= bounds.durable_end) {
         log_trim(log, follower->heard.start);
@@ -296,6 +297,24 @@ static void on_push(struct partition *partition, const struct message *message)
     }
 }
 
+/* The journal has no place for these, so the copy goes on only after a checkpoint. A crash
+ * before that leaves a log without an epoch, which is sent them again. */
+static void on_producers(struct partition *partition, leat_bytes batches)
+{
+    struct broker *broker = partition->replication->broker;
+    struct log *log = partition_log(partition);
+    if (log_last_epoch(log) >= 0 || partition->producers.by_id.count > 0)
+        return;
+    int64_t now_ms = clock_wall_ms(broker->clock);
+    while (batches.size > 0) {
+        struct batch_header header;
+        batches_take(&batches, &header);
+        if (batch_next_offset(&header) <= log_bounds(log).end)
+            producers_note_deleted(&partition->producers, &header, now_ms);
+    }
+    log_save_now(log);
+}
+
 bool follower_receive(struct partition *partition, struct link *link, const struct message *message)
 {
     struct follower *follower = follower_on(partition, link);
@@ -312,6 +331,8 @@ bool follower_receive(struct partition *partition, struct link *link, const stru
         on_cut(partition, message);
     } else if (message->kind == MESSAGE_RESTART && current) {
         on_restart(partition, message);
+    } else if (message->kind == MESSAGE_PRODUCERS && current) {
+        on_producers(partition, message->batches);
     } else if ((message->kind == MESSAGE_PUSH || message->kind == MESSAGE_NEWS) && current) {
         /* A push on one lane can overtake the agreement on the other. */
         follower->state = COPYING;

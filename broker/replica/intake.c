@@ -71,8 +71,9 @@ static int16_t check_records(struct intake *intake, const struct intake_rules *r
     int64_t earliest_ms = INT64_MIN;
     int64_t latest_ms = INT64_MAX;
     if (!config->log_append_time) {
-        earliest_ms = rules->now_ms - config->time_before_max_ms;
-        latest_ms = rules->now_ms + MIN(config->time_after_max_ms, INT64_MAX - rules->now_ms);
+        earliest_ms = rules->date.earliest_ms - config->time_before_max_ms;
+        latest_ms = rules->date.latest_ms +
+                    MIN(config->time_after_max_ms, INT64_MAX - rules->date.latest_ms);
     }
     struct findings so_far = {.max_time_ms = -1};
     for (int32_t i = 0; i < header->count; i++) {
@@ -162,7 +163,7 @@ int16_t intake_check(struct intake *intake, const struct intake_rules *rules, ui
                                  : (enum compression)config->compression;
     bool rebuild = found.out_of_step || codec != batch_compression(header);
     uint16_t attributes = (uint16_t)(codec | (config->log_append_time ? BATCH_APPEND_TIME : 0));
-    int64_t max_time_ms = config->log_append_time ? rules->now_ms : found.max_time_ms;
+    int64_t max_time_ms = config->log_append_time ? rules->date.wall_ms : found.max_time_ms;
     bool mend = attributes != header->attributes || max_time_ms != header->max_time_ms;
     header->attributes = attributes;
     header->max_time_ms = max_time_ms;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "broker/settings.h"
+#include "broker/timekeeper.h"
 #include "common/wire/batch.h"
 
 /* A refusal names at most this many of a batch's records. */
@@ -28,7 +29,7 @@ struct intake {
 
 struct intake_rules {
     const struct topic_config *config;
-    int64_t now_ms;
+    struct wall_time date;
     size_t max_plain_bytes;
     bool allow_zstd;
     bool has_transactional_id;

@@ -67,6 +67,18 @@ void leader_restart(struct partition *partition, struct feed *feed)
     stop_feed(partition, feed);
 }
 
+/* On the lane that will carry the first batch, so as to come before it. */
+static void send_producers(struct partition *partition, struct feed *feed)
+{
+    struct buffer batches = {0};
+    producers_list_before(&partition->producers, feed->next, &batches);
+    struct message message = leader_message(partition, feed, MESSAGE_PRODUCERS);
+    message.batches = buffer_bytes(&batches);
+    if (batches.size > 0)
+        data_lane_put(feed->live ? &feed->link->live : &feed->link->bulk, &message);
+    buffer_free(&batches);
+}
+
 static void start_feed(struct partition *partition, struct feed *feed, struct claim claim)
 {
     struct log_bounds bounds = log_bounds(partition_log(partition));
@@ -75,6 +87,8 @@ static void start_feed(struct partition *partition, struct feed *feed, struct cl
     feed->next = feed->live_from = claim.end;
     feed->purged_end = claim.purged_end;
     feed->appended_bytes = bounds.appended_bytes;
+    if (claim.last_epoch < 0 && claim.end > 0)
+        send_producers(partition, feed);
     leader_send_news(partition, feed);
     leader_queue(partition, feed);
 }

@@ -17,6 +17,7 @@ static const struct layout {
     [MESSAGE_NEWS] = {3, -1, false},       [MESSAGE_PUSH] = {3, -1, true},
     [MESSAGE_ACK] = {2, -1, false},        [MESSAGE_LEAVE] = {0, -1, false},
     [MESSAGE_ASK_REPAIR] = {3, -1, false}, [MESSAGE_REPAIR] = {3, -1, true},
+    [MESSAGE_PRODUCERS] = {0, -1, true},
 };
 
 void message_write(const struct message *message, struct buffer *out)

@@ -22,6 +22,7 @@ enum message_kind {
     MESSAGE_LEAVE,      /* Follower: I can store nothing for now. */
     MESSAGE_ASK_REPAIR, /* Any replica. `epoch` is that of `to`, or of the offset before. */
     MESSAGE_REPAIR,     /* All that I have in [from, to), which is empty if I cannot help. */
+    MESSAGE_PRODUCERS,  /* Leader: these deleted batches may yet be retried. */
     MESSAGE_KIND_COUNT
 };
 

@@ -311,13 +311,13 @@ void partition_expire(struct partition *partition, const struct topic_config *co
     log_unlock(log);
 }
 
-static bool is_producers_last(struct log *log, const struct batch_header *header)
+static bool may_be_retried(struct log *log, const struct batch_header *header)
 {
     struct partition *partition = log_owner(log);
     log_lock(log);
-    bool last = producers_is_last_batch(&partition->producers, header);
+    bool remembered = producers_remember(&partition->producers, header);
     log_unlock(log);
-    return last;
+    return remembered;
 }
 
 static int64_t passed_by_all(const struct partition *partition)
@@ -331,13 +331,14 @@ static int64_t passed_by_all(const struct partition *partition)
 
 struct cleaner *partition_start_cleaning(struct partition *partition,
                                          const struct topic_config *config, size_t memory_bytes,
-                                         int64_t now_ms)
+                                         struct wall_time date)
 {
     struct log *log = partition_lock(partition);
     int64_t bound = partition_locked_view(partition).high_watermark;
     int64_t passed = MIN(passed_by_all(partition), bound);
     log_unlock(log);
-    struct cleaner_policy policy = {.now_ms = now_ms,
+    struct cleaner_policy policy = {.now_ms = date.earliest_ms,
+                                    .doubt_ms = date.latest_ms - date.earliest_ms,
                                     .bound = bound,
                                     .passed_by_all = passed,
                                     .delete_retention_ms = config->delete_retention_ms,
@@ -347,6 +348,6 @@ struct cleaner *partition_start_cleaning(struct partition *partition,
                                     .memory_bytes = memory_bytes,
                                     .segment_bytes = (uint32_t)config->segment_bytes,
                                     .index_interval_bytes = (uint32_t)config->index_interval_bytes,
-                                    .is_producers_last = is_producers_last};
+                                    .may_be_retried = may_be_retried};
     return cleaner_new(log, &policy);
 }

@@ -4,6 +4,7 @@
 
 #include "broker/cluster/assignment.h"
 #include "broker/settings.h"
+#include "broker/timekeeper.h"
 #include "common/base/list.h"
 #include "storage/store.h"
 
@@ -116,7 +117,7 @@ void partition_expire(struct partition *partition, const struct topic_config *co
 /* Starts a round of compaction, or gives NULL if none is needed. */
 struct cleaner *partition_start_cleaning(struct partition *partition,
                                          const struct topic_config *config, size_t memory_bytes,
-                                         int64_t now_ms);
+                                         struct wall_time date);
 
 /* Something that waits on partitions. Its task is posted to its loop at most once a wait. The task
  * starts by ending all its watches and then calls waiter_rearm(); only after that may it be freed.

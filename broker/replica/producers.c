@@ -303,11 +303,47 @@ bool producers_expire(struct producers *producers, int64_t before_ms)
     return producers->by_id.count < count;
 }
 
-bool producers_is_last_batch(const struct producers *producers, const struct batch_header *header)
+bool producers_remember(const struct producers *producers, const struct batch_header *header)
 {
     const struct producer *producer = find(producers, header->producer_id);
-    return producer != NULL && producer->count > 0 &&
-           producer->batches[producer->count - 1].base_offset == header->base_offset;
+    for (size_t i = 0; producer != NULL && i < producer->count; i++)
+        if (producer->batches[i].base_offset == header->base_offset)
+            return true;
+    return false;
+}
+
+static int compare_offsets(const void *a, const void *b)
+{
+    return (load_i64(a) > load_i64(b)) - (load_i64(a) < load_i64(b));
+}
+
+void producers_list_before(const struct producers *producers, int64_t start, struct buffer *out)
+{
+    TABLE_EACH (const struct producer, producer, &producers->by_id)
+        for (size_t i = 0; i < producer->count; i++) {
+            const struct stored_batch *batch = &producer->batches[i];
+            struct batch_header header = {.base_offset = batch->base_offset,
+                                          .size = BATCH_HEADER_BYTES,
+                                          .last_offset_delta = batch->last_offset_delta,
+                                          .base_time_ms = -1,
+                                          .max_time_ms = batch->max_time_ms,
+                                          .producer_id = producer->id,
+                                          .producer_epoch = producer->epoch,
+                                          .base_sequence = batch->base_sequence};
+            if (batch_next_offset(&header) <= start)
+                batch_write_header(buffer_extend(out, BATCH_HEADER_BYTES), &header);
+        }
+    if (out->size > 0)
+        qsort(out->data, out->size / BATCH_HEADER_BYTES, BATCH_HEADER_BYTES, compare_offsets);
+}
+
+void producers_note_deleted(struct producers *producers, const struct batch_header *header,
+                            int64_t now_ms)
+{
+    int64_t end = producers->end;
+    producers_note_append(producers, header, now_ms);
+    producers->end = end;
+    producers_settle(producers, end);
 }
 
 static void save_producer(const struct producer *producer, struct buffer *out)

@@ -8,6 +8,8 @@
  *   P3  On a replicated partition an older retry is still known to be stored, though not where.
  *       Java's producer sends such a one: it goes on at a new leader while a batch hangs at the
  *       old, and would take OUT_OF_ORDER_SEQUENCE_NUMBER as a reason to retry until it times out.
+ *   P4  A copy of the log learns all that is remembered. Compaction keeps those batches' headers,
+ *       and the ones before the start are sent to it apart.
  */
 #pragma once
 
@@ -59,7 +61,14 @@ void producers_settle(struct producers *producers, int64_t high_watermark);
 void producers_truncate(struct producers *producers, int64_t end, bool wholly);
 /* Forgets those last heard from before the time given, and says whether there were any. */
 bool producers_expire(struct producers *producers, int64_t before_ms);
-bool producers_is_last_batch(const struct producers *producers, const struct batch_header *header);
+/* Whether the batch is among its producer's last five. */
+bool producers_remember(const struct producers *producers, const struct batch_header *header);
+/* Fills the empty `out` with the remembered batches that lie wholly before `start`, in order and
+ * without their records. */
+void producers_list_before(const struct producers *producers, int64_t start, struct buffer *out);
+/* For each of such a list, while the log is empty. */
+void producers_note_deleted(struct producers *producers, const struct batch_header *header,
+                            int64_t now_ms);
 
 void producers_save(const struct producers *producers, struct buffer *out);
 /* Reads to the end of `in`. */

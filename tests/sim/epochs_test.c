@@ -203,6 +203,42 @@ START_TEST(r8_the_next_leader_gives_each_of_the_last_five_batches_its_first_offs
 }
 END_TEST
 
+/* In turn: compaction has taken their records; all but the last are deleted; all are. */
+START_TEST(r8_a_fresh_copy_knows_the_last_five_batches_though_their_records_are_gone)
+{
+    for (struct runs runs = runs_of("epochs", "3", 3); runs_next(&runs);) {
+        struct world *world = runs.world;
+        struct cast cast = given_a_partition(
+            world, (struct topic_rules){.compacted = runs.turn == 0, .segment_bytes = 1024});
+        node_take_down(cast.b, END_CLEANLY);
+        int64_t producer = new_producer_id(cast.a);
+        struct bare_batch batches[20];
+        int32_t count = runs.turn == 0 ? 20 : 5;
+        for (int32_t i = 0; i < count; i++) {
+            batches[i] = bare_batch(&cast, i < 5 ? producer : NO_PRODUCER, i, (struct sent){0});
+            EXPECT(world, bare_produce(&batches[i], cast.a, ACKS_ALL) == KAFKA_NONE);
+        }
+        if (runs.turn == 0) {
+            world_run_for(world, 3 * SECONDS);
+            world_audit_partition(world, cast.partition);
+            EXPECT(world, world->history.compacted_away >= 5);
+        } else {
+            world_delete_records(world, cast.partition, runs.turn == 1 ? 4 : 5);
+        }
+        world_await_health(world);
+        node_take_down(cast.b, END_BY_POWER_CUT);
+        world_await_health(world);
+        node_take_down(cast.a, END_CLEANLY);
+        await_leader(&cast, cast.b);
+        for (int32_t i = 0; i < 5; i++)
+            EXPECT(world, bare_produce(&batches[i], cast.b, ACKS_ALL) == KAFKA_NONE &&
+                              batches[i].offset == i);
+        EXPECT(world, replica_on(&cast, cast.b)->bounds.end == count);
+        expect_full_recovery(world);
+    }
+}
+END_TEST
+
 /* Told that the second is out of order, its producer would send it again under a new number. */
 START_TEST(r8_no_batch_is_called_out_of_order_while_the_next_leader_may_have_it)
 {
@@ -256,5 +292,6 @@ TEST_SUITE(epochs, r1_a_follower_keeps_what_lies_beyond_its_watermark_when_the_l
            r6_a_replaced_leader_that_still_has_its_lease_gives_no_end,
            r7_truncation_rolls_back_a_producers_sequence_and_the_table_of_epochs,
            r8_the_next_leader_gives_each_of_the_last_five_batches_its_first_offset,
+           r8_a_fresh_copy_knows_the_last_five_batches_though_their_records_are_gone,
            r8_no_batch_is_called_out_of_order_while_the_next_leader_may_have_it,
            r8_a_duplicate_is_acknowledged_only_once_its_original_is_committed);

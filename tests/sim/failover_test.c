@@ -42,19 +42,54 @@ START_TEST(r10_jumps_of_the_wall_clock_harm_nothing)
 {
     for (struct runs runs = runs_of("failover", "135", 1); runs_next(&runs);) {
         struct world *world = runs.world;
-        world_set_number(world, "log.message.timestamp.after.max.ms", DAY_MS);
-        given_a_partition(world, (struct topic_rules){0});
+        struct cast cast = given_a_partition(
+            world, (struct topic_rules){.retention_ms = 60000, .segment_bytes = 1024});
         uint64_t before = upheavals(world);
         start_load(world, 300);
         consumer_start(world->consumers);
         for (int jump = 0; jump < 20; jump++) {
             struct sim_node *node = &world->nodes[rng_below(world->rng, world->node_count)];
-            node->host.wall_skew_ms = (int64_t)rng_below(world->rng, DAY_MS) - DAY_MS / 2;
+            node->host.wall_jump_ms = ((int64_t)rng_below(world->rng, 801) - 400) * DAY_MS;
             world_run_for(world, 150 * MS);
         }
         expect_full_recovery(world);
         WORLD_POLL(world, history_group_is_done(&world->history));
         EXPECT(world, upheavals(world) == before && world->history.acknowledged == 301);
+        EXPECT(world, replica_on(&cast, cast.a)->bounds.start == 0);
+    }
+}
+END_TEST
+
+static void run_with_clocks_off(struct world *world, int64_t jump_ms)
+{
+    for (size_t i = 0; i < world->node_count; i++)
+        world->nodes[i].host.wall_jump_ms = jump_ms;
+    world_run_for(world, 1500 * MS);
+}
+
+/* In turn, the second batch is written while the clocks are far ahead, and far behind. */
+START_TEST(r10_records_and_producers_expire_on_time_whatever_the_wall_clock_does)
+{
+    for (struct runs runs = runs_of("failover", "13", 2); runs_next(&runs);) {
+        struct world *world = runs.world;
+        int64_t jump_ms = (runs.turn == 0 ? 400 : -400) * DAY_MS;
+        struct cast cast = given_a_partition(world, (struct topic_rules){.retention_ms = 8000});
+        int64_t producer = new_producer_id(cast.a);
+        struct bare_batch first = bare_batch(&cast, producer, 0, (struct sent){0});
+        struct bare_batch second = bare_batch(&cast, producer, 1, (struct sent){0});
+        EXPECT(world, bare_produce(&first, cast.a, ACKS_ALL) == KAFKA_NONE);
+        run_with_clocks_off(world, jump_ms);
+        EXPECT(world, node_has_logged(cast.a, runs.turn == 0 ? "has jumped 34560000 s ahead"
+                                                             : "has jumped 34560000 s back"));
+        EXPECT(world, bare_produce(&first, cast.a, ACKS_ALL) == KAFKA_NONE && first.offset == 0);
+        EXPECT(world, bare_produce(&second, cast.a, ACKS_ALL) == KAFKA_NONE);
+        EXPECT(world, replica_on(&cast, cast.a)->bounds.start == 0);
+        run_with_clocks_off(world, 0);
+        EXPECT(world, bare_produce(&second, cast.a, ACKS_ALL) == KAFKA_NONE && second.offset == 1);
+        EXPECT(world, replica_on(&cast, cast.a)->bounds.start <= 1);
+        world_run_for(world, 8 * SECONDS);
+        EXPECT(world, replica_on(&cast, cast.a)->bounds.start == 2);
+        expect_full_recovery(world);
     }
 }
 END_TEST
@@ -313,6 +348,7 @@ END_TEST
 TEST_SUITE(failover,
            r10_a_leader_paused_past_its_lease_acts_as_none_when_it_wakes_and_rejoins_unaided,
            r10_jumps_of_the_wall_clock_harm_nothing,
+           r10_records_and_producers_expire_on_time_whatever_the_wall_clock_does,
            r13_a_batch_that_is_refused_as_not_written_never_appears,
            r13_once_a_batch_is_written_its_error_says_that_the_outcome_is_unknown,
            r16_a_producer_is_forgotten_by_the_brokers_clock_and_not_by_its_records_times,

@@ -280,7 +280,7 @@ static bool may_have_expired(const struct history *history,
         return true;
     return rules->retention_ms != 0 &&
            (sent == NULL ||
-            (history->schedule->now_us - sent->sent_us) / 1000 + 1 + history->clock_jumps_ms >=
+            (history->schedule->now_us - sent->sent_us) / 1000 + 1 + history->max_skew_ms >=
                 rules->retention_ms);
 }
 

@@ -119,7 +119,7 @@ struct history {
     size_t topic_count;
     VECTOR(struct sent *) records; /* By id. */
     size_t pending;
-    int64_t clock_jumps_ms; /* The sum of their sizes, and of the nodes' skews. */
+    int64_t max_skew_ms; /* Between the nodes' wall clocks when they start. */
     uint64_t passes;
     uint64_t first_pass_of_leader; /* Since a node last ended, or a leader changed. */
     struct buffer value;

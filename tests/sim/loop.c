@@ -180,7 +180,8 @@ static int64_t now_us(const struct clock *clock)
 
 static int64_t wall_ms(const struct clock *clock)
 {
-    return clock_wall_ms(&host_of(clock)->network->schedule->clock) + host_of(clock)->wall_skew_ms;
+    const struct host *host = host_of(clock);
+    return clock_wall_ms(&host->network->schedule->clock) + host->wall_skew_ms + host->wall_jump_ms;
 }
 
 static uint64_t draw(const struct clock *clock)

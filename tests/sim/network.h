@@ -58,6 +58,7 @@ struct host {
     /* How far its clocks are from the schedule's. The first must not change while it is up. */
     int64_t steady_skew_us;
     int64_t wall_skew_ms;
+    int64_t wall_jump_ms; /* On top of the skew, until the next start. */
     uint64_t sent_bytes;
 };
 

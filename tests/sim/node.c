@@ -86,6 +86,7 @@ leat_status node_launch(struct sim_node *node, leat_error *err)
     struct schedule *schedule = &node->world->schedule;
     node->host.state = HOST_UP;
     node->host.steady_skew_us = (int64_t)rng_below(&schedule->rng, 3600 * SECONDS);
+    node->host.wall_jump_ms = 0;
     node->failure.status = LEAT_OK;
     node->runs++;
     network_review(node->host.network);

@@ -65,7 +65,7 @@ void swarm_draw_cluster(struct swarm *swarm)
     world_set_number(world, "offsets.topic.num.partitions", PICK(rng, 1, 2));
     uint64_t racks = rng_below(rng, 4);
     int64_t max_skew_ms = PICK(rng, 0, 100, 5000);
-    world->history.clock_jumps_ms += max_skew_ms;
+    world->history.max_skew_ms = max_skew_ms;
     for (struct sim_node *node = world->nodes; node < world->nodes + MAX_NODES; node++) {
         swarm_draw_node(node);
         if (racks > 1)

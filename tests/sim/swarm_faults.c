@@ -192,9 +192,8 @@ static void evict_cache(struct swarm *swarm, struct sim_node *node)
 static void jump_clock(struct swarm *swarm, struct sim_node *node)
 {
     struct world *world = swarm->world;
-    int64_t jump_ms = PICK(world->rng, 50, 3000, 60000);
-    node->host.wall_skew_ms += rng_one_in(world->rng, 2) ? jump_ms : -jump_ms;
-    world->history.clock_jumps_ms += jump_ms;
+    int64_t jump_ms = PICK(world->rng, 50, 3000, 60000, (int64_t)400 * 24 * 3600 * 1000);
+    node->host.wall_jump_ms = rng_one_in(world->rng, 2) ? jump_ms : -jump_ms;
     world->tally.clock_jumps++;
 }
 

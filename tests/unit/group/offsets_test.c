@@ -218,6 +218,21 @@ START_TEST(offsets_from_outside_a_group_expire_one_by_one)
 }
 END_TEST
 
+START_TEST(no_jump_of_the_wall_clock_makes_an_offset_expire_early)
+{
+    struct rig *rig = rig_start();
+    int64_t origin_ms = rig->schedule.wall_origin_ms;
+    rig->schedule.wall_origin_ms = origin_ms - 2 * RETENTION_MS;
+    ck_assert_int_eq(COMMIT(.partition = 0), KAFKA_NONE);
+    rig->schedule.wall_origin_ms = origin_ms + 2 * RETENTION_MS;
+    rig_pass_ms(RETENTION_MS - 1);
+    ck_assert_int_eq(committed("orders", 0), 0);
+    rig_pass_ms(CHECK_MS);
+    ck_assert_int_eq(committed("orders", 0), -1);
+    rig_stop();
+}
+END_TEST
+
 START_TEST(a_live_group_keeps_what_it_reads_and_its_clock_starts_when_it_empties)
 {
     rig_start();
@@ -308,6 +323,7 @@ TEST_SUITE(offsets, a_commit_is_answered_and_shown_only_once_it_is_committed,
            only_an_empty_group_can_be_deleted_and_it_stays_deleted,
            offsets_that_members_may_be_using_cannot_be_deleted,
            offsets_from_outside_a_group_expire_one_by_one,
+           no_jump_of_the_wall_clock_makes_an_offset_expire_early,
            a_live_group_keeps_what_it_reads_and_its_clock_starts_when_it_empties,
            a_reset_of_a_group_that_has_long_been_empty_gets_its_whole_time,
            an_old_client_chooses_its_own_retention, expiry_reaches_more_groups_than_fit_in_a_turn,

@@ -400,7 +400,8 @@ struct rig *rig_start(void)
     };
     rig->broker.options.read_workers = &world.workers;
     rig->broker.settings = &rig->settings;
-    rig->broker.clock = &rig->schedule.clock;
+    timekeeper_init(&rig->broker.timekeeper, &rig->schedule.clock);
+    rig->broker.clock = &rig->broker.timekeeper.clock;
     rig->broker.logger = &world.logger;
     rig->broker.control = &world.loop;
     rig_create_topic(OFFSETS_TOPIC);

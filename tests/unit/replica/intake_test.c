@@ -52,8 +52,10 @@ static void encode(struct trial *trial)
 
 static int16_t submit(struct trial *trial)
 {
-    struct intake_rules rules = {
-        .config = &trial->config, .now_ms = NOW_MS, .max_plain_bytes = 2000, .allow_zstd = true};
+    struct intake_rules rules = {.config = &trial->config,
+                                 .date = {NOW_MS, NOW_MS, NOW_MS},
+                                 .max_plain_bytes = 2000,
+                                 .allow_zstd = true};
     leat_error err;
     trial->stored = trial->sent.data;
     return intake_check(&trial->intake, &rules, &trial->stored, trial->sent.size, &trial->header,

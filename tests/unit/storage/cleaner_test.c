@@ -6,7 +6,7 @@
 #define KEYS 60
 #define DELETE_RETENTION_MS 10000
 
-static bool first_batch_is_a_producers_last(struct log *log, const struct batch_header *header)
+static bool first_batch_may_be_retried(struct log *log, const struct batch_header *header)
 {
     (void)log;
     return header->base_offset == 0;
@@ -22,7 +22,7 @@ static struct cleaner_policy policy_of(struct rig *rig)
                                    .memory_bytes = 1 << 20,
                                    .segment_bytes = rig->policy.segment_bytes,
                                    .index_interval_bytes = 200,
-                                   .is_producers_last = rig_no_producers};
+                                   .may_be_retried = rig_no_producers};
 }
 
 /* Returns whether there was anything to do. */
@@ -154,14 +154,31 @@ START_TEST(a_tombstone_stays_for_its_retention_from_the_first_pass_even_over_a_r
 }
 END_TEST
 
-START_TEST(a_producers_last_batch_stays_though_it_is_empty)
+START_TEST(a_tombstones_retention_counts_from_the_latest_time_that_it_may_be)
+{
+    struct rig *rig = rig_new(test_seed());
+    rig->policy.segment_bytes = 1;
+    rig_append(rig, &(struct sample){.key = 1, .value_bytes = -1}, 1);
+    rig_append(rig, &(struct sample){.key = 2, .value_bytes = 5}, 1);
+    struct cleaner_policy policy = policy_of(rig);
+    policy.doubt_ms = 500;
+    ck_assert(clean(rig, &policy));
+    policy.now_ms += DELETE_RETENTION_MS + 499;
+    ck_assert(!clean(rig, &policy));
+    policy.now_ms++;
+    ck_assert(clean(rig, &policy) && log_purged_end(rig->log) == 1);
+    rig_free(rig);
+}
+END_TEST
+
+START_TEST(a_batch_that_may_be_retried_stays_though_it_is_empty)
 {
     struct rig *rig = rig_new(test_seed());
     rig->policy.segment_bytes = 1;
     for (int i = 0; i < 4; i++)
         rig_append(rig, (struct sample[]){{.key = 1}, {.key = 1}}, 2);
     struct cleaner_policy policy = policy_of(rig);
-    policy.is_producers_last = first_batch_is_a_producers_last;
+    policy.may_be_retried = first_batch_may_be_retried;
     ck_assert(clean(rig, &policy));
     struct log_batches batches;
     ck_assert_ok(
@@ -236,5 +253,6 @@ TEST_SUITE(cleaner,
            a_tombstone_stays_until_every_replica_has_passed_it_and_costs_no_rounds_meanwhile,
            compaction_never_changes_the_table_and_ends_with_one_record_a_key,
            a_tombstone_stays_for_its_retention_from_the_first_pass_even_over_a_restart,
-           a_producers_last_batch_stays_though_it_is_empty,
+           a_tombstones_retention_counts_from_the_latest_time_that_it_may_be,
+           a_batch_that_may_be_retried_stays_though_it_is_empty,
            the_bound_the_least_lag_and_the_dirty_ratio_each_hold_compaction_back);

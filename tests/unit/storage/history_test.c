@@ -230,7 +230,7 @@ static void clean(struct story *story)
                                                            .memory_bytes = 1 << 20,
                                                            .segment_bytes = 8000,
                                                            .index_interval_bytes = 400,
-                                                           .is_producers_last = rig_no_producers});
+                                                           .may_be_retried = rig_no_producers});
     for (int64_t steps = draw(story, 1, 8); steps > 0 && story->cleaner != NULL; steps--) {
         leat_status status = cleaner_step(story->cleaner, &rig->err);
         EXPECT(story, status == LEAT_OK || status == LEAT_END || crashed(story));

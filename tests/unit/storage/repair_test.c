@@ -162,7 +162,7 @@ static leat_status compact(struct rig *rig)
         cleaner_new(rig->log, &(struct cleaner_policy){.now_ms = rig_now_ms(rig) + 1,
                                                        .bound = INT64_MAX,
                                                        .memory_bytes = 1 << 20,
-                                                       .is_producers_last = rig_no_producers});
+                                                       .may_be_retried = rig_no_producers});
     leat_status status = LEAT_OK;
     while (status == LEAT_OK)
         status = cleaner_step(cleaner, &rig->err);

@@ -70,6 +70,6 @@ void rig_decode(struct rig *rig, leat_bytes batches, samples *out);
  */
 samples rig_read_all(struct rig *rig, size_t *unreadable);
 void rig_assert_holds_all_from(struct rig *rig, int64_t start);
-/* For a cleaner's `is_producers_last`. */
+/* For a cleaner's `may_be_retried`. */
 bool rig_no_producers(struct log *log, const struct batch_header *header);
 bool rig_has_logged(const struct rig *rig, const char *text);
