@@ -270,6 +270,7 @@ static bool on_frame(void *context, uint8_t *data, size_t size)
     client->stats.bytes_in += size + sizeof(int32_t);
     link->frame = data;
     link->heard_at_ms = client->now_ms;
+    metadata_note_answer(&client->metadata, link);
     if (link->state == LINK_UP)
         link->backoff = (struct backoff){0};
     if (status == LEAT_OK)

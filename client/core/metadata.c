@@ -8,6 +8,8 @@
 #define METADATA_VERSION 12
 /* This long without a refresh, and the next one is not held back. */
 #define CALM_MS 2000
+/* Ample for the news behind a true hint to reach the broker that it names. */
+#define HINT_LASTS_MS 2000
 #define DEFAULT_BROKER "127.0.0.1:9092"
 
 leat_status metadata_init(struct metadata *metadata, leat_client *client, const char *brokers,
@@ -109,7 +111,9 @@ void metadata_note_refusal(struct metadata *metadata, struct topic *topic, int32
         return;
     struct leader *leader = &topic->leaders[partition];
     if (hint.id >= 0 && hint.epoch > leader->epoch) {
-        *leader = (struct leader){.node = hint.id, .epoch = hint.epoch};
+        *leader = (struct leader){.node = hint.id,
+                                  .epoch = hint.epoch,
+                                  .hint_lasts_until_ms = metadata->client->now_ms + HINT_LASTS_MS};
         metadata_ask(metadata); /* Others may have moved with it. */
     } else if (error_suggests_failover(error) || kafka_error_needs_metadata(error)) {
         if (!leader->has_refused)
@@ -154,7 +158,17 @@ static void note_missing(struct metadata *metadata, struct topic *topic, int32_t
         metadata_ask(metadata);
 }
 
-static void absorb_partitions(struct topic *topic, const struct metadata_topic *said)
+/* M2 */
+static bool is_false_hint(const struct metadata *metadata, const struct leader *leader)
+{
+    if (leader->hint_lasts_until_ms == 0 || metadata->client->now_ms < leader->hint_lasts_until_ms)
+        return false;
+    const struct node *node = metadata_get_node(metadata, leader->node);
+    return leader->has_refused || node == NULL || !node->listed;
+}
+
+static void absorb_partitions(const struct metadata *metadata, struct topic *topic,
+                              const struct metadata_topic *said)
 {
     int32_t count = (int32_t)said->partitions.count;
     if (count > topic->partition_count) {
@@ -173,7 +187,10 @@ static void absorb_partitions(struct topic *topic, const struct metadata_topic *
         bool is_news = partition->leader_epoch > leader->epoch ||
                        (partition->leader_epoch == leader->epoch && partition->leader >= 0 &&
                         partition->leader != leader->node);
-        if (is_news || !epochs_compare || partition->leader_epoch < 0)
+        if (partition->leader_epoch == leader->epoch)
+            leader->hint_lasts_until_ms = 0;
+        if (is_news || !epochs_compare || partition->leader_epoch < 0 ||
+            is_false_hint(metadata, leader))
             *leader = (struct leader){.node = partition->leader, .epoch = partition->leader_epoch};
     }
 }
@@ -213,7 +230,7 @@ static void absorb_topics(struct metadata *metadata, const struct metadata_respo
         if (said->error != KAFKA_NONE)
             continue;
         if (settle_id(metadata, topic, said->id, sender))
-            absorb_partitions(topic, said);
+            absorb_partitions(metadata, topic, said);
     }
 }
 

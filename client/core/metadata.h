@@ -1,7 +1,8 @@
 /* The client's view of the cluster, and how it is kept fresh.
  *   M1  A topic object lasts as long as the client, so pointers to it and to its name stay good.
  *   M2  Within one incarnation of a topic, partitions are never lost and epochs never go back,
- *       whatever a lagging broker says.
+ *       whatever a lagging broker says. The exception is a hint that nothing bears out: it names no
+ *       topic id, so it may have been about an earlier topic of that name.
  *   M3  No one broker is relied on: a refresh that trouble asks for goes to another than the last,
  *       and it takes two to say that a topic was deleted, or created again. */
 #pragma once
@@ -14,13 +15,14 @@ struct node {
     struct address address;
     bool listed;              /* In the latest answer. */
     bool down;                /* We have said so in the log. */
-    int64_t suspect_until_ms; /* It has been silent, so others are asked first. */
+    int64_t suspect_until_ms; /* It fell silent and has not answered since: others come first. */
 };
 
 struct leader {
     int32_t node; /* Or -1. */
     int32_t epoch;
-    bool has_refused; /* In this epoch, and without naming a successor. */
+    bool has_refused;            /* In this epoch, and without naming a successor. */
+    int64_t hint_lasts_until_ms; /* 0 once metadata has given this epoch too. */
 };
 
 #define NO_LEADER ((struct leader){.node = -1, .epoch = -1})
@@ -99,6 +101,7 @@ bool error_suggests_failover(int error);
 /* For links to call. An outage is logged once, however many links see it. */
 void metadata_note_failure(struct metadata *metadata, const struct link *link);
 void metadata_note_success(struct metadata *metadata, const struct link *link);
+void metadata_note_answer(struct metadata *metadata, const struct link *link);
 /* In each turn while the link is silent: has the other brokers asked for news now and then.
  * Returns whether they have stopped listing its broker. */
 bool metadata_note_silence(struct metadata *metadata, const struct link *link);

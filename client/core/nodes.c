@@ -74,6 +74,13 @@ void metadata_note_success(struct metadata *metadata, const struct link *link)
              address_format(&node->address).text);
 }
 
+void metadata_note_answer(struct metadata *metadata, const struct link *link)
+{
+    struct node *node = link->is_scout ? NULL : find_node(metadata, link->node);
+    if (node != NULL)
+        node->suspect_until_ms = 0;
+}
+
 bool metadata_note_silence(struct metadata *metadata, const struct link *link)
 {
     leat_client *client = metadata->client;

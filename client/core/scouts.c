@@ -128,7 +128,8 @@ struct link *scouts_pick_another(struct scouts *scouts, const struct link **last
     return link;
 }
 
-/* A broker that is silent on its other links too is not merely slow at this question. */
+/* A broker that is silent on its other links too is left at once for one that is not. But all may
+ * be: leaders sit on writes while a follower of theirs is frozen. Then any other will do. */
 static void replace_if_silent(struct scouts *scouts, struct scout *scout)
 {
     leat_client *client = scouts->client;
@@ -136,14 +137,14 @@ static void replace_if_silent(struct scouts *scouts, struct scout *scout)
     if (link->state != LINK_UP || !link_is_silent(link))
         return;
     scouts->silent_at_ms = client->now_ms;
-    bool may_be_slow = is_worth_asking(scouts, scout, true);
     bool is_dialling = false;
-    if ((may_be_slow && !client_due(client, link_quiet_since_ms(link) + scouts->patience_ms)) ||
-        search(scouts, true, &is_dialling) == NULL)
-        return;
-    if (may_be_slow)
+    if (is_worth_asking(scouts, scout, true) || search(scouts, true, &is_dialling) == NULL) {
+        if (!client_due(client, link_quiet_since_ms(link) + scouts->patience_ms) ||
+            scouts_pick(scouts) == NULL)
+            return;
         scouts->patience_ms =
             MIN(scouts->patience_ms * PATIENCE_GROWTH, client->options.request_timeout_ms);
+    }
     link_break(link, "it fell silent");
 }
 

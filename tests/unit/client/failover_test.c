@@ -27,6 +27,8 @@ static void note_report(void *context, const leat_delivery *delivery)
 {
     struct story *story = context;
     int64_t at_ms = now_ms(story->mock);
+    if (delivery->partition != 0)
+        return;
     if (story->reported > 0)
         story->longest_pause_ms = MAX(story->longest_pause_ms, at_ms - story->reported_at_ms);
     story->reported_at_ms = at_ms;
@@ -98,6 +100,25 @@ START_TEST(a_hint_is_followed_at_once_and_older_metadata_does_not_undo_it)
 }
 END_TEST
 
+/* As from a broker that still has a deleted topic of this name, whose epochs had got further. */
+START_TEST(a_hint_about_an_earlier_topic_of_the_name_does_not_hide_the_leader_for_good)
+{
+    for (int is_gone = 0; is_gone < 2; is_gone++) {
+        struct story story;
+        struct mock *mock = given_a_steady_producer(&story, ALL_BROKERS);
+        struct metadata *metadata = &mock->client->metadata;
+        if (is_gone) {
+            mock_kill(mock, 2);
+            mock_fence(mock, 2);
+        }
+        metadata_note_refusal(metadata, metadata_get_topic(metadata, leat_str("t")), 0,
+                              KAFKA_NOT_LEADER_OR_FOLLOWER, (struct leader_hint){2, 7});
+        send_for(&story, 10);
+        then_each_record_is_stored_once(&story, 3100);
+    }
+}
+END_TEST
+
 START_TEST(a_killed_leaders_successor_is_found_soon_after_its_election)
 {
     for (int64_t election_ms = 0; election_ms <= 150; election_ms += 25) {
@@ -163,6 +184,55 @@ START_TEST(patience_that_slow_answers_have_earned_is_not_spent_on_a_frozen_leade
     mock_fence(mock, 0);
     send_for(&story, 100);
     then_each_record_is_stored_once(&story, 600);
+}
+END_TEST
+
+/* Broker 0 freezes, and the others, which it follows, fall silent on writes too. In turn, each
+ * broker is the one that was last asked for metadata. */
+static struct mock *given_writes_stalled_on_every_broker(struct story *story, int32_t last_asked)
+{
+    struct mock *mock = given_a_steady_producer(story, ALL_BROKERS);
+    struct metadata *metadata = &mock->client->metadata;
+    for (int asked = 0; asked < 2 * MOCK_BROKERS || scout_node(metadata->last_asked) != last_asked;
+         asked++) {
+        metadata_raise_alarm(metadata);
+        send_for(story, 10);
+    }
+    mock->brokers[0].is_frozen = mock->holds_writes = true;
+    for (int32_t partition = 1; partition < MOCK_BROKERS; partition++) {
+        leat_record record = {.partition = partition, .flags = LEAT_SEND_TO_PARTITION};
+        ASSERT(leat_send(mock->client, "t", &record, NULL) == LEAT_OK);
+    }
+    return mock;
+}
+
+START_TEST(leaders_that_wait_for_a_frozen_follower_are_still_asked_for_its_successor)
+{
+    for (int32_t last_asked = 0; last_asked < MOCK_BROKERS; last_asked++) {
+        struct story story;
+        struct mock *mock = given_writes_stalled_on_every_broker(&story, last_asked);
+        send_for(&story, 1100);
+        mock_fence(mock, 0);
+        send_for(&story, 100);
+        mock->holds_writes = false;
+        then_each_record_is_stored_once(&story, 1250);
+    }
+}
+END_TEST
+
+/* With the controller frozen, the others sit on metadata too, and so earn patience. */
+START_TEST(a_leader_that_answers_again_is_at_once_preferred_to_one_that_is_still_silent)
+{
+    for (int32_t last_asked = 0; last_asked < MOCK_BROKERS; last_asked++) {
+        struct story story;
+        struct mock *mock = given_writes_stalled_on_every_broker(&story, last_asked);
+        mock->metadata_delay_ms = 700;
+        send_for(&story, 1100);
+        mock_fence(mock, 0);
+        mock->metadata_delay_ms = 0;
+        mock->holds_writes = false;
+        then_each_record_is_stored_once(&story, 1400);
+    }
 }
 END_TEST
 
@@ -303,10 +373,13 @@ START_TEST(one_broker_that_denies_the_topic_or_knows_another_of_its_name_is_not_
 END_TEST
 
 TEST_SUITE(failover, a_hint_is_followed_at_once_and_older_metadata_does_not_undo_it,
+           a_hint_about_an_earlier_topic_of_the_name_does_not_hide_the_leader_for_good,
            a_killed_leaders_successor_is_found_soon_after_its_election,
            what_a_frozen_leader_holds_is_resent_in_order_soon_after_the_election,
            a_silent_leader_that_is_still_listed_is_left_once_it_is_deposed_and_not_before,
            patience_that_slow_answers_have_earned_is_not_spent_on_a_frozen_leader,
+           leaders_that_wait_for_a_frozen_follower_are_still_asked_for_its_successor,
+           a_leader_that_answers_again_is_at_once_preferred_to_one_that_is_still_silent,
            a_broker_that_is_cut_off_and_still_names_itself_is_not_the_only_one_asked,
            bootstrap_addresses_that_hang_cost_a_moment_each,
            a_call_is_taken_back_from_a_broker_that_freezes_but_a_slow_cluster_still_answers,

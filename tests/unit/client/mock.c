@@ -278,6 +278,10 @@ static bool on_frame(void *context, uint8_t *data, size_t size)
     ASSERT(wire_read_request_header(&in, &header, NULL) == LEAT_OK);
     if (peer->broker->is_frozen)
         return true;
+    if (header.key == API_PRODUCE && mock->holds_writes) {
+        timer_start(peer->timer, 1);
+        return false;
+    }
     int64_t delay_ms = header.key == API_METADATA ? mock->metadata_delay_ms
                        : header.key == API_FETCH  ? FETCH_DELAY_MS
                                                   : 0;

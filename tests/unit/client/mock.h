@@ -77,6 +77,7 @@ struct mock {
     int16_t produce_error; /* Every batch gets it, and is stored only for REQUEST_TIMED_OUT. */
     int omissions; /* So many replies about partitions leave out the last, and do nothing for it. */
     int64_t metadata_delay_ms;
+    bool holds_writes; /* Leaders sit on them, as when a follower in their in-sync sets stalls. */
 };
 
 struct mock *mock_open(uint64_t seed, const leat_options *options);
