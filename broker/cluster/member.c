@@ -65,6 +65,9 @@ static leat_status admit(void *context, const struct peer_identity *identity, le
                          "node %d belongs to this cluster as it was before 'leat cluster recover', "
                          "and its data is out of date: give it an empty data folder and --join",
                          identity->node);
+    /* A refusal for good may end its process, and a crash may yet undo the change. */
+    if (is_cast_out(member, identity) && quorum_status(member->broker->quorum).changing)
+        return error_set(err, LEAT_AGAIN, "node %d was removed from the cluster", identity->node);
     if (is_cast_out(member, identity))
         return error_set(err, LEAT_REFUSED,
                          "node %d was removed from the cluster: to bring it back, give it an empty "

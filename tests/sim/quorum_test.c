@@ -235,6 +235,43 @@ START_TEST(q4_growing_and_shrinking_under_partitions_and_crashes_never_makes_two
 }
 END_TEST
 
+/* Drains the node, and gives the request that removes it. */
+static struct manage_cluster_request prepare_removal(struct sim_node *node)
+{
+    struct world *world = node->world;
+    struct manage_cluster_request request = {
+        .action = CLUSTER_DRAIN, .node = node->id, .timeout_ms = 2000};
+    WORLD_POLL(world, world_manage(world, request) == KAFKA_NONE);
+    WORLD_POLL(world, world_quorum_is_whole(world));
+    node->may_be_refused = true;
+    request.action = CLUSTER_REMOVE;
+    return request;
+}
+
+START_TEST(q4_a_removed_node_is_sent_away_only_once_its_vote_cannot_be_needed)
+{
+    for (struct runs runs = runs_of("quorum", "2", 4); runs_next(&runs);) {
+        struct world *world = runs.world;
+        world_await_health(world);
+        struct sim_node *staying = world_await_controller(world);
+        struct sim_node *leaving = &world->nodes[staying == world->nodes];
+        struct manage_cluster_request request = prepare_removal(leaving);
+        node_send(staying, API_MANAGE_CLUSTER, &request);
+        WORLD_AWAIT(world, member_count(staying) == 1);
+        node_stall_disk(staying, true);
+        leaving->belongs = false;
+        node_end(leaving, END_BY_KILL);
+        world_run_for(world, 2 * SECONDS);
+        EXPECT(world, status_of(staying).changing && !leaving->keep_down);
+
+        node_end(staying, END_BY_POWER_CUT);
+        world_await_health(world);
+        node_end(leaving, END_BY_KILL);
+        WORLD_POLL(world, leaving->keep_down);
+    }
+}
+END_TEST
+
 /* The other node cannot win without its vote, and it cannot vote for a shorter log. */
 START_TEST(q4_a_removed_controller_with_the_longer_log_still_passes_it_on)
 {
@@ -243,13 +280,8 @@ START_TEST(q4_a_removed_controller_with_the_longer_log_still_passes_it_on)
         world_await_health(world);
         struct sim_node *leaving = world_await_controller(world);
         struct sim_node *staying = &world->nodes[leaving == world->nodes];
-        struct manage_cluster_request request = {
-            .action = CLUSTER_DRAIN, .node = leaving->id, .timeout_ms = 2000};
-        WORLD_POLL(world, world_manage(world, request) == KAFKA_NONE);
-        WORLD_POLL(world, world_quorum_is_whole(world));
+        struct manage_cluster_request request = prepare_removal(leaving);
         int64_t removal = status_of(leaving).commit_index + 1;
-        request.action = CLUSTER_REMOVE;
-        leaving->may_be_refused = true;
         node_stall_disk(leaving, true);
         node_send(leaving, API_MANAGE_CLUSTER, &request);
         WORLD_POLL(world, stored_index(staying) >= removal);
@@ -409,6 +441,7 @@ TEST_SUITE(quorum, q1_an_entry_of_an_earlier_term_is_not_committed_by_counting_i
            q3_a_leader_whose_disk_fails_gives_way,
            q4_a_change_of_membership_that_is_rolled_back_restores_the_old_set,
            q4_growing_and_shrinking_under_partitions_and_crashes_never_makes_two_quorums,
+           q4_a_removed_node_is_sent_away_only_once_its_vote_cannot_be_needed,
            q4_a_removed_controller_with_the_longer_log_still_passes_it_on,
            q5_a_crash_while_a_snapshot_is_written_loses_no_topic,
            q5_a_crash_while_a_snapshot_is_installed_loses_no_topic,
