@@ -69,7 +69,12 @@ def test_a_node_is_added_balanced_drained_and_removed_under_load(cluster):
     load = Load(cluster, "orders")
     assert "replicas" in leat.fails("cluster", "drain", 3)
     assert "drain" in leat.fails("cluster", "remove", 3)
-    assert "9" in leat.fails("cluster", "drain", 9)
+    for command, *flags in (["drain"], ["drain", "--dry-run"], ["drain", "--cancel"], ["remove"]):
+        refusal = leat.fails("cluster", command, 9, *flags)
+        name, cause = refusal.split(": ", 1)
+        assert name == f"leat cluster {command}"
+        assert "node 9" in cause
+        assert ": " not in cause
     assert status_of(leat)["findings"] == []
 
     cluster.join()
@@ -144,6 +149,8 @@ def test_status_says_what_is_wrong_and_what_to_do(cluster):
     report = leat("cluster", "status", status=1)
     assert "cannot fully serve" in report.stderr
     assert "Start node 3, which may have records" in report.stdout
+    assert "with its own folder" in report.stdout
+    assert "empty folder" not in report.stdout
     assert "writes with acks=all are refused" in report.stdout
     troubled = status_of(leat)["troubled"]
     assert (troubled[0]["topic"], troubled[0]["waits_for"]) == ("lone", [3])

@@ -34,8 +34,7 @@ static leat_status cancel_drain(leat_client *client, int32_t node, leat_error *e
 {
     leat_moves *none;
     size_t cancelled;
-    LEAT_TRY(
-        leat_change_cluster(client, LEAT_CHANGE(.action = LEAT_UNDRAIN, .node = node), &none, err));
+    LEAT_TRY(moves_request(client, LEAT_CHANGE(.action = LEAT_UNDRAIN, .node = node), &none, err));
     leat_free(none);
     LEAT_TRY(moves_cancel(client, (struct move_scope){.leaving = node}, &cancelled, err));
     output_note("node %" PRId32 " is not draining, and %zu move%s cancelled; 'leat cluster "

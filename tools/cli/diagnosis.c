@@ -196,9 +196,21 @@ static void explain_outages(struct doctor *doctor)
                        name_nodes(doctor, would_restore_a_minimum)));
 }
 
-static void explain_absence(struct doctor *doctor, const leat_node *node)
+static const char *advice_on_absence(struct doctor *doctor, const leat_node *node)
 {
     const leat_health *health = doctor->health;
+    if (!health->is_leat || !health->has_quorum)
+        return "Start it.";
+    if (is_awaited(health, node))
+        return "Start it with its own folder, which may have the only copy of some records.";
+    return say(doctor,
+               "Start it; with an empty folder it refills itself. If it is gone for good: 'leat "
+               "cluster remove %" PRId32 "'.",
+               node->id);
+}
+
+static void explain_absence(struct doctor *doctor, const leat_node *node)
+{
     const char *since = node->state_ms <= 0 ? "is down"
                                             : say(doctor, "has been down for %s",
                                                   render_duration(node->state_ms).text);
@@ -206,12 +218,7 @@ static void explain_absence(struct doctor *doctor, const leat_node *node)
          say(doctor, "Node %" PRId32 " %s%s%s.", node->id,
              node->state == LEAT_NODE_DOWN ? since : "has not been heard from yet",
              node->trouble == NULL ? "" : ": ", node->trouble == NULL ? "" : node->trouble),
-         !health->is_leat || !health->has_quorum
-             ? "Start it."
-             : say(doctor,
-                   "Start it; with an empty folder it refills itself. If it is gone for "
-                   "good: 'leat cluster remove %" PRId32 "'.",
-                   node->id));
+         advice_on_absence(doctor, node));
 }
 
 static bool is_refilling(const leat_node *node)

@@ -137,11 +137,24 @@ leat_status moves_cancel(leat_client *client, struct move_scope scope, size_t *c
     return status;
 }
 
+leat_status moves_request(leat_client *client, const leat_change *change, leat_moves **moves,
+                          leat_error *err)
+{
+    leat_status status = leat_change_cluster(client, change, moves, err);
+    /* The library begins with what it was doing, which the command's own name has just said. */
+    const char *cause = status == LEAT_OK || change->action == LEAT_SET_REPLICAS
+                            ? NULL
+                            : strstr(err->message, ": ");
+    if (cause != NULL)
+        memmove(err->message, cause + 2, strlen(cause + 2) + 1);
+    return status;
+}
+
 static leat_status print_plan(leat_client *client, leat_change *change, bool json, leat_error *err)
 {
     leat_moves *moves;
     change->dry_run = true;
-    LEAT_TRY(leat_change_cluster(client, change, &moves, err));
+    LEAT_TRY(moves_request(client, change, &moves, err));
     leat_status status = moves_print(moves, json, err);
     if (moves->more && change->action != LEAT_REMOVE)
         output_note("more moves would be planned once these were over");
@@ -159,7 +172,7 @@ leat_status moves_make_change(leat_client *client, leat_change *change,
         return print_plan(client, change, options->json, err);
     while (!*finished) {
         leat_moves *moves;
-        LEAT_TRY(leat_change_cluster(client, change, &moves, err));
+        LEAT_TRY(moves_request(client, change, &moves, err));
         size_t count = moves->count;
         bool more = moves->more;
         leat_free(moves);

@@ -39,6 +39,9 @@ MUST_USE leat_status moves_await(leat_client *client, struct move_scope scope, l
 /* Each of them goes back to the replicas that it had. */
 MUST_USE leat_status moves_cancel(leat_client *client, struct move_scope scope, size_t *cancelled,
                                   leat_error *err);
+/* leat_change_cluster(), with an error that does not repeat the command's name. */
+MUST_USE leat_status moves_request(leat_client *client, const leat_change *change,
+                                   leat_moves **moves, leat_error *err);
 /* Has the cluster plan a change, and as the options say prints it, starts it or sees it through.
  * `*finished` says whether it is now complete. */
 MUST_USE leat_status moves_make_change(leat_client *client, leat_change *change,
