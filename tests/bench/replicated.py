@@ -81,7 +81,7 @@ class Trial:
         self.cluster.await_health(self.topics)
         moment = time.monotonic() + AFTERMATH_S
         for producer in self.producers:
-            wait_for(partial(producer.is_flowing_after, moment), producer.client.name)
+            producer.await_flow_after(moment)
 
     def victim(self, is_controller: bool) -> Broker:
         controller = self.cluster.controller()
@@ -182,7 +182,9 @@ def failover(session: Session) -> Iterator[Line]:
     both = clusters(session, warm=False)
     faults: dict[Fault, Runs] = {fault: {} for fault in FAULTS}
     for cluster in both:
-        put_through(session, cluster, clients, faults)
+        # Each fault costs Kafka a session timeout and a JVM's start, so it has only the main ones.
+        spared = OF_THE_CONTROLLER if isinstance(cluster, KafkaCluster) else []
+        put_through(session, cluster, clients, {f: faults[f] for f in FAULTS if f not in spared})
     for fault, runs in faults.items():
         for client in clients:
             target = Target(limit=fault.limit_s) if client == LIBLEAT else Target()

@@ -5,13 +5,14 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
 import peers
 from brokers import PATIENCE_S
 from clusters import IDS, Cluster
-from measure import command, expect
+from measure import Failure, command, expect, wait_for
 from session import Session, Topic
 
 RECORDS_PER_S = 500
@@ -28,6 +29,15 @@ class Client:
         return self.library + (
             f", {self.timeout_ms / 1000:g} s timeouts" if self.timeout_ms else ""
         )
+
+
+@cache
+def java_classes(folder: Path) -> Path:
+    """Compiled once and beforehand, so that no wait for a producer includes the compiler."""
+    classes, source = folder / "classes", Path(__file__).with_name("Steady.java")
+    words = ["javac", "-proc:none", "-cp", f"{peers.KAFKA_LIB}/*", "-d", str(classes), str(source)]
+    expect(subprocess.run(words, check=False).returncode == 0, f"{source.name} does not compile")
+    return classes
 
 
 class Producer:
@@ -47,8 +57,8 @@ class Producer:
             "timeout_ms": client.timeout_ms,
         }
         if client.library == "Java":
-            source = str(Path(__file__).with_name("Steady.java"))
-            words = peers.java(source, *(f"{name}={value}" for name, value in arguments.items()))
+            pairs = (f"{name}={value}" for name, value in arguments.items())
+            words = peers.java("Steady", *pairs, classes=java_classes(session.folder))
         else:
             words = command(session.programs / f"bench-{client.library}", "steady", **arguments)
         log, self._errors = (cluster.folder / f"{topic.name}.{end}" for end in ("acks", "errors"))
@@ -73,6 +83,15 @@ class Producer:
         expect(self._process.poll() is None, self._failure())
         self._catch_up()
         return all(times and times[-1] > moment for times in self._acks)
+
+    def await_flow_after(self, moment: float) -> None:
+        try:
+            wait_for(
+                lambda: self.is_flowing_after(moment), f"acknowledgements from {self._cluster.name}"
+            )
+        except Failure as failure:
+            counts = [len(times) for times in self._acks]
+            raise Failure(f"{failure}, after {counts} by partition\n{self._failure()}") from None
 
     def longest_pause_s(self, began: float, ended: float) -> float:
         """On any one partition. A pause that is still going on counts as far as `ended`."""
