@@ -145,13 +145,27 @@ static void plan_defaults(struct controller *controller, struct proposal *propos
         proposal_add(proposal, &(struct entry){ENTRY_DEFAULTS, .defaults = {wanted}});
 }
 
-static void plan_founding(struct controller *controller, struct proposal *proposal)
+static void found(struct controller *controller, struct proposal *proposal)
 {
     leat_error err;
-    if (!is_founded(controller) && proposal->up.count > 0 && !roster_awaits_newcomer(controller) &&
-        propose_offsets_topic(proposal, &err) != LEAT_OK)
+    if (propose_offsets_topic(proposal, &err) != LEAT_OK)
         LOG_WARNING(controller->broker->logger, "cannot create " OFFSETS_TOPIC " yet: %s",
                     err.message);
+}
+
+static void plan_founding(struct controller *controller, struct proposal *proposal)
+{
+    if (!is_founded(controller) && proposal->up.count > 0 && !roster_awaits_newcomer(controller))
+        found(controller, proposal);
+}
+
+/* A node that knows of no other founds as it registers, so that its first start takes one sync. */
+static void plan_attendance(struct controller *controller, struct proposal *proposal)
+{
+    plan_roll_call(controller, proposal);
+    if (proposal->entry_count > 0 && controller->metadata->nodes.count == 0 &&
+        peers_list(controller->broker->peers).count == 0)
+        found(controller, proposal);
 }
 
 static void plan_moves(struct controller *controller, struct proposal *proposal)
@@ -182,7 +196,7 @@ static bool do_first_of(struct controller *controller, duty *const *duties, size
 
 static bool do_urgent_duty(struct controller *controller)
 {
-    static duty *const duties[] = {plan_roll_call, plan_elections, plan_defaults, plan_founding};
+    static duty *const duties[] = {plan_attendance, plan_elections, plan_defaults, plan_founding};
     return do_first_of(controller, duties, COUNT_OF(duties));
 }
 

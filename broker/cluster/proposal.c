@@ -82,6 +82,15 @@ static int16_t replicas_up_to(const struct metadata *metadata, int32_t wanted)
     return (int16_t)MAX(1, MIN(MIN(wanted, MAX_REPLICAS), nodes));
 }
 
+static struct wire_int32s all_on_this_node(struct proposal *proposal, int32_t partition_count)
+{
+    size_t count = (size_t)partition_count;
+    struct wire_int32s replicas = {ARENA_NEW(&proposal->arena, int32_t, count), count};
+    for (size_t i = 0; i < count; i++)
+        replicas.items[i] = proposal->settings->node_id;
+    return replicas;
+}
+
 leat_status propose_offsets_topic(struct proposal *proposal, leat_error *err)
 {
     const struct settings *settings = proposal->settings;
@@ -99,8 +108,11 @@ leat_status propose_offsets_topic(struct proposal *proposal, leat_error *err)
         .replica_count = replicas_up_to(proposal->metadata, settings->offsets_replicas),
         .settings = {overrides, COUNT_OF(overrides)},
     };
-    LEAT_TRY(place_evenly(proposal, settings->offsets_partitions, topic.replica_count,
-                          &topic.replicas, err));
+    if (proposal->metadata->nodes.count == 0)
+        topic.replicas = all_on_this_node(proposal, settings->offsets_partitions);
+    else
+        LEAT_TRY(place_evenly(proposal, settings->offsets_partitions, topic.replica_count,
+                              &topic.replicas, err));
     proposal_add(proposal, &(struct entry){ENTRY_CREATE_TOPIC, .create_topic = topic});
     return LEAT_OK;
 }

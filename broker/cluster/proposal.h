@@ -53,6 +53,7 @@ struct planned_topic {
 /* A refusal is LEAT_REFUSED, with Kafka's error in err->kafka_code, and adds nothing. */
 MUST_USE leat_status propose_topic(struct proposal *proposal, const struct new_topic *wanted,
                                    struct planned_topic *planned, leat_error *err);
+/* If there are no nodes yet it goes on this one, which an earlier entry must register. */
 MUST_USE leat_status propose_offsets_topic(struct proposal *proposal, leat_error *err);
 MUST_USE leat_status propose_partitions(struct proposal *proposal,
                                         const struct growing_topic *wanted, leat_error *err);

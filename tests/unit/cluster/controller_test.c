@@ -1,6 +1,7 @@
 /* The controller in a whole broker: turns, failed writes, power cuts and restarts. */
 #include "broker/cluster/controller.h"
 #include "broker/cluster/proposal.h"
+#include "storage/store.h"
 #include "tests/unit/cluster/rig.h"
 
 static struct rig *running(void)
@@ -47,6 +48,15 @@ static void assert_changes_remain(struct rig *rig, int acknowledged)
     if (acknowledged == 5)
         ck_assert_int_eq(look_up(rig, "gone", false)->error, KAFKA_UNKNOWN_TOPIC_OR_PARTITION);
 }
+
+START_TEST(a_first_start_waits_for_one_journal_sync)
+{
+    struct rig *rig = running();
+    ck_assert_uint_eq(store_statistics(rig->broker->store).journal_syncs, 1);
+    ck_assert_int_eq(look_up(rig, "__consumer_offsets", false)->error, KAFKA_NONE);
+    rig_free(rig);
+}
+END_TEST
 
 START_TEST(what_was_acknowledged_survives_a_power_cut_at_every_write_and_sync)
 {
@@ -179,7 +189,8 @@ START_TEST(a_log_that_a_newer_build_has_written_to_is_refused_by_name)
 }
 END_TEST
 
-TEST_SUITE(controller, what_was_acknowledged_survives_a_power_cut_at_every_write_and_sync,
+TEST_SUITE(controller, a_first_start_waits_for_one_journal_sync,
+           what_was_acknowledged_survives_a_power_cut_at_every_write_and_sync,
            changes_sent_at_once_are_decided_against_one_another,
            a_change_that_cannot_be_written_leaves_no_trace,
            producer_ids_cost_no_sync_until_a_block_ends_and_never_repeat,
