@@ -25,6 +25,13 @@ void peer_frame_end(struct buffer *out, size_t start)
     store_u32(frame + SIZE_BYTES, crc32c(0, frame + TYPE_AT, size - TYPE_AT));
 }
 
+void peer_frame_extend(uint8_t *frame, size_t size, uint32_t crc)
+{
+    ASSERT(size <= INT32_MAX - load_u32(frame));
+    store_u32(frame, load_u32(frame) + (uint32_t)size);
+    store_u32(frame + SIZE_BYTES, crc32c_join(load_u32(frame + SIZE_BYTES), crc, size));
+}
+
 leat_status peer_frame_open(leat_bytes frame, enum peer_type *type, leat_bytes *body,
                             leat_error *err)
 {

@@ -47,6 +47,8 @@ enum peer_type {
 /* Append the body between the two. The first gives what the second needs. */
 size_t peer_frame_begin(struct buffer *out, enum peer_type type);
 void peer_frame_end(struct buffer *out, size_t start);
+/* Lengthens an ended frame by `size` bytes with the sum `crc`, which the caller sends after it. */
+void peer_frame_extend(uint8_t *frame, size_t size, uint32_t crc);
 /* Checks a frame as a connection delivers it, without its size. LEAT_CORRUPT if it is damaged. */
 MUST_USE leat_status peer_frame_open(leat_bytes frame, enum peer_type *type, leat_bytes *body,
                                      leat_error *err);

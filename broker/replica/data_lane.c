@@ -18,7 +18,13 @@ struct frame {
     struct list link;
     struct data_lane *lane;
     struct buffer bytes;
+    struct freight *freight; /* If not NULL, it follows the bytes and ends the frame. */
 };
+
+static size_t frame_size(const struct frame *frame)
+{
+    return frame->bytes.size + (frame->freight != NULL ? frame->freight->size : 0);
+}
 
 static struct frame *frame_of(struct list *link)
 {
@@ -40,6 +46,7 @@ static void free_frames(struct data_lane *lane, struct list *frames)
     pthread_mutex_unlock(&lane->lock);
     for (struct frame *frame; (frame = frame_of(list_pop(&doomed))) != NULL;) {
         buffer_free(&frame->bytes);
+        freight_release(frame->freight);
         free(frame);
     }
 }
@@ -48,7 +55,7 @@ static struct frame *frame_with_room(struct data_lane *lane)
 {
     if (!list_is_empty(&lane->filling)) {
         struct frame *last = frame_of(lane->filling.previous);
-        if (last->bytes.size < FULL_FRAME_BYTES)
+        if (last->freight == NULL && last->bytes.size < FULL_FRAME_BYTES)
             return last;
     }
     struct frame *frame = frame_of(list_pop(&lane->spare));
@@ -61,16 +68,22 @@ static struct frame *frame_with_room(struct data_lane *lane)
     return frame;
 }
 
-bool data_lane_offer(struct data_lane *lane, const struct message *message, size_t limit_bytes)
+bool data_lane_offer(struct data_lane *lane, const struct message *message, struct freight *freight,
+                     size_t limit_bytes)
 {
     pthread_mutex_lock(&lane->lock);
     bool taken = lane->open && lane->filling_bytes + lane->sending_bytes < limit_bytes;
     bool first = taken && list_is_empty(&lane->filling);
     if (taken) {
-        struct buffer *bytes = &frame_with_room(lane)->bytes;
-        size_t size_before = bytes->size;
-        message_write(message, bytes);
-        lane->filling_bytes += bytes->size - size_before;
+        struct frame *frame = frame_with_room(lane);
+        size_t size_before = frame_size(frame);
+        if (freight != NULL) {
+            message_write_head(message, &frame->bytes);
+            frame->freight = freight_retain(freight);
+        } else {
+            message_write(message, &frame->bytes);
+        }
+        lane->filling_bytes += frame_size(frame) - size_before;
     }
     pthread_mutex_unlock(&lane->lock);
     if (first)
@@ -80,7 +93,7 @@ bool data_lane_offer(struct data_lane *lane, const struct message *message, size
 
 bool data_lane_put(struct data_lane *lane, const struct message *message)
 {
-    return data_lane_offer(lane, message, SIZE_MAX);
+    return data_lane_offer(lane, message, NULL, SIZE_MAX);
 }
 
 size_t data_lane_unsent_bytes(struct data_lane *lane)
@@ -103,10 +116,13 @@ static void recycle(void *context)
 {
     struct frame *frame = context;
     struct data_lane *lane = frame->lane;
+    size_t size = frame_size(frame);
+    freight_release(frame->freight);
+    frame->freight = NULL;
     pthread_mutex_lock(&lane->lock);
     list_push(lane->spare.next, &frame->link);
-    if (frame->bytes.size >= LENT_FRAME_BYTES)
-        lane->sending_bytes -= MIN(frame->bytes.size, lane->sending_bytes);
+    if (size >= LENT_FRAME_BYTES)
+        lane->sending_bytes -= MIN(size, lane->sending_bytes);
     pthread_mutex_unlock(&lane->lock);
     if (!lane->trimming)
         timer_start(lane->trim, TRIM_MS);
@@ -117,7 +133,13 @@ static void send_frame(struct data_lane *lane, struct frame *frame)
 {
     peer_frame_end(&frame->bytes, 0);
     struct buffer *output = connection_output(lane->connection);
-    if (frame->bytes.size >= LENT_FRAME_BYTES) {
+    const struct freight *freight = frame->freight;
+    if (freight != NULL) {
+        peer_frame_extend(frame->bytes.data, freight->size, freight->crc);
+        connection_splice(lane->connection, output->size, buffer_bytes(&frame->bytes), NULL, NULL);
+        connection_splice(lane->connection, output->size, bytes_of(freight->bytes, freight->size),
+                          recycle, frame);
+    } else if (frame->bytes.size >= LENT_FRAME_BYTES) {
         connection_splice(lane->connection, output->size, buffer_bytes(&frame->bytes), recycle,
                           frame);
     } else {

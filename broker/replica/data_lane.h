@@ -4,6 +4,7 @@
 #pragma once
 
 #include "broker/replica/agenda.h"
+#include "broker/replica/freight.h"
 #include "broker/replica/message.h"
 #include "common/net/connection.h"
 
@@ -43,6 +44,8 @@ void data_lane_resume(struct data_lane *lane);
 
 /* From any thread. Each copies the message, and says false if it did not. */
 bool data_lane_put(struct data_lane *lane, const struct message *message);
-/* Only while less than `limit_bytes` waits to be written. */
-bool data_lane_offer(struct data_lane *lane, const struct message *message, size_t limit_bytes);
+/* Only while less than `limit_bytes` waits to be written. `freight` is NULL, or has the message's
+ * batches and is sent in place of a copy. */
+bool data_lane_offer(struct data_lane *lane, const struct message *message, struct freight *freight,
+                     size_t limit_bytes);
 size_t data_lane_unsent_bytes(struct data_lane *lane);

@@ -24,6 +24,7 @@ void leader_appended(struct partition *partition, const uint8_t *batch,
     struct leader *leader = partition->leader;
     struct replication *replication = partition->replication;
     uint64_t pushed_bytes = 0;
+    struct freight *freight = NULL;
     for (size_t i = 0; i < leader->isr.count; i++) {
         struct feed *feed = &leader->feeds[i];
         if (!feed->live)
@@ -33,7 +34,9 @@ void leader_appended(struct partition *partition, const uint8_t *batch,
         message.push.high_watermark = leader->isr.high_watermark;
         message.push.append_ms = MAX(append_ms, 0);
         message.batches = bytes_of(batch, header->size);
-        if (data_lane_offer(&feed->link->live, &message, replication->queue_bytes)) {
+        if (freight == NULL && header->size >= FREIGHT_MIN_BYTES)
+            freight = freight_new(message.batches);
+        if (data_lane_offer(&feed->link->live, &message, freight, replication->queue_bytes)) {
             feed->told.high_watermark = message.push.high_watermark;
             pushed_bytes += header->size;
             continue;
@@ -45,6 +48,7 @@ void leader_appended(struct partition *partition, const uint8_t *batch,
         leader_queue(partition, feed);
         leader_review(partition, feed->link);
     }
+    freight_release(freight);
     atomic_fetch_add_explicit(&replication->figures.pushed_bytes, pushed_bytes,
                               memory_order_relaxed);
 }

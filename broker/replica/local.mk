@@ -11,6 +11,8 @@ libbroker_la_SOURCES += \
 	broker/replica/data_lane.h \
 	broker/replica/follower.c \
 	broker/replica/follower.h \
+	broker/replica/freight.c \
+	broker/replica/freight.h \
 	broker/replica/hooks.c \
 	broker/replica/intake.c \
 	broker/replica/intake.h \

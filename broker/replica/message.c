@@ -20,7 +20,7 @@ static const struct layout {
     [MESSAGE_PRODUCERS] = {0, -1, true},
 };
 
-void message_write(const struct message *message, struct buffer *out)
+void message_write_head(const struct message *message, struct buffer *out)
 {
     const struct layout *layout = &layouts[message->kind];
     uint8_t *at = buffer_extend(out, HEADER_BYTES + layout->field_count * sizeof(int64_t));
@@ -31,10 +31,15 @@ void message_write(const struct message *message, struct buffer *out)
     store_u32(at + 25, message->attempt);
     for (size_t i = 0; i < layout->field_count; i++)
         store_i64(at + HEADER_BYTES + i * sizeof(int64_t), message->fields[i]);
-    if (layout->has_batches) {
+    if (layout->has_batches)
         buffer_u32(out, (uint32_t)message->batches.size);
+}
+
+void message_write(const struct message *message, struct buffer *out)
+{
+    message_write_head(message, out);
+    if (layouts[message->kind].has_batches)
         buffer_put(out, message->batches.data, message->batches.size);
-    }
 }
 
 static bool batches_are_in_order(leat_bytes batches, int32_t greatest_epoch)

@@ -68,6 +68,8 @@ struct message {
 };
 
 void message_write(const struct message *message, struct buffer *out);
+/* All but the bytes of its batches. */
+void message_write_head(const struct message *message, struct buffer *out);
 /* LEAT_CORRUPT unless every number is in range, and the batches are whole and in order. Their
  * records are not looked at: the sender has checked them, and the frame has a checksum. */
 MUST_USE leat_status message_read(struct reader *in, struct message *message, leat_error *err);

@@ -99,3 +99,25 @@ uint32_t crc32c(uint32_t crc, const void *data, size_t size)
 #endif
     return crc32c_portable(crc, data, size);
 }
+
+/* Of two polynomials, modulo the CRC's. The top bit stands for x^0. */
+static uint32_t product(uint32_t a, uint32_t b)
+{
+    uint32_t sum = 0;
+    for (; a != 0; a <<= 1) {
+        sum ^= b & -(a >> 31);
+        b = (b >> 1) ^ (0x82f63b78 & -(b & 1));
+    }
+    return sum;
+}
+
+/* Each byte that follows multiplies the first sum by x^8. The inversions cancel out. */
+uint32_t crc32c_join(uint32_t first, uint32_t second, size_t second_size)
+{
+    for (uint32_t power = 0x80000000 >> 8; second_size > 0; second_size >>= 1) {
+        if (second_size & 1)
+            first = product(first, power);
+        power = product(power, power);
+    }
+    return first ^ second;
+}

@@ -1,5 +1,7 @@
 /* Who is in sync, and who may lead: R3, R4, R5, R9 and R12 of docs/testing.md. */
 #include "broker/quorum/quorum.h"
+#include "broker/replica/freight.h"
+#include "broker/replica/replication.h"
 #include "tests/sim/cast.h"
 
 static bool is_among(const struct cast *cast, const struct sim_node *node, replica_set set)
@@ -352,6 +354,24 @@ START_TEST(a_partition_whose_last_set_was_wiped_names_the_replica_that_it_waits_
 }
 END_TEST
 
+/* A frame with a wrong checksum would end the session, and the rest would come by catch-up. */
+START_TEST(large_batches_reach_every_follower_on_the_live_stream)
+{
+    for (struct runs runs = runs_of("in_sync", "3", 2); runs_next(&runs);) {
+        struct world *world = runs.world;
+        struct cast cast = given_a_partition(world, (struct topic_rules){0});
+        world_produce(world, cast.partition, 1, 100);
+        struct replication_statistics before = replication_statistics(cast.a->broker->replication);
+        world_produce(world, cast.partition, 3, FREIGHT_MIN_BYTES + rng_below(world->rng, 4096));
+        world_produce(world, cast.partition, 1, 100);
+        struct replication_statistics after = replication_statistics(cast.a->broker->replication);
+        EXPECT(world, after.caught_up_bytes == before.caught_up_bytes);
+        EXPECT(world, after.pushed_bytes - before.pushed_bytes > 6 * FREIGHT_MIN_BYTES);
+        expect_full_recovery(world);
+    }
+}
+END_TEST
+
 TEST_SUITE(in_sync, r3_the_last_replica_standing_does_not_lead_once_it_has_lost_records,
            r4_a_replica_that_may_have_lost_records_is_out_of_sync_until_it_has_caught_up,
            r4_a_power_cut_leaves_no_hole_where_a_topic_went_without_syncs,
@@ -365,4 +385,5 @@ TEST_SUITE(in_sync, r3_the_last_replica_standing_does_not_lead_once_it_has_lost_
            r9_an_isolated_leader_is_destroyed_and_no_stale_replica_takes_its_place,
            r12_a_healed_majority_soon_serves_every_record_with_no_further_write,
            r12_a_leader_that_loses_its_lease_to_a_hung_disk_is_replaced,
+           large_batches_reach_every_follower_on_the_live_stream,
            a_partition_whose_last_set_was_wiped_names_the_replica_that_it_waits_for);

@@ -128,6 +128,9 @@ START_TEST(every_means_agrees_on_a_checksum_however_it_is_split)
         size_t cut = rng_below(&rng, size + 1);
         ck_assert_uint_eq(crc32c(crc32c(0, start, cut), start + cut, size - cut),
                           crc32c_portable(0, start, size));
+        uint32_t second = crc32c(0, start + cut, size - cut);
+        ck_assert_uint_eq(crc32c_join(crc32c(0, start, cut), second, size - cut),
+                          crc32c(0, start, size));
     }
 }
 END_TEST
