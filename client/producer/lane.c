@@ -130,6 +130,11 @@ enum verdict lane_note_answer(struct lane *lane, struct parcel *parcel, int erro
     if (in_doubt || kafka_error_is_retriable(error))
         return VERDICT_RETRY;
 
+    /* An earlier copy may still be on its way, behind the very batches that were given up. Under a
+     * new number it would then be stored twice. */
+    if (error == KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER && lane->has_gap && parcel->maybe_stored)
+        return VERDICT_FAIL;
+
     bool is_too_large = error == KAFKA_MESSAGE_TOO_LARGE || error == KAFKA_RECORD_LIST_TOO_LARGE;
     parcel->too_large = is_too_large && parcel->header.count > 1 && !parcel->maybe_stored;
     if (!parcel->too_large && !(rejects_number(error) && is_numbered(parcel)))
