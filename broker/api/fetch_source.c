@@ -82,7 +82,9 @@ static int32_t preferred_replica(const struct request *request, const struct sou
         !request->broker->settings->fetch_from_followers ||
         source->asked->offset > view->high_watermark)
         return NO_NODE;
-    struct assignment assignment = partition_assignment(source->partition);
+    /* A follower that lacks the offset would send the consumer straight back. */
+    struct assignment assignment =
+        partition_assignment_for(source->partition, source->asked->offset);
     struct node_list *nodes = catalog_nodes(request->broker->catalog);
     int32_t node = nearest_follower(&assignment, nodes, rack, (uint32_t)source->asked->index);
     node_list_release(nodes);

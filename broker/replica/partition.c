@@ -102,6 +102,18 @@ struct assignment partition_assignment(struct partition *partition)
     return assignment;
 }
 
+struct assignment partition_assignment_for(struct partition *partition, int64_t offset)
+{
+    struct log *log = partition_lock(partition);
+    struct assignment assignment = partition->assignment;
+    const struct leader *leader = partition->leader;
+    for (size_t i = 0; leader != NULL && i < leader->isr.count; i++)
+        if (i != leader->isr.leader && leader->isr.replicas[i].start > offset)
+            assignment.in_sync &= (replica_set)~replica_bit(i);
+    log_unlock(log);
+    return assignment;
+}
+
 struct log_reach partition_reach(struct partition *partition)
 {
     struct log *log = partition_lock(partition);

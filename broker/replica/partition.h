@@ -58,6 +58,9 @@ struct partition_view {
 
 /* Before the first, it has no replicas and no leader. */
 struct assignment partition_assignment(struct partition *partition);
+/* The same, but a leader leaves out of `in_sync` the followers that it knows to start after this
+ * offset. One may have heard of a deletion that the last leader never got to commit. */
+struct assignment partition_assignment_for(struct partition *partition, int64_t offset);
 
 struct partition_view partition_view(struct partition *partition);
 /* Checks the leader epoch that a request carries; -1 skips the check. */

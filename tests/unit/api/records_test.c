@@ -160,6 +160,29 @@ START_TEST(a_consumer_is_sent_to_the_follower_in_its_rack_while_that_is_in_sync)
 }
 END_TEST
 
+START_TEST(a_consumer_is_not_sent_to_a_follower_that_starts_after_its_offset)
+{
+    int32_t old = given_a_leader(NULL);
+    int32_t leader = next_node(old);
+    int32_t near = next_node(leader);
+    const char *rack = trio_node(near)->settings.rack;
+    produce(old);
+    trio_isolate(leader);
+    send_delete_records(old, 1);
+    AWAIT(FETCH(near, .offset = 1, .rack = rack).log_start == 1);
+    trio_kill(old);
+    trio_heal();
+    AWAIT(list_offset(leader, LATEST).offset == 2);
+    produce(leader);
+    ck_assert_int_eq(FETCH(near, .rack = rack).error, KAFKA_NOT_LEADER_OR_FOLLOWER);
+    struct fetch_response_partition fetch = FETCH(leader, .rack = rack);
+    ck_assert_int_eq(fetch.preferred_replica, -1);
+    ck_assert_uint_gt(fetch.records.size, 0);
+    ck_assert_int_eq(FETCH(leader, .offset = 1, .rack = rack).preferred_replica, near);
+    trio_stop();
+}
+END_TEST
+
 START_TEST(an_empty_selector_keeps_consumers_on_the_leader)
 {
     trio_init();
@@ -191,5 +214,6 @@ TEST_SUITE(records, a_follower_refuses_and_says_where_the_leader_is,
            a_new_leader_that_cannot_move_its_watermark_does_not_pass_it_off_as_the_end,
            an_old_epoch_is_fenced_with_a_hint_and_one_to_come_is_unknown,
            a_consumer_is_sent_to_the_follower_in_its_rack_while_that_is_in_sync,
+           a_consumer_is_not_sent_to_a_follower_that_starts_after_its_offset,
            an_empty_selector_keeps_consumers_on_the_leader,
            deleted_records_stay_deleted_under_the_next_leader);

@@ -92,12 +92,17 @@ struct list_offsets_response_partition list_offset(int32_t node, int64_t time_ms
     return response->topics.items[0].partitions.items[0];
 }
 
-struct delete_records_response_partition delete_records(int32_t node, int64_t offset)
+struct call *send_delete_records(int32_t node, int64_t offset)
 {
     struct delete_records_request_partition partition = {0, offset};
     struct delete_records_request_topic topic = {leat_str("t"), {&partition, 1}};
-    struct delete_records_response *response = call_response(send_to(
-        node, API_DELETE_RECORDS, &(struct delete_records_request){{&topic, 1}, TIMEOUT_MS}));
+    return send_to(node, API_DELETE_RECORDS,
+                   &(struct delete_records_request){{&topic, 1}, TIMEOUT_MS});
+}
+
+struct delete_records_response_partition delete_records(int32_t node, int64_t offset)
+{
+    struct delete_records_response *response = call_response(send_delete_records(node, offset));
     return response->topics.items[0].partitions.items[0];
 }
 

@@ -36,6 +36,7 @@ enum {
 };
 
 struct list_offsets_response_partition list_offset(int32_t node, int64_t time_ms);
+struct call *send_delete_records(int32_t node, int64_t offset);
 struct delete_records_response_partition delete_records(int32_t node, int64_t offset);
 
 struct call *send_metadata(int32_t node, const char *name, bool allow_auto_create);
