@@ -82,6 +82,8 @@ static leat_status check_lease(struct broker *broker, leat_error *err)
 {
     if (broker_has_lease(broker, clock_now_us(broker->clock)))
         return LEAT_OK;
+    if (member_disk_hangs(broker->member))
+        return error_set(err, LEAT_AGAIN, "this node's disk hangs: it finishes no sync");
     int32_t leader = quorum_status(broker->quorum).leader;
     if (leader == NO_NODE)
         return error_set(err, LEAT_AGAIN, "no controller is known: an election is under way");

@@ -181,6 +181,14 @@ bool journal_is_behind(struct journal *journal)
     return journal->behind;
 }
 
+bool journal_has_work(struct journal *journal)
+{
+    pthread_mutex_lock(&journal->lock);
+    bool has_work = journal->current != NULL || !list_is_empty(&journal->waiting);
+    pthread_mutex_unlock(&journal->lock);
+    return has_work;
+}
+
 /* Takes the next group if the ring has room for it, and otherwise stops the job. */
 static bool take_group(struct journal *journal)
 {

@@ -87,6 +87,8 @@ void journal_add(struct journal *journal, struct log *log, const struct journal_
                  struct segment *sync_first);
 /* Whether so much is waiting that appends should. If so, the `unblocked` hook will follow. */
 bool journal_is_behind(struct journal *journal);
+/* Whether any entry has yet to become durable. */
+bool journal_has_work(struct journal *journal);
 void journal_commit(struct journal *journal);
 /* Frees its buffers if it is idle. */
 void journal_rest(struct journal *journal);

@@ -192,6 +192,11 @@ void store_commit(struct store *store)
     journal_commit(store->journal);
 }
 
+bool store_awaits_sync(struct store *store)
+{
+    return journal_has_work(store->journal);
+}
+
 void store_tick(struct store *store)
 {
     if (store_is_stopped(store))

@@ -129,6 +129,8 @@ void log_list_release(struct log_list *list);
 
 /* Starts a sync of what has been appended, unless one is running: then it follows that one. */
 void store_commit(struct store *store);
+/* Whether anything that was appended waits for the journal. */
+bool store_awaits_sync(struct store *store);
 /* Call about once a second. Starts a checkpoint if one is due, and looks at the free space. */
 void store_tick(struct store *store);
 

@@ -196,7 +196,8 @@ static bool do_first_of(struct controller *controller, duty *const *duties, size
 
 static bool do_urgent_duty(struct controller *controller)
 {
-    static duty *const duties[] = {plan_attendance, plan_elections, plan_defaults, plan_founding};
+    static duty *const duties[] = {plan_attendance, plan_elections, plan_defaults, plan_founding,
+                                   plan_disk_trial};
     return do_first_of(controller, duties, COUNT_OF(duties));
 }
 
@@ -320,6 +321,7 @@ struct controller *controller_new(struct broker *broker, const struct metadata *
                                                          .opened = on_session_opened,
                                                          .state_changed = on_peer_changed});
     roster_listen(controller);
+    stalls_listen(controller);
     elections_listen(controller);
     wishes_listen(controller);
     return controller;

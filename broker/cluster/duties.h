@@ -16,10 +16,13 @@ struct attendee {
     uint64_t stopping; /* The run that has asked to stop, or 0. */
     bool wants_producer_ids;
     int64_t held_producer_ids_end;
+    int64_t awaited_us; /* Since when changes have waited for it to register, or 0. */
     int64_t fenced_us;
     unsigned recent_fences;
-    int64_t owed_index; /* A committed entry that it has yet to store, or 0; */
-    int64_t owed_us;    /* and since when. */
+    int64_t owed_index;     /* A committed entry that it has yet to store, or 0; */
+    int64_t owed_us;        /* and since when. */
+    int64_t stuck_ms;       /* What it last reported of its disk, */
+    int64_t stuck_until_us; /* and until when that is believed. */
     int64_t surveyed_us;
     int64_t surveyed_index;
 };
@@ -58,6 +61,11 @@ struct controller {
     struct controller_statistics statistics;
 };
 
+static inline int64_t sessions_us(const struct controller *controller, int64_t count)
+{
+    return count * controller->broker->settings->session_ms * 1000;
+}
+
 /* Asks for a turn: now, and no later than `when_us`. The second is for duties. */
 void controller_wake(struct controller *controller);
 void controller_wake_at(struct controller *controller, int64_t when_us);
@@ -75,6 +83,11 @@ bool roster_awaits_newcomer(struct controller *controller);
 void roster_expel_removed(struct controller *controller);
 void plan_roll_call(struct controller *controller, struct proposal *proposal);
 void plan_producer_ids(struct controller *controller, struct proposal *proposal);
+
+/* stalls.c: which of them cannot store. */
+void stalls_listen(struct controller *controller);
+bool node_has_stalled(struct controller *controller, struct attendee *attendee);
+void plan_disk_trial(struct controller *controller, struct proposal *proposal);
 
 /* elections.c */
 void elections_listen(struct controller *controller);

@@ -35,7 +35,8 @@ static void note_lease(struct member *member, int64_t now_us)
     if (has_lease == member->had_lease)
         return;
     member->had_lease = has_lease;
-    narrate_lease(&member->narrator, has_lease, is_in_good_standing(member));
+    narrate_lease(&member->narrator, has_lease,
+                  is_in_good_standing(member) && !member_disk_hangs(member));
     coordinator_review(broker->coordinator);
 }
 
@@ -137,6 +138,7 @@ void lease_renew(struct member *member)
 
 static void on_renewal_due(void *context)
 {
+    disk_watch_look(context);
     lease_renew(context);
 }
 

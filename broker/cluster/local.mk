@@ -7,6 +7,7 @@ libbroker_la_SOURCES += \
 	broker/cluster/catalog.h \
 	broker/cluster/controller.c \
 	broker/cluster/controller.h \
+	broker/cluster/disk_watch.c \
 	broker/cluster/duties.h \
 	broker/cluster/elections.c \
 	broker/cluster/entries.def \
@@ -43,6 +44,7 @@ libbroker_la_SOURCES += \
 	broker/cluster/snapshot.def \
 	broker/cluster/spread.c \
 	broker/cluster/spread.h \
+	broker/cluster/stalls.c \
 	broker/cluster/survey.c \
 	broker/cluster/survey.h \
 	broker/cluster/topic_name.c \

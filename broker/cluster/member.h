@@ -8,6 +8,8 @@
 
 /* A lease lasts this many times broker.session.timeout.ms. */
 #define LEASE_SESSIONS 3
+/* A disk that has work, and finishes no sync for this many, hangs. */
+#define HUNG_DISK_SESSIONS 3
 
 /* broker->peers is open, and not yet started. */
 struct member *member_new(struct broker *broker);
@@ -21,6 +23,7 @@ void member_hand_over(struct member *member, void (*done)(void *context));
 
 /* What this node has applied. */
 const struct metadata *member_metadata(const struct member *member);
+bool member_disk_hangs(const struct member *member);
 /* Over the whole cluster. From any thread. */
 struct partition_tally member_tally(struct member *member);
 

@@ -27,6 +27,14 @@ struct hand_over {
     void (*done)(void *context);
 };
 
+/* As of the last look. */
+struct disk_watch {
+    uint64_t syncs;
+    int64_t moved_ms; /* When the journal was last seen idle, or to have finished a sync. */
+    bool had_work;
+    bool hangs;
+};
+
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is one, grouped by subject. */
 struct member {
     struct broker *broker;
@@ -46,6 +54,7 @@ struct member {
     int64_t renewal_started_us;
     int64_t confirmed_us; /* When it last knew that it had the latest metadata. */
     bool had_lease;
+    struct disk_watch disk_watch;
 
     int64_t next_producer_id;
     int64_t end_producer_id;
@@ -85,6 +94,9 @@ void lease_init(struct member *member);
 void lease_renew(struct member *member);
 /* Sets the lease by what is known. */
 void lease_review(struct member *member);
+
+/* disk_watch.c: call it a few times a session. */
+void disk_watch_look(struct member *member);
 
 /* errands.c: producer ids, in-sync requests and surveys. */
 void errands_init(struct member *member);

@@ -14,11 +14,6 @@
 #define RECENT_SESSIONS 30
 #define MAX_DAMPING_SESSIONS 4
 
-static int64_t sessions_us(const struct controller *controller, int64_t count)
-{
-    return count * controller->broker->settings->session_ms * 1000;
-}
-
 static int64_t heartbeats_us(const struct controller *controller, int64_t count)
 {
     return count * controller->broker->settings->heartbeat_ms * 1000;
@@ -137,10 +132,15 @@ static bool is_newcomer(struct controller *controller, int32_t id)
     bool expected = status.state == PEER_UP
                         ? node == NULL || node->incarnation != status.identity.incarnation
                         : node == NULL && status.state == PEER_UNKNOWN;
-    return expected &&
-           !metadata_folder_was_removed(controller->metadata, status.identity.folder_id) &&
-           !controller_has_reached(controller,
-                                   status.since_us + sessions_us(controller, PATIENCE_SESSIONS));
+    if (!expected || metadata_folder_was_removed(controller->metadata, status.identity.folder_id))
+        return false;
+    /* One that comes and goes without registering does not start the wait afresh each time. */
+    struct attendee *attendee = roster_attendee(controller, id);
+    if (attendee->awaited_us == 0 ||
+        status.since_us - attendee->awaited_us > sessions_us(controller, RECENT_SESSIONS))
+        attendee->awaited_us = status.since_us;
+    return !controller_has_reached(controller, attendee->awaited_us +
+                                                   sessions_us(controller, PATIENCE_SESSIONS));
 }
 
 bool roster_awaits_newcomer(struct controller *controller)
@@ -198,32 +198,6 @@ static bool may_register(struct controller *controller, struct attendee *attende
     return node->live || has_served_its_wait(controller, attendee, &status);
 }
 
-static int64_t stored_index_of(const struct controller *controller, int32_t node)
-{
-    const struct quorum_member *members = NULL;
-    size_t count = quorum_members(controller->broker->quorum, &members);
-    for (size_t i = 0; i < count; i++) {
-        if (members[i].node == node)
-            return MAX(members[i].match_index, 0);
-    }
-    return 0;
-}
-
-/* Heartbeats go on while a disk hangs or is full. But a node that has been without a committed
- * entry for as long as a lease lasts has none, and serves nothing that it leads. */
-static bool has_stalled(struct controller *controller, struct attendee *attendee)
-{
-    int64_t stored = stored_index_of(controller, attendee->node);
-    if (stored >= attendee->owed_index) {
-        int64_t committed = quorum_status(controller->broker->quorum).commit_index;
-        attendee->owed_index = stored < committed ? committed : 0;
-        attendee->owed_us = controller->now_us;
-    }
-    return stored < attendee->owed_index &&
-           controller_has_reached(controller,
-                                  attendee->owed_us + sessions_us(controller, LEASE_SESSIONS));
-}
-
 enum presence {
     PRESENT,
     UNCLEAR,
@@ -241,7 +215,7 @@ static enum presence presence_of(struct controller *controller, const struct nod
     if (attendee->stopping == node->incarnation)
         return STOPPING;
     if (is_up_in(&status, node->incarnation))
-        return has_stalled(controller, attendee) ? GONE : PRESENT;
+        return node_has_stalled(controller, attendee) ? GONE : PRESENT;
     if (status.state == PEER_DOWN)
         return GONE;
     /* A node that is up in a new run is about to register, which saves a change of leaders. */
@@ -325,6 +299,7 @@ void plan_roll_call(struct controller *controller, struct proposal *proposal)
         const struct registration *run = &roll.registered.items[i];
         const struct node_state *node = metadata_node(controller->metadata, run->node);
         bool returns = node != NULL && node->incarnation == (uint64_t)run->incarnation;
+        roster_attendee(controller, run->node)->awaited_us = 0;
         controller->proposed.returns += returns;
         controller->proposed.registrations += !returns;
         if (!returns)

@@ -33,6 +33,7 @@ enum peer_type {
     PEER_PRODUCER_IDS = 35,
     PEER_SURVEY = 36,
     PEER_SURVEY_ANSWERS = 37,
+    PEER_DISK_REPORT = 38,
 
     /* broker/replica: 48 to 63. message.h has the body. */
     PEER_PUSH = 48,
