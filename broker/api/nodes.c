@@ -79,6 +79,15 @@ static struct described_node_array list_nodes(struct request *request,
     return nodes;
 }
 
+static struct wire_int32s list_strays(struct request *request, struct described_node_array nodes)
+{
+    struct wire_int32s strays = {ARENA_NEW(&request->arena, int32_t, nodes.count), 0};
+    for (size_t i = 0; i < nodes.count; i++)
+        if (peers_is_stray(request->broker->peers, nodes.items[i].id))
+            strays.items[strays.count++] = nodes.items[i].id;
+    return strays;
+}
+
 static void count_replicas(struct described_node_array *nodes, const struct assignment *assignment)
 {
     for (size_t i = 0; i < assignment->replica_count; i++) {
@@ -168,6 +177,7 @@ void serve_describe_nodes(struct request *request)
         .troubled = list_troubles(metadata, (size_t)MIN(MAX(body->max_partitions, 0), MAX_TROUBLED),
                                   &request->arena),
     };
+    response->strays = list_strays(request, response->nodes);
     if (!uuid_is_zero(cluster_id))
         response->cluster_id = arena_copy(&request->arena, leat_str(uuid_format(cluster_id).text));
     TABLE_EACH (const struct topic_state, topic, &metadata->topics_by_id) {

@@ -16,6 +16,24 @@ static struct uuid cluster_of(const struct peer_hello *hello)
     return is_empty(hello) ? hello->required_cluster_id : hello->cluster_id;
 }
 
+bool admission_is_stray(const struct peer_hello *node, const struct peer_hello *member)
+{
+    return member->sought_member == node->node && node->standing == STANDING_ALONE &&
+           !is_empty(member) && !uuid_equal(node->cluster_id, member->cluster_id);
+}
+
+static leat_status report_stray(const struct peer_hello *stray, const struct peer_hello *member,
+                                leat_error *reason)
+{
+    return error_set(reason, LEAT_REFUSED,
+                     "node %d is a member of cluster %s, but has founded a second cluster, as a "
+                     "node does on an empty folder without --join. Stop node %d, and start it on "
+                     "an empty folder with --join %.*s:%d. What clients wrote to it meanwhile is "
+                     "only in its present folder",
+                     stray->node, uuid_format(member->cluster_id).text, stray->node,
+                     BYTES_ARG(member->host), member->port);
+}
+
 static leat_status check_belonging(const struct peer_hello *ours, const struct peer_hello *theirs,
                                    leat_error *reason)
 {
@@ -25,6 +43,10 @@ static leat_status check_belonging(const struct peer_hello *ours, const struct p
                          "node %d speaks %d to %d. Upgrade the older one",
                          ours->node, ours->min_version, ours->max_version, theirs->node,
                          theirs->min_version, theirs->max_version);
+    if (admission_is_stray(ours, theirs))
+        return report_stray(ours, theirs, reason);
+    if (admission_is_stray(theirs, ours))
+        return report_stray(theirs, ours, reason);
     struct uuid our_cluster = cluster_of(ours);
     struct uuid their_cluster = cluster_of(theirs);
     if (!uuid_is_zero(our_cluster) && !uuid_is_zero(their_cluster) &&

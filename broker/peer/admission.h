@@ -16,6 +16,10 @@ struct acquaintance {
     enum rivalry rivalry;
 };
 
+/* Whether `node` is a cluster of one, at the address where `member` has it as one of another. That
+ * is what becomes of a member that is started on an empty folder without --peers or --join. */
+bool admission_is_stray(const struct peer_hello *node, const struct peer_hello *member);
+
 /* Any reason is worded so that it reads true in both nodes' logs. */
 enum refusal admission_judge(const struct peer_hello *ours, const struct peer_hello *theirs,
                              const struct acquaintance *known, leat_error *reason);

@@ -33,7 +33,8 @@ struct handshake {
     struct list link;
     enum stage stage;
     int64_t stage_tick;
-    struct peer *dialled; /* NULL if they called. */
+    int64_t lookup_end_tick; /* A look-up that takes longer counts as no answer. */
+    struct peer *dialled;    /* NULL if they called. */
     enum address_source source;
     struct address remote;
     struct peer_session session; /* The node is UNKNOWN_NODE until their greeting is accepted. */
@@ -117,7 +118,11 @@ static void on_failed(void *context, const leat_error *reason)
         complain(&peers->complaints, "closed a connection from %s to the peer port: %s",
                  handshake->remote.host, reason->message);
     else if (dialled != NULL && dialled == peers->seed)
-        complain(&peers->complaints, "waiting to join: %s", trouble.message);
+        complain(&peers->complaints, "%s: %s",
+                 uuid_is_zero(peers->self.cluster_id)
+                     ? "waiting to join"
+                     : "this node reaches no other, not even at its --join address",
+                 trouble.message);
     drop(handshake);
     note_failure(dialled, trouble.message, true);
 }
@@ -156,6 +161,7 @@ void handshake_dial(struct peer *peer, enum address_source source)
     struct handshake *handshake = handshake_new(peer->peers, DIALLING);
     handshake->dialled = peer;
     handshake->source = source;
+    handshake->lookup_end_tick = peer->peers->ticks + peers_ticks_in(peer->peers, LOOKUP_MS);
     handshake->remote = peer->addresses[source];
     handshake->control =
         greeter_dial(peer->peers->broker->control, &handshake->remote, &greeter_events, handshake);
@@ -184,7 +190,8 @@ static void offer(struct handshake *handshake)
             drop(handshake_at(link));
     struct arena arena = {0};
     struct address local = greeter_local_address(handshake->control);
-    struct peer_hello ours = verdict_introduce(handshake->peers, &local, &arena);
+    struct peer_hello ours =
+        verdict_introduce(handshake->peers, handshake->dialled, &local, &arena);
     ours.step = STEP_OFFER;
     greeter_send(handshake->control, &ours);
     greeter_listen(handshake->control);
@@ -357,7 +364,8 @@ static void weigh(struct handshake *handshake, const struct peer_hello *theirs)
     }
     struct arena arena = {0};
     struct address local = greeter_local_address(handshake->control);
-    struct peer_hello ours = verdict_introduce(handshake->peers, &local, &arena);
+    struct peer_hello ours =
+        verdict_introduce(handshake->peers, handshake->dialled, &local, &arena);
     verdict_reach(handshake->peers, theirs, &session.identity, &ours, &reason);
     if (handshake->dialled == NULL)
         answer(handshake, &ours, &session);
@@ -396,8 +404,10 @@ static struct handshake *find_overdue(struct peers *peers)
     /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): drop() unlinks what it frees. */
     LIST_EACH (link, &peers->handshakes) {
         struct handshake *each = handshake_at(link);
-        int64_t age = peers->ticks - each->stage_tick;
-        if (age > step_ticks && (!is_looking_up(each) || age > peers_ticks_in(peers, LOOKUP_MS)))
+        /* A slow look-up must not use up the time that the connection has. */
+        if (is_looking_up(each) && peers->ticks < each->lookup_end_tick)
+            each->stage_tick = peers->ticks;
+        if (peers->ticks - each->stage_tick > step_ticks)
             return each;
     }
     return NULL;

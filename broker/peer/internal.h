@@ -46,6 +46,7 @@ struct peer {
     leat_error trouble;
     struct session_state session;
     int64_t heard_tick;
+    int64_t stray_until_tick; /* See peers_is_stray(). */
 
     bool expected;           /* It is kept for good. */
     int64_t kept_until_tick; /* Otherwise, while it has no session. */
@@ -74,6 +75,7 @@ struct peers {
     struct peer *seed;            /* For --join: an address whose node is not known. */
     struct list handshakes;       /* The oldest first. */
     bool gave_up;
+    int64_t stray_until_tick;
 
     struct timer *tick;
     int64_t ticks;
@@ -123,9 +125,10 @@ void handshakes_drop(struct peers *peers, const struct peer *peer);
 void handshakes_tick(struct peers *peers);
 
 /* verdict.c */
-/* Borrows from `arena` and from `local`, which is this end of the connection. */
-struct peer_hello verdict_introduce(struct peers *peers, const struct address *local,
-                                    struct arena *arena);
+/* Borrows from `arena` and from `local`, which is this end of the connection. `dialled` is NULL if
+ * they called. */
+struct peer_hello verdict_introduce(struct peers *peers, const struct peer *dialled,
+                                    const struct address *local, struct arena *arena);
 /* LEAT_CORRUPT for a greeting that no node would send. */
 MUST_USE leat_status verdict_identify(const struct peer_hello *hello, struct peer_session *session,
                                       leat_error *err);

@@ -142,6 +142,14 @@ struct peer_status peers_status(const struct peers *peers, int32_t node)
                                 .trouble = "its address is not known"};
 }
 
+bool peers_is_stray(const struct peers *peers, int32_t node)
+{
+    if (node == peers->self.node)
+        return peers->ticks < peers->stray_until_tick;
+    const struct peer *peer = peer_find(peers, node);
+    return peer != NULL && peers->ticks < peer->stray_until_tick;
+}
+
 const char *peers_join_trouble(const struct peers *peers)
 {
     return peers->seed == NULL || peers->statistics.sessions > 0 ? NULL

@@ -57,6 +57,10 @@ struct peer_status peers_status(const struct peers *peers, int32_t node);
 /* Every other node that it keeps, or has, a session with. Valid until the loop next turns. */
 struct wire_int32s peers_list(struct peers *peers);
 
+/* Whether the node, which may be this one, serves as a cluster of its own while the members of
+ * another look for it. */
+bool peers_is_stray(const struct peers *peers, int32_t node);
+
 /* Why --join has led to no session yet, or NULL. */
 const char *peers_join_trouble(const struct peers *peers);
 

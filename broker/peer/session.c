@@ -220,6 +220,7 @@ void peer_session_open(struct peer *peer, const struct peer_session *shown, stru
     peer->heard_tick = peers->ticks;
     peer->status.identity = shown->identity;
     peer->status.trouble = NULL;
+    peer->stray_until_tick = 0;
     peer_keep_awhile(peer);
     timer_stop(peer->dial);
     if (answered)

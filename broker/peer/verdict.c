@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+#define STRAY_MEMORY_MS 3000
+
 static enum standing own_standing(struct peers *peers)
 {
     struct broker *broker = peers->broker;
@@ -13,14 +15,15 @@ static enum standing own_standing(struct peers *peers)
     return broker->lease_until_us == INT64_MAX ? STANDING_ALONE : STANDING_MEMBER;
 }
 
-struct peer_hello verdict_introduce(struct peers *peers, const struct address *local,
-                                    struct arena *arena)
+struct peer_hello verdict_introduce(struct peers *peers, const struct peer *dialled,
+                                    const struct address *local, struct arena *arena)
 {
     const struct settings *settings = peers->broker->settings;
     const struct peer_identity *self = &peers->self;
     struct peer_place *founders = ARENA_NEW(arena, struct peer_place, settings->founder_count);
     for (size_t i = 0; i < settings->founder_count; i++)
         founders[i] = peer_place_of(settings->founders[i].node, &settings->founders[i].address);
+    bool seeks_member = dialled != NULL && dialled->addresses[ADDRESS_EXPECTED].host[0] != '\0';
     return (struct peer_hello){
         .min_version = PEER_VERSION_MIN,
         .max_version = PEER_VERSION_MAX,
@@ -33,6 +36,7 @@ struct peer_hello verdict_introduce(struct peers *peers, const struct address *l
         .port = self->address.port,
         .founders = {founders, settings->founder_count},
         .standing = (int8_t)own_standing(peers),
+        .sought_member = seeks_member ? dialled->node : UNKNOWN_NODE,
     };
 }
 
@@ -106,6 +110,18 @@ static enum refusal judge(struct peers *peers, const struct peer_hello *ours,
     return refusal;
 }
 
+/* The member dials again and again, and so keeps this fresh for as long as it is true. */
+static void note_stray(struct peers *peers, const struct peer_hello *ours,
+                       const struct peer_hello *theirs)
+{
+    int64_t until_tick = peers->ticks + peers_ticks_in(peers, STRAY_MEMORY_MS);
+    struct peer *peer = peer_find(peers, theirs->node);
+    if (admission_is_stray(ours, theirs))
+        peers->stray_until_tick = until_tick;
+    else if (peer != NULL && admission_is_stray(theirs, ours))
+        peer->stray_until_tick = until_tick;
+}
+
 void verdict_reach(struct peers *peers, const struct peer_hello *theirs,
                    const struct peer_identity *identity, struct peer_hello *ours,
                    leat_error *reason)
@@ -113,6 +129,9 @@ void verdict_reach(struct peers *peers, const struct peer_hello *theirs,
     ours->refusal = (int8_t)judge(peers, ours, theirs, identity, reason);
     if (ours->refusal != REFUSAL_NONE)
         ours->reason = leat_str(reason->message);
+    /* A node that `recover` made is alone on purpose, and bans its old fellows. */
+    if (ours->refusal == REFUSAL_STRANGER && theirs->refusal != REFUSAL_BANNED)
+        note_stray(peers, ours, theirs);
 }
 
 void verdict_announce(struct peers *peers, const struct peer_hello *ours,

@@ -102,7 +102,8 @@ static void copy_nodes(leat_health *health, const struct describe_nodes_response
             .leaders = said->leaders,
             .out_of_sync = said->out_of_sync,
             .arriving = said->arriving,
-            .departing = said->departing};
+            .departing = said->departing,
+            .stray = nodes_include(view->strays, said->id)};
     }
 }
 

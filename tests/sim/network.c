@@ -242,8 +242,12 @@ static void run_dialled(struct watcher *watcher)
 {
     struct socket *socket = CONTAINER_OF(watcher, struct socket, on_dialled);
     leat_error failure;
-    error_set(&failure, LEAT_NETWORK, "connect to %s: Connection refused",
-              address_format(&socket->remote).text);
+    if (socket->local.host[0] == '\0')
+        error_set(&failure, LEAT_NETWORK, "look up %s: Name or service not known",
+                  socket->remote.host);
+    else
+        error_set(&failure, LEAT_NETWORK, "connect to %s: Connection refused",
+                  address_format(&socket->remote).text);
     socket->connected = socket->peer_host != NULL;
     wake_if_ready(socket);
     socket->handler->connected(socket->context, socket->connected ? NULL : &failure);
@@ -291,17 +295,52 @@ static void finish_dial(struct action *action)
     sim_loop_wake(listener->listener.loop, &listener->on_acceptable);
 }
 
+static struct host_alias *alias_of(const struct socket *socket)
+{
+    const struct network *network = socket->host->network;
+    for (size_t i = 0; i < network->alias_count; i++)
+        if (strcmp(network->aliases[i].name, socket->remote.host) == 0)
+            return &network->aliases[i];
+    return NULL;
+}
+
+/* Like a real socket, it has no address of its own until now. */
+static void start_dial(struct socket *socket)
+{
+    struct schedule *schedule = schedule_of(socket);
+    socket->local = address_on(socket->host, 0);
+    socket->dial.run = finish_dial;
+    schedule_after(schedule, &socket->dial,
+                   schedule_draw_delay(schedule, socket->host->network->faults.usual_delay_us));
+}
+
+static void finish_lookup(struct action *action)
+{
+    struct socket *socket = CONTAINER_OF(action, struct socket, dial);
+    struct host_alias *alias = alias_of(socket);
+    ASSERT(alias != NULL);
+    alias->lookups++;
+    if (alias->host == NULL) {
+        sim_loop_wake(socket->stream.loop, &socket->on_dialled);
+        return;
+    }
+    snprintf(socket->remote.host, sizeof socket->remote.host, "%s", alias->host->name);
+    start_dial(socket);
+}
+
 struct stream *sim_connect(struct loop *loop, const struct address *address,
                            const struct stream_handler *handler, void *context)
 {
     struct socket *socket = new_socket(sim_loop_of(loop)->host);
-    socket->local = address_on(socket->host, 0);
     socket->remote = *address;
-    socket->dial.run = finish_dial;
     socket->on_dialled.run = run_dialled;
-    schedule_after(
-        schedule_of(socket), &socket->dial,
-        schedule_draw_delay(schedule_of(socket), socket->host->network->faults.usual_delay_us));
+    const struct host_alias *alias = alias_of(socket);
+    if (alias == NULL) {
+        start_dial(socket);
+    } else {
+        socket->dial.run = finish_lookup;
+        schedule_after(schedule_of(socket), &socket->dial, alias->lookup_us);
+    }
     return sim_adopt(loop, (socket_handle)socket, handler, context);
 }
 

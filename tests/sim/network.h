@@ -28,6 +28,14 @@ struct network_counts {
     uint64_t writes;
 };
 
+/* A name that must be looked up. Any other is a host's own. Change it at any time. */
+struct host_alias {
+    const char *name;
+    const struct host *host; /* NULL while it does not resolve. */
+    int64_t lookup_us;
+    uint64_t lookups;
+};
+
 struct network {
     struct schedule *schedule;
     struct network_faults faults;
@@ -35,6 +43,8 @@ struct network {
     struct list sockets;
     struct list listeners;
     VECTOR(struct host *) hosts; /* Those whose names are answered for even with no listener. */
+    struct host_alias *aliases;  /* Borrowed. */
+    size_t alias_count;
     uint16_t last_port;
 };
 

@@ -223,3 +223,32 @@ def test_a_coordinator_reports_the_lag_on_partitions_of_which_it_has_no_replica(
     lags = series('leat_group_lag_records{group="slow"')
     assert (len(lags), sum(lags)) == (3, 60)
     assert len(series('leat_group_lag_seconds{group="slow"')) == 3
+
+
+def test_a_wiped_first_node_that_founds_a_second_cluster_is_refused_and_told_why(make_cluster):
+    cluster = make_cluster(1)
+    first = cluster[1].aim()
+    cluster.start()
+    second, _ = cluster.join(), cluster.join()
+    cluster.await_health()
+    cluster.leat("produce", "orders", input="kept\n")
+    cluster.await_health()
+    first.wipe()
+    first.start()
+    first.leat("produce", "orders", input="astray\n")
+
+    def kinds(node):
+        found = node.leat("cluster", "status", "--json", status=None).json()["findings"]
+        return [(each["kind"], each["severity"]) for each in found]
+
+    for node, severity in ((first, "outage"), (second, "warning")):
+        wait_for(lambda n=node, s=severity: ("second_cluster", s) in kinds(n))
+        wait_for(lambda n=node: "has founded a second cluster" in n.log)
+        assert "start it on an empty folder with --join 127.0.0.1:" in node.log
+    assert second.leat("consume", "orders", "--until", "end").lines == ["kept"]
+
+    first.wipe()
+    first.aim("--join", second.peer)
+    cluster.start()
+    assert first.leat("consume", "orders", "--until", "end").lines == ["kept"]
+    assert kinds(second) == []

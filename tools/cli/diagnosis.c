@@ -221,6 +221,22 @@ static void explain_absence(struct doctor *doctor, const leat_node *node)
          advice_on_absence(doctor, node));
 }
 
+static void explain_stray(struct doctor *doctor, const leat_node *node)
+{
+    bool is_reporter = node->id == doctor->health->reporter;
+    find(doctor, is_reporter ? SEVERITY_OUTAGE : SEVERITY_WARNING, "second_cluster",
+         say(doctor,
+             "Node %" PRId32 " is a member of %s cluster, but has founded %s, as a node does on "
+             "an empty folder without --join. The two refuse each other, and clients that reach "
+             "node %" PRId32 " do not see the first one's records.",
+             node->id, is_reporter ? "another" : "this",
+             is_reporter ? "this second one" : "a second one", node->id),
+         say(doctor,
+             "Stop node %" PRId32 ", and start it on an empty folder with --join and another "
+             "member's peer address. Keep its present folder if clients have written to it.",
+             node->id));
+}
+
 static bool is_refilling(const leat_node *node)
 {
     return node->state == LEAT_NODE_UP && node->out_of_sync > 0;
@@ -228,7 +244,9 @@ static bool is_refilling(const leat_node *node)
 
 static void explain_node(struct doctor *doctor, const leat_node *node)
 {
-    if (is_away(doctor->health, node))
+    if (node->stray)
+        explain_stray(doctor, node);
+    else if (is_away(doctor->health, node))
         explain_absence(doctor, node);
     else if (!doctor->health->has_quorum)
         return;

@@ -549,6 +549,7 @@ typedef struct leat_node {
     int32_t out_of_sync;
     int32_t arriving;
     int32_t departing;
+    bool stray; /* It is a member of one cluster, and has founded another on an empty folder. */
 } leat_node;
 
 /* A partition that has no leader, or a replica out of sync that is not being added. */

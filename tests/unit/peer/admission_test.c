@@ -15,7 +15,8 @@ struct node {
 /* `founders` has a digit for each node of --peers. */
 static struct node a_node(int32_t id, uint8_t cluster, const char *founders)
 {
-    struct node node = {.hello = {.node = id, .incarnation = id * 10 + cluster}};
+    struct node node = {
+        .hello = {.node = id, .incarnation = id * 10 + cluster, .sought_member = -1}};
     node.hello.cluster_id.bytes[0] = cluster;
     for (const char *digit = founders; *digit != '\0'; digit++)
         node.founders[node.hello.founders.count++] =
