@@ -118,8 +118,9 @@ static leat_status show_outcome(const char *folder, const struct recover_report 
         put_losses(&out, report);
         put_held_offsets(&out, report);
     }
-    buffer_format(&out, "\nRecovered, as the only node of cluster %s. Start it without --peers:\n",
-                  uuid_format(report->new_cluster).text);
+    buffer_format(
+        &out, "\nRecovered, as the only node of cluster %s. Start it without --peers or --join:\n",
+        uuid_format(report->new_cluster).text);
     buffer_format(&out, "  leat serve --node-id %d --peer-listen HOST:PORT --data ", report->node);
     render_visible(&out, leat_str(folder));
     buffer_format(&out, "\nThen add nodes with empty folders and --join, and give each topic its "
