@@ -205,7 +205,8 @@ static bool do_routine_duty(struct controller *controller)
 {
     static duty *const duties[] = {plan_producer_ids, plan_preferred_leaders, plan_moves,
                                    plan_in_sync_sets};
-    return do_first_of(controller, duties, COUNT_OF(duties));
+    /* When all disks stall, a leader whose last sync just got through asks to evict the rest. */
+    return majority_can_store(controller) && do_first_of(controller, duties, COUNT_OF(duties));
 }
 
 static bool do_change(struct controller *controller)

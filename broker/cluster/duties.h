@@ -87,6 +87,9 @@ void plan_producer_ids(struct controller *controller, struct proposal *proposal)
 /* stalls.c: which of them cannot store. */
 void stalls_listen(struct controller *controller);
 bool node_has_stalled(struct controller *controller, struct attendee *attendee);
+/* False while so many voters are down or report stuck disks that an entry would only cost this node
+ * the lead of the quorum. There is a turn when that may have ended. */
+bool majority_can_store(struct controller *controller);
 void plan_disk_trial(struct controller *controller, struct proposal *proposal);
 
 /* elections.c */

@@ -47,21 +47,25 @@ void stalls_listen(struct controller *controller)
                  controller);
 }
 
-static bool says_it_is_stuck(const struct controller *controller, const struct attendee *attendee)
+static bool says_it_is_stuck(struct controller *controller, const struct attendee *attendee)
 {
-    return controller->now_us < attendee->stuck_until_us;
+    return !controller_has_reached(controller, attendee->stuck_until_us);
 }
 
-/* An entry that cannot be stored would cost this node the lead of the quorum, to no purpose. */
-static bool majority_can_store(struct controller *controller, const struct proposal *proposal)
+bool majority_can_store(struct controller *controller)
 {
+    const struct quorum_member *members = NULL;
+    size_t count = quorum_members(controller->broker->quorum, &members);
+    size_t voters = 0;
     size_t able = 0;
-    for (size_t i = 0; i < proposal->voters.count; i++) {
-        int32_t node = proposal->voters.items[i];
-        able += peers_status(controller->broker->peers, node).state == PEER_UP &&
+    for (size_t i = 0; i < count; i++) {
+        int32_t node = members[i].node;
+        voters += members[i].voter;
+        able += members[i].voter &&
+                peers_status(controller->broker->peers, node).state == PEER_UP &&
                 !says_it_is_stuck(controller, roster_attendee(controller, node));
     }
-    return able > proposal->voters.count / 2;
+    return able > voters / 2;
 }
 
 static bool needs_trial(struct controller *controller, int32_t node)
@@ -77,7 +81,7 @@ void plan_disk_trial(struct controller *controller, struct proposal *proposal)
 {
     for (size_t i = 0; i < proposal->up.count; i++) {
         int32_t node = proposal->up.items[i];
-        if (!needs_trial(controller, node) || !majority_can_store(controller, proposal))
+        if (!needs_trial(controller, node) || !majority_can_store(controller))
             continue;
         LOG_WARNING(controller->broker->logger,
                     "node %d says that its disk hangs, and is fenced unless that ends soon", node);

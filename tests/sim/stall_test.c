@@ -39,7 +39,8 @@ START_TEST(a_disk_that_stalls_for_every_node_elects_nobody)
 {
     for (struct runs runs = runs_of("stall", "35", 2); runs_next(&runs);) {
         struct world *world = runs.world;
-        struct topic_rules rules = {0};
+        /* A node finds that its disk has stalled only if it has something to write. */
+        struct topic_rules rules = {.replicas = (int32_t)world->node_count};
         struct cast cast = runs.turn % 2 == 0
                                ? given_a_partition(world, rules)
                                : given_a_partition_led_by_the_controller(world, rules);
@@ -47,10 +48,13 @@ START_TEST(a_disk_that_stalls_for_every_node_elects_nobody)
         start_load(world, 50);
         world_produce(world, cast.partition, 2, 100);
         uint64_t before = elections(world);
+        /* The leader's last sync gets through, so its followers seem to lag. */
         EACH_NODE (node, world)
-            node_stall_disk(node, true);
+            node_stall_disk(node, node != cast.a);
+        world_run_for(world, 50 * MS);
+        node_stall_disk(cast.a, true);
         world_run_for(world, 15 * SECONDS);
-        EXPECT(world, node_has_logged(cast.a, "hangs") && node_has_lease(cast.a));
+        EXPECT(world, node_has_logged(cast.b, "hangs") && node_has_lease(cast.a));
         EACH_NODE (node, world) {
             node_stall_disk(node, false);
             world_run_for(world, 300 * MS);
