@@ -43,7 +43,7 @@ static void describe_contact(struct request *request, struct described_node *nod
 }
 
 /* Those that the metadata, the quorum or the settings know of. Until a quorum has formed they
- * differ. */
+ * differ. A removed node is listed until it is safe to stop. */
 static struct described_node_array list_nodes(struct request *request,
                                               const struct metadata *metadata)
 {
@@ -54,7 +54,7 @@ static struct described_node_array list_nodes(struct request *request,
     struct wire_int32s peers = peers_list(broker->peers);
     struct described_node_array nodes = {
         ARENA_NEW(arena, struct described_node,
-                  metadata->nodes.count + member_count + peers.count + 1),
+                  metadata->nodes.count + member_count + peers.count + 2),
         0};
     for (size_t i = 0; i < metadata->nodes.count; i++) {
         const struct node_state *state = &metadata->nodes.items[i];
@@ -72,6 +72,9 @@ static struct described_node_array list_nodes(struct request *request,
     }
     for (size_t i = 0; i < peers.count; i++)
         find_node(&nodes, peers.items[i]);
+    int32_t departing = quorum_departing(broker->quorum);
+    if (departing != NO_NODE)
+        find_node(&nodes, departing);
     find_node(&nodes, broker->settings->node_id)->address =
         address_text(arena, request->advertised);
     for (size_t i = 0; i < nodes.count; i++)

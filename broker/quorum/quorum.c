@@ -54,6 +54,23 @@ size_t quorum_members(struct quorum *quorum, const struct quorum_member **member
     return quorum->listed.count;
 }
 
+int32_t quorum_departing(const struct quorum *quorum)
+{
+    const struct raft_state *state = quorum->state;
+    struct raft_members committed = {0};
+    int64_t since;
+    if (state->members_index <= state->commit_index ||
+        !raft_members_decode(raft_log_members(&state->log, state->commit_index, &since),
+                             &committed))
+        return -1;
+    int32_t node = -1;
+    for (size_t i = 0; i < committed.count; i++)
+        if (raft_members_on_node(&state->members, committed.items[i].node) == NULL)
+            node = committed.items[i].node;
+    raft_members_free(&committed);
+    return node;
+}
+
 struct quorum_statistics quorum_statistics(const struct quorum *quorum)
 {
     const struct raft_counts *counts = &quorum->state->counts;

@@ -56,6 +56,8 @@ struct quorum_member {
 struct quorum_status quorum_status(const struct quorum *quorum);
 /* By the newest membership in this node's log. Valid until the loop next turns. */
 size_t quorum_members(struct quorum *quorum, const struct quorum_member **members);
+/* The node that an uncommitted change takes out, and whose vote may yet be needed; or -1. */
+int32_t quorum_departing(const struct quorum *quorum);
 
 enum quorum_outcome {
     QUORUM_APPLIED,

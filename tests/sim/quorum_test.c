@@ -248,6 +248,18 @@ static struct manage_cluster_request prepare_removal(struct sim_node *node)
     return request;
 }
 
+/* This is what `leat cluster remove` waits on. */
+static bool lists(struct sim_node *reporter, const struct sim_node *node)
+{
+    node_send(reporter, API_DESCRIBE_NODES, &(struct describe_nodes_request){0});
+    const struct describe_nodes_response *view = node_reply(reporter, SECONDS);
+    EXPECT(reporter->world, view != NULL);
+    for (size_t i = 0; view != NULL && i < view->nodes.count; i++)
+        if (view->nodes.items[i].id == node->id)
+            return true;
+    return false;
+}
+
 START_TEST(q4_a_removed_node_is_sent_away_only_once_its_vote_cannot_be_needed)
 {
     for (struct runs runs = runs_of("quorum", "2", 4); runs_next(&runs);) {
@@ -263,11 +275,13 @@ START_TEST(q4_a_removed_node_is_sent_away_only_once_its_vote_cannot_be_needed)
         node_end(leaving, END_BY_KILL);
         world_run_for(world, 2 * SECONDS);
         EXPECT(world, status_of(staying).changing && !leaving->keep_down);
+        EXPECT(world, lists(staying, leaving));
 
         node_end(staying, END_BY_POWER_CUT);
         world_await_health(world);
         node_end(leaving, END_BY_KILL);
         WORLD_POLL(world, leaving->keep_down);
+        EXPECT(world, !lists(staying, leaving));
     }
 }
 END_TEST

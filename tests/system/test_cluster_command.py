@@ -99,6 +99,20 @@ def test_a_node_is_added_balanced_drained_and_removed_under_load(cluster):
     load.finish()
 
 
+@pytest.mark.parametrize("removes_controller", [False, True])
+def test_one_of_two_nodes_may_be_killed_as_soon_as_it_is_removed(make_cluster, removes_controller):
+    cluster = make_cluster(2)
+    cluster.start()
+    controller = cluster.controller()
+    staying, leaving = sorted(cluster, key=lambda node: (node is controller) == removes_controller)
+    leaving.leat("cluster", "drain", leaving.id)
+    assert f"removed node {leaving.id}" in leaving.leat("cluster", "remove", leaving.id).stderr
+    leaving.process.kill()
+    cluster.forget(leaving)
+    assert [node["node"] for node in status_of(staying.leat)["nodes"]] == [staying.id]
+    staying.leat("topic", "create", "orders")
+
+
 def test_the_replica_count_goes_up_and_down_and_partitions_move_under_load(cluster):
     leat = cluster.leat
     leat("topic", "create", "orders", "-p", 3, "-r", 1)
@@ -159,7 +173,9 @@ def test_status_says_what_is_wrong_and_what_to_do(cluster):
     leat("topic", "delete", "lone")
     leat("topic", "alter", "strict", "--unset", "min.insync.replicas")
     await_findings(leat, "node_down", "under_replicated")
-    assert " is degraded" in leat("cluster", "status").lines[0]
+    report = leat("cluster", "status")
+    assert " is degraded" in report.lines[0]
+    assert "needs --peers or --join" in " ".join(report.stdout.split())
 
     cluster[2].kill()
     await_findings(leat, "no_quorum", "node_down")

@@ -1,14 +1,21 @@
 /* `leat cluster`, and its subcommands that move replicas between nodes. */
 #include "tools/cli/cluster.h"
 
+#include "common/base/clock.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "tools/cli/moves.h"
 #include "tools/cli/output.h"
 #include "tools/cli/render.h"
 #include "tools/cli/session.h"
+#include "tools/cli/signals.h"
 
 #include <inttypes.h>
+
+enum {
+    DEPARTURE_POLL_MS = 50,
+    DEPARTURE_TIMEOUT_MS = 30000,
+};
 
 struct cluster_options {
     struct move_options moves;
@@ -111,14 +118,44 @@ static const struct command drain_command = {
     .run = run_drain,
 };
 
+/* Only a node with a quorum can tell, and it lists a removed one until that change is committed. */
+static bool has_left(leat_client *client, int32_t node)
+{
+    leat_health *health;
+    if (leat_get_health(client, &health, NULL) != LEAT_OK)
+        return false;
+    bool left = health->has_quorum;
+    for (size_t i = 0; i < health->node_count; i++)
+        left &= health->nodes[i]->id != node;
+    leat_free(health);
+    return left;
+}
+
+/* The quorum drops a node after the metadata has, and may need its vote to do so. */
+static leat_status await_departure(leat_client *client, int32_t node, leat_error *err)
+{
+    int64_t deadline_ms = clock_now_ms(&system_clock) + DEPARTURE_TIMEOUT_MS;
+    while (!has_left(client, node)) {
+        if (clock_now_ms(&system_clock) >= deadline_ms)
+            return error_set(err, LEAT_TIMEOUT,
+                             "node %" PRId32 " is being removed, but has not left the quorum yet; "
+                             "do not stop it while 'leat cluster status' lists it",
+                             node);
+        (void)signals_wait(DEPARTURE_POLL_MS);
+    }
+    return LEAT_OK;
+}
+
 static leat_status remove_node(leat_client *client, struct invocation *call, leat_error *err)
 {
     const struct cluster_options *options = call->options;
     bool finished;
     LEAT_TRY(moves_make_change(client, LEAT_CHANGE(.action = LEAT_REMOVE, .node = options->node),
                                &options->moves, &finished, err));
-    if (finished)
-        output_note("removed node %" PRId32 "; its data folder cannot join again", options->node);
+    if (!finished)
+        return LEAT_OK;
+    LEAT_TRY(await_departure(client, options->node, err));
+    output_note("removed node %" PRId32 "; its data folder cannot join again", options->node);
     return LEAT_OK;
 }
 
@@ -133,7 +170,8 @@ static const struct command remove_command = {
     .arguments = "ID",
     .description = "Takes a node out of the cluster and its quorum. A running node must be drained "
                    "first. The replicas of a node that is down are made anew on the others; that "
-                   "is refused if it has the only in-sync copy of a partition.",
+                   "is refused if it has the only in-sync copy of a partition. Once it says "
+                   "that the node is removed, the node may be stopped.",
     .examples = "leat cluster remove 4\n",
     .min_arguments = 1,
     .max_arguments = 1,

@@ -204,8 +204,8 @@ static const char *advice_on_absence(struct doctor *doctor, const leat_node *nod
     if (is_awaited(health, node))
         return "Start it with its own folder, which may have the only copy of some records.";
     return say(doctor,
-               "Start it; with an empty folder it refills itself. If it is gone for good: 'leat "
-               "cluster remove %" PRId32 "'.",
+               "Start it; with an empty folder it refills itself, but needs --peers or --join. If "
+               "it is gone for good: 'leat cluster remove %" PRId32 "'.",
                node->id);
 }
 
