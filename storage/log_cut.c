@@ -85,10 +85,17 @@ void cut_search_free(struct cut_search *search)
     free(search);
 }
 
+/* A cut at the very end removes nothing, so a move of the start to there still awaits its sync. */
+static bool empties(const struct log *log, const struct journal_entry *entry)
+{
+    return entry->kind == JOURNAL_RESET ||
+           (entry->offset <= log->start && entry->offset != log->end);
+}
+
 static void drop_segments(struct log *log, const struct journal_entry *entry)
 {
     size_t kept = 0;
-    if (entry->kind == JOURNAL_TRUNCATE && entry->offset > log->start) {
+    if (!empties(log, entry)) {
         kept = log_find_segment(log, entry->offset);
         struct segment *last = kept < log->segments.count ? log->segments.items[kept] : NULL;
         if (last != NULL && last->name.base_offset < entry->offset) {
@@ -111,7 +118,7 @@ void log_apply_cut(struct log *log, const struct journal_entry *entry)
     while (log->epochs.count > 0 &&
            (wholly || log->epochs.items[log->epochs.count - 1].offset >= end))
         log->epochs.count--;
-    if (wholly || end <= log->start) {
+    if (empties(log, entry)) {
         log->start = log->durable_start = log->durable_end = log->end = end;
         log->next_horizon_ms = log->held_tombstone = INT64_MAX;
     }

@@ -249,10 +249,48 @@ START_TEST(a_batch_whose_write_failed_never_takes_the_place_of_a_later_one)
 }
 END_TEST
 
+static enum disk_verdict fail_every_write(void *context, enum disk_operation operation,
+                                          const char *path)
+{
+    (void)context;
+    return operation == DISK_WRITE && strstr(path, ".log") != NULL ? DISK_FAIL : DISK_PROCEED;
+}
+
+START_TEST(a_failed_write_does_not_show_a_deletion_before_it_is_durable)
+{
+    for (uint64_t round = 0; round < 12; round++) {
+        struct rig *rig = rig_new(test_seed() + round);
+        rig->policy.durable = round % 2 == 0;
+        append_many(rig, 3, 100);
+        rig_settle(rig);
+        int64_t end = rig_bounds(rig).end;
+        log_lock(rig->log);
+        log_trim(rig->log, end);
+        log_unlock(rig->log);
+        rig->disk->faults = (struct disk_faults){.judge = fail_every_write};
+        ck_assert_int_ne(rig_try_append(rig, &(struct sample){.key = 1, .value_bytes = 100}, 1),
+                         LEAT_OK);
+        rig->disk->faults.judge = NULL;
+        ck_assert_int_eq(rig_bounds(rig).start, 0);
+        rig_assert_holds_all_from(rig, 0);
+
+        rig_settle(rig);
+        ck_assert_int_eq(rig_bounds(rig).start, end);
+        append_many(rig, 2, 100);
+        rig_settle(rig);
+        rig_restart(rig, rig->policy.durable ? POWER_CUT : PROCESS_KILLED);
+        ck_assert_int_eq(rig_bounds(rig).start, end);
+        rig_assert_holds_all_from(rig, end);
+        rig_free(rig);
+    }
+}
+END_TEST
+
 TEST_SUITE(cut, a_cut_in_cold_data_is_found_by_a_worker_and_lands_between_batches,
            a_sync_that_began_before_a_cut_vouches_for_nothing_after_it,
            mapped_bytes_outlast_a_cut_and_the_appends_that_take_their_offsets,
            a_walk_that_a_cut_overtakes_finds_no_damage, a_reset_needs_no_space_and_gives_it_back,
            a_cut_that_is_lost_with_the_journal_leaves_the_log_as_it_was_before,
            a_copy_keeps_its_gaps_times_and_purged_end_and_never_goes_back,
-           a_batch_whose_write_failed_never_takes_the_place_of_a_later_one);
+           a_batch_whose_write_failed_never_takes_the_place_of_a_later_one,
+           a_failed_write_does_not_show_a_deletion_before_it_is_durable);
