@@ -155,6 +155,8 @@ static leat_status copy_state(struct checkpoint *checkpoint, size_t item, leat_e
         return LEAT_OK;
     }
     log_state_save(log, &checkpoint->state);
+    log->syncing_from = MIN(log->syncing_from, log->unsynced_from);
+    log->unsynced_from = INT64_MAX;
     for (size_t i = 0; i < log->segments.count; i++)
         plan_flush(checkpoint, log, log->segments.items[i]);
     struct segment *active = log->wakefulness == LOG_ASLEEP ? NULL : log_active_segment(log);
@@ -259,6 +261,7 @@ static leat_status end_crossings(struct checkpoint *checkpoint, size_t item, lea
     for (size_t i = 0; i < checkpoint->work.logs.count; i++) {
         struct log *log = checkpoint->work.logs.items[i];
         log_lock(log);
+        log->syncing_from = INT64_MAX;
         awaited |= log->crossing != CROSSING_NONE || log->saving != CROSSING_NONE;
         if (log->crossing == CROSSING_TAKEN)
             log->crossing = CROSSING_NONE;

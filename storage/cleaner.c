@@ -48,11 +48,12 @@ static size_t count_sources(struct log *log, const struct cleaner_policy *policy
     double dirty_bytes = 0;
     bool overdue =
         policy->now_ms >= log->next_horizon_ms || policy->passed_by_all > log->held_tombstone;
+    int64_t bound = MIN(policy->bound, log_synced_end(log));
     size_t count = 0;
     for (; count < log->segments.count; count++) {
         const struct segment *segment = log->segments.items[count];
         bool dirty = segment->next_offset > log->cleaned_end;
-        if (!segment->sealed || segment->next_offset > MIN(policy->bound, log->durable_end) ||
+        if (!segment->sealed || segment->next_offset > bound ||
             (dirty && policy->min_lag_ms > 0 &&
              segment_age_ms(segment, policy->now_ms) < policy->min_lag_ms))
             break;

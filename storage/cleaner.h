@@ -3,6 +3,8 @@
  *   K1  Offsets and order never change, and the latest record of each key stays.
  *   K2  A new segment is synced before it replaces old ones, whose files outlive the next
  *       checkpoint. So a crash at any step leaves the log as it was after some earlier step.
+ *   K3  A record goes only for a later one that is synced, even in a log that is written without
+ *       `durable`. Others may copy the gap at once, and it must not outlive its cause.
  * One round at a time may run on a log, beside appends, reads and trims. A cut or a repair ends it.
  */
 #pragma once

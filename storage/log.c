@@ -14,6 +14,7 @@ struct log *log_new(struct store *store, struct log_id id)
     log->id = id;
     log->references = 1;
     log->next_horizon_ms = log->held_tombstone = INT64_MAX;
+    log->unsynced_from = log->syncing_from = INT64_MAX;
     return log;
 }
 
@@ -163,6 +164,11 @@ void log_save_now(struct log *log)
     log_touch(log);
     log->saving = CROSSING_ASKED;
     checkpointer_request(log->store->checkpointer);
+}
+
+int64_t log_synced_end(const struct log *log)
+{
+    return MIN(log->durable_end, MIN(log->unsynced_from, log->syncing_from));
 }
 
 struct segment *log_active_segment(const struct log *log)

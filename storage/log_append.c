@@ -127,6 +127,7 @@ static leat_status append(struct log *log, const struct log_policy *policy, cons
         add_to_journal(log, segment, position, bytes, now_ms);
     log->unjournalled = !policy->durable;
     if (!policy->durable) {
+        log->unsynced_from = MIN(log->unsynced_from, header->base_offset);
         log->durable_end = log->end;
         store_note_unsynced(store, bytes.size);
         store->options.hooks.advanced(log);

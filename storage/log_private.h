@@ -35,6 +35,8 @@ struct log {
     int64_t end;
     int64_t durable_start;
     int64_t durable_end;
+    int64_t unsynced_from;   /* The first unjournalled offset that no checkpoint has taken, and */
+    int64_t syncing_from;    /* the first that the one under way has; or INT64_MAX. */
     int64_t cleaned_end;     /* Below this, compaction has left one record to a key. */
     int64_t next_horizon_ms; /* When the first kept tombstone may go; or INT64_MAX. */
     int64_t held_tombstone;  /* The first that is kept only for another replica; or INT64_MAX. */
@@ -64,6 +66,8 @@ struct log *log_new(struct store *store, struct log_id id);
 /* The rest need the lock. */
 
 MUST_USE leat_status log_check_writable(const struct log *log, leat_error *err);
+/* What lies below this survives a power cut, however it was written. */
+int64_t log_synced_end(const struct log *log);
 /* The segment that takes appends, or NULL if the next one needs a new segment. */
 struct segment *log_active_segment(const struct log *log);
 void log_add_segment_take(struct log *log, struct segment *segment);

@@ -249,7 +249,28 @@ START_TEST(a_tombstone_stays_until_every_replica_has_passed_it_and_costs_no_roun
 }
 END_TEST
 
-TEST_SUITE(cleaner,
+START_TEST(a_record_is_not_removed_for_one_that_a_power_cut_could_take)
+{
+    struct rig *rig = rig_new(test_seed());
+    rig->policy.segment_bytes = 1;
+    rig_append(rig, &(struct sample){.key = 1}, 1);
+    rig_settle(rig);
+    rig->policy.durable = false;
+    struct cleaner_policy policy = policy_of(rig);
+    for (size_t round = 0; round < 2; round++) {
+        rig_append(rig, &(struct sample){.key = 1}, 1);
+        rig_append(rig, &(struct sample){.key = 2 + (int32_t)round}, 1);
+        clean(rig, &policy);
+        ck_assert_uint_eq(assert_same_table(rig), round + 3);
+        rig_checkpoint(rig);
+        ck_assert(clean(rig, &policy));
+        ck_assert_uint_eq(assert_same_table(rig), round + 2);
+    }
+    rig_free(rig);
+}
+END_TEST
+
+TEST_SUITE(cleaner, a_record_is_not_removed_for_one_that_a_power_cut_could_take,
            a_tombstone_stays_until_every_replica_has_passed_it_and_costs_no_rounds_meanwhile,
            compaction_never_changes_the_table_and_ends_with_one_record_a_key,
            a_tombstone_stays_for_its_retention_from_the_first_pass_even_over_a_restart,
