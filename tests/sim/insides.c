@@ -290,8 +290,8 @@ static void take_assignment(struct world *world, struct partition_facts *partiti
         assignment_has_minimum(&before) && !assignment_has_minimum(assignment);
     world->tally.moves_completed +=
         (before.adding | before.removing) && !(assignment->adding | assignment->removing);
-    if (assignment->leader != NO_NODE && assignment->leader_epoch != before.leader_epoch)
-        promise_note_leader(world, partition, &before);
+    if (assignment->leader_epoch != before.leader_epoch)
+        promise_note_epoch(world, partition, &before);
 }
 
 void insides_assigned(struct sim_node *node, const struct topic *topic, int32_t index,

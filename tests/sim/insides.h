@@ -128,8 +128,8 @@ static inline replica_set last_set(const struct assignment *assignment)
 /* After a loss or a new assignment: suspends the promise, or resumes it. */
 void promise_review(struct world *world, struct partition_facts *partition);
 /* `before` is the assignment that the partition's present one replaced. */
-void promise_note_leader(struct world *world, struct partition_facts *partition,
-                         const struct assignment *before);
+void promise_note_epoch(struct world *world, struct partition_facts *partition,
+                        const struct assignment *before);
 /* The cluster is made anew from this node's folder. */
 void promise_start_over(struct sim_node *survivor);
 /* Whether every partition has a copy that would outlive this node's disk. */

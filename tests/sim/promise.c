@@ -93,8 +93,8 @@ void promise_review(struct world *world, struct partition_facts *partition)
         resume(world, partition);
 }
 
-void promise_note_leader(struct world *world, struct partition_facts *partition,
-                         const struct assignment *before)
+static void note_leader(struct world *world, const struct partition_facts *partition,
+                        const struct assignment *before)
 {
     struct tally *tally = &world->tally;
     replica_set leader = assignment_bit_of(before, partition->assignment.leader);
@@ -104,10 +104,25 @@ void promise_note_leader(struct world *world, struct partition_facts *partition,
     tally->leaders_from_crashed += (leader & before->crashed) != 0;
     tally->leaders_from_doubted += (leader & before->doubted) != 0;
     tally->leaders_from_outside += (leader & last_set(before)) == 0;
-    /* A node that is not registered yet applies assignments unseen. */
-    bool saw_all = partition->assignment.version == before->version + 1;
-    bool clean = saw_all && (leader & (before->in_sync | before->eligible | before->crashed));
-    if (!clean && partition->history != NULL && partition->history->topic->rules.unclean)
+}
+
+/* A node that is not registered yet applies assignments unseen. So a leader can have come and gone,
+ * which takes two epochs. */
+static bool may_have_been_unclean(const struct assignment *now, const struct assignment *before)
+{
+    if (now->leader == NO_NODE)
+        return now->leader_epoch > before->leader_epoch + 1;
+    replica_set fit = before->in_sync | before->eligible | before->crashed;
+    return now->version != before->version + 1 || !(assignment_bit_of(before, now->leader) & fit);
+}
+
+void promise_note_epoch(struct world *world, struct partition_facts *partition,
+                        const struct assignment *before)
+{
+    if (partition->assignment.leader != NO_NODE)
+        note_leader(world, partition, before);
+    if (partition->history != NULL && partition->history->topic->rules.unclean &&
+        may_have_been_unclean(&partition->assignment, before))
         suspend(world, partition, FORGET_ALL_WHILE_CONTESTED, before->leader_epoch);
 }
 
