@@ -35,6 +35,7 @@ struct follower {
     int64_t cut_end;
     int32_t paused_ms;
     enum state state;
+    bool compacted;
     bool has_cut;   /* Since it last agreed. */
     bool blocked;   /* It is on the link's agenda. */
     bool appending; /* An unsynced log reports each batch, and one answer will do for all. */
@@ -148,7 +149,11 @@ static void on_cut(struct partition *partition, const struct message *message)
 {
     struct log_outline log = outline_of(partition_log(partition));
     struct epoch_end answer = {message->cut.end, (int32_t)message->cut.epoch};
-    int64_t end = partition->follower->cut_end = agreement_cut(&log, answer);
+    int64_t end = agreement_cut(&log, answer);
+    /* Committed records are lost, and compaction may have removed earlier ones for their sake. */
+    if (partition->follower->compacted && end < MIN(partition->high_watermark, log.end))
+        end = 0;
+    partition->follower->cut_end = end;
     if (end < log.end || end <= log.start) {
         cut(partition);
         return;
@@ -383,7 +388,7 @@ int64_t follower_passed_by_all(const struct partition *partition)
     return partition->follower->heard.passed_by_all;
 }
 
-void follower_assign(struct partition *partition, struct log_policy policy)
+void follower_assign(struct partition *partition, struct log_policy policy, bool compacted)
 {
     struct follower *follower = partition->follower;
     if (follower == NULL) {
@@ -399,6 +404,7 @@ void follower_assign(struct partition *partition, struct log_policy policy)
     if (assignment->adding & assignment_bit_of(assignment, partition->replication->node))
         policy.durable = true;
     follower->policy = policy;
+    follower->compacted = compacted;
 }
 
 void follower_resign(struct partition *partition)

@@ -13,7 +13,7 @@
 struct link;
 
 /* Starts following the assignment's leader, or goes on with another policy. */
-void follower_assign(struct partition *partition, struct log_policy policy);
+void follower_assign(struct partition *partition, struct log_policy policy, bool compacted);
 void follower_resign(struct partition *partition);
 
 /* It is in sync, and the leader has agreed with its log. */

@@ -213,7 +213,8 @@ static void take_role(struct partition *partition, const struct topic *topic, in
     if (role == ROLE_LEADER && !alone)
         leader_assign(partition, topic->config.compact, new_version);
     else if (role == ROLE_FOLLOWER)
-        follower_assign(partition, partition_policy(&topic->config, topic->internal));
+        follower_assign(partition, partition_policy(&topic->config, topic->internal),
+                        topic->config.compact);
     else if (assignment_bit_of(assignment, node) == 0)
         drop_replica(partition, topic, index);
 }

@@ -221,6 +221,30 @@ START_TEST(an_unsynced_copy_of_a_compacted_log_outlives_a_kill)
 }
 END_TEST
 
+START_TEST(a_replica_gets_back_what_it_compacted_away_for_records_that_are_then_lost)
+{
+    for (struct runs runs = runs_of("upkeep", "3", 2); runs_next(&runs);) {
+        struct world *world = runs.world;
+        struct cast cast = given_a_partition(
+            world, (struct topic_rules){
+                       .replicas = 2, .unclean = true, .compacted = true, .segment_bytes = 1024});
+        write_with_key(&cast, 0, false);
+        write_with_key(&cast, 1, false);
+        node_take_down(cast.b, END_CLEANLY);
+        for (int round = 0; round < 3; round++)
+            write_with_key(&cast, 0, false);
+        world_run_for(world, 3 * SECONDS);
+        world_audit_partition(world, cast.partition);
+        EXPECT(world, cast.partition->slots.items[0].missing_since_pass > 0);
+        node_take_down(cast.a, END_CLEANLY);
+        node_bring_up(cast.b);
+        await_leader(&cast, cast.b);
+        world_await_health(world);
+        world_compare_replicas(world);
+    }
+}
+END_TEST
+
 START_TEST(a_move_leaves_the_old_records_of_an_unsynced_topic_on_disk)
 {
     for (struct runs runs = runs_of("upkeep", "3", 4); runs_next(&runs);) {
@@ -503,6 +527,7 @@ TEST_SUITE(upkeep, r11_different_records_damaged_on_each_of_three_replicas_all_r
            r11_an_epochs_first_batch_that_was_lost_with_the_journal_is_repaired,
            r14_a_tombstone_stays_until_every_replica_has_passed_it,
            an_unsynced_copy_of_a_compacted_log_outlives_a_kill,
+           a_replica_gets_back_what_it_compacted_away_for_records_that_are_then_lost,
            a_move_leaves_the_old_records_of_an_unsynced_topic_on_disk,
            r14_a_replica_that_has_missed_a_tombstone_brings_back_no_deleted_key,
            r14_a_replica_that_ends_before_the_leaders_start_is_copied_afresh,
