@@ -86,7 +86,10 @@ void raft_on_append(struct raft *raft, const struct raft_append *append)
         reject(raft, append);
         return;
     }
-    int64_t agreed_index = take_entries(raft, append);
+    /* A leader that never heard of an install may probe at index 0, where agreement says nothing.
+     */
+    int64_t taken_index = take_entries(raft, append);
+    int64_t agreed_index = MAX(taken_index, state->log.base_index);
     if (agreed_index <= state->stored_index)
         raft->following.owes_report = true;
     report->rejected = false;

@@ -159,6 +159,37 @@ START_TEST(q5_a_power_cut_at_every_write_of_an_install_loses_nothing)
 }
 END_TEST
 
+/* A lone node's log begins with no image. Once it has read that again, it probes at index 0. */
+START_TEST(q5_a_node_that_dies_at_any_write_of_joining_a_lone_one_goes_on_joining)
+{
+    bool struck = true;
+    for (uint64_t operation = 1; struck; operation++) {
+        struct rig *rig = rig_new(1, operation);
+        struct rig_node *first = &rig->nodes[1];
+        struct rig_node *joiner = &rig->nodes[2];
+        rig_set(first, "peer.listen", first->name);
+        rig_start(first);
+        rig_start(joiner);
+        RIG_AWAIT(rig, rig_has_logged(first, "node 2 joins"));
+        rig_end(joiner, HOST_KILLED);
+        commit(rig, "a");
+        rig_end(first, HOST_KILLED);
+        rig_start(first);
+
+        rig_start(joiner);
+        joiner->disk->faults.crash_at = joiner->disk->counts.operations + operation;
+        RIG_AWAIT(rig, joiner->host.state != HOST_UP || rig_has_text(joiner, "a"));
+        struck = joiner->host.state != HOST_UP;
+        joiner->host.state = HOST_KILLED; /* So that an image which was just renamed stays. */
+        rig_end(joiner, HOST_KILLED);
+        rig_start(joiner);
+        commit(rig, "b");
+        RIG_AWAIT(rig, rig_has_text(joiner, "ab"));
+        rig_free(rig);
+    }
+}
+END_TEST
+
 /* Leaves the node stopped, with a snapshot and entries after it. */
 static struct rig *with_all_files(int32_t founders, uint64_t seed)
 {
@@ -361,6 +392,7 @@ TEST_SUITE(quorum_files,
            a_start_replays_no_more_than_a_thousand_commands,
            q5_a_power_cut_at_every_write_of_a_sole_voter_and_its_snapshots_loses_nothing,
            q5_a_power_cut_at_every_write_of_an_install_loses_nothing,
+           q5_a_node_that_dies_at_any_write_of_joining_a_lone_one_goes_on_joining,
            a_sole_voter_with_a_damaged_file_refuses_to_start_and_names_it,
            a_sole_voter_can_do_without_its_vote_but_not_without_entries_that_it_shows,
            a_node_with_a_damaged_or_missing_file_returns_as_a_new_member,
