@@ -71,15 +71,17 @@ void leader_restart(struct partition *partition, struct feed *feed)
     stop_feed(partition, feed);
 }
 
-/* On the lane that will carry the first batch, so as to come before it. */
+/* On both lanes, so as to come before the news and the first batch, whichever lane that takes. */
 static void send_producers(struct partition *partition, struct feed *feed)
 {
     struct buffer batches = {0};
     producers_list_before(&partition->producers, feed->next, &batches);
     struct message message = leader_message(partition, feed, MESSAGE_PRODUCERS);
     message.batches = buffer_bytes(&batches);
-    if (batches.size > 0)
-        data_lane_put(feed->live ? &feed->link->live : &feed->link->bulk, &message);
+    if (batches.size > 0) {
+        data_lane_put(&feed->link->live, &message);
+        data_lane_put(&feed->link->bulk, &message);
+    }
     buffer_free(&batches);
 }
 
