@@ -28,9 +28,13 @@ IDLE_TOPICS, IDLE_PARTITIONS = 10, 1000
 
 
 def warm_up(session: Session, cluster: Broker) -> None:
+    """Three JVMs that share the cores take minutes to compile the paths that are measured."""
     note(f"  warming up {cluster.name}")
-    with session.topic(cluster, partitions=SMALL_PARTITIONS) as topic:
-        topic.verify(topic.load("produce", ms=session.scaled(30_000), **SMALL_WRITES))
+    for durable, ms in ((False, 70_000), (True, 20_000), (False, 70_000)):
+        with session.topic(cluster, durable, SMALL_PARTITIONS) as topic:
+            topic.verify(topic.load("produce", ms=session.scaled(ms), **SMALL_WRITES))
+        with session.topic(cluster, durable) as topic:
+            topic.verify(topic.load("produce", **bulk(session.scaled(400 * MB))))
 
 
 def clusters(session: Session, warm: bool) -> list[Cluster]:
