@@ -33,6 +33,9 @@ struct follower {
     int64_t acked_end;
     int64_t acked_start;
     int64_t cut_end;
+    /* The first watermark heard since it agreed, or since the topic ceased to be synced; or -1.
+     * Others may long have had what lies below it on disk, so it is synced whatever the policy. */
+    int64_t old_end;
     int32_t paused_ms;
     enum state state;
     bool compacted;
@@ -76,7 +79,7 @@ static void ask(struct partition *partition)
     follower->state = ASKING;
     follower->attempt = ++follower->link->last_attempt;
     follower->heard = (struct news){0};
-    follower->acked_end = -1;
+    follower->acked_end = follower->old_end = -1;
     send_follow(partition);
 }
 
@@ -239,9 +242,13 @@ static leat_status append_batch(struct partition *partition, const uint8_t *batc
         batch = filler.bytes;
         header = &filler.header;
     }
-    if (!partition->follower->policy.durable)
+    struct log_policy policy = partition->follower->policy;
+    policy.durable |= header->base_offset < partition->follower->old_end;
+    if (!policy.durable)
         LEAT_TRY(fill_gap(partition, header, append_ms, err));
-    LEAT_TRY(log_append_copy(log, &partition->follower->policy, batch, header, append_ms, err));
+    LEAT_TRY(log_append_copy(log, &policy, batch, header, append_ms, err));
+    if (policy.durable)
+        shard_commit_soon(partition->follower->link->shard);
     producers_note_append(&partition->producers, header, append_ms);
     return LEAT_OK;
 }
@@ -261,8 +268,6 @@ static bool append(struct partition *partition, struct push *push)
             push->batches = rest;
     }
     follower->appending = false;
-    if (follower->policy.durable)
-        shard_commit_soon(follower->link->shard);
     if (status == LEAT_AGAIN)
         retry_later(partition);
     else if (status != LEAT_OK)
@@ -289,6 +294,8 @@ static void on_push(struct partition *partition, const struct message *message)
     struct link *link = follower->link;
     follower->heard.high_watermark =
         MAX(follower->heard.high_watermark, message->push.high_watermark);
+    if (follower->old_end < 0)
+        follower->old_end = follower->heard.high_watermark;
     struct push push = {message->push.from, message->push.append_ms, message->batches};
     if (can_append(partition, &push)) {
         if (append(partition, &push))
@@ -403,6 +410,8 @@ void follower_assign(struct partition *partition, struct log_policy policy, bool
     const struct assignment *assignment = &partition->assignment;
     if (assignment->adding & assignment_bit_of(assignment, partition->replication->node))
         policy.durable = true;
+    if (follower->policy.durable && !policy.durable)
+        follower->old_end = -1;
     follower->policy = policy;
     follower->compacted = compacted;
 }

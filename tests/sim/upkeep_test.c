@@ -245,6 +245,26 @@ START_TEST(a_replica_gets_back_what_it_compacted_away_for_records_that_are_then_
 }
 END_TEST
 
+START_TEST(a_refill_leaves_the_old_records_of_an_unsynced_topic_on_disk)
+{
+    for (struct runs runs = runs_of("upkeep", "3", 4); runs_next(&runs);) {
+        struct world *world = runs.world;
+        struct cast cast = given_a_partition(world, (struct topic_rules){.replicas = 2});
+        world_produce(world, cast.partition, RECORDS, 300);
+        world_set_unsynced(world, cast.partition->topic, true);
+        struct sim_node *in_turn[] = {cast.b, cast.a};
+        for (size_t i = 0; i < COUNT_OF(in_turn); i++) {
+            node_take_down(in_turn[i], END_BY_KILL);
+            node_wipe(in_turn[i]);
+            world_await_health(world);
+        }
+        world_end_all(world, END_BY_POWER_CUT);
+        expect_full_recovery(world);
+        EXPECT(world, replica_on(&cast, cast.b)->bounds.end >= RECORDS);
+    }
+}
+END_TEST
+
 START_TEST(a_move_leaves_the_old_records_of_an_unsynced_topic_on_disk)
 {
     for (struct runs runs = runs_of("upkeep", "3", 4); runs_next(&runs);) {
@@ -528,6 +548,7 @@ TEST_SUITE(upkeep, r11_different_records_damaged_on_each_of_three_replicas_all_r
            r14_a_tombstone_stays_until_every_replica_has_passed_it,
            an_unsynced_copy_of_a_compacted_log_outlives_a_kill,
            a_replica_gets_back_what_it_compacted_away_for_records_that_are_then_lost,
+           a_refill_leaves_the_old_records_of_an_unsynced_topic_on_disk,
            a_move_leaves_the_old_records_of_an_unsynced_topic_on_disk,
            r14_a_replica_that_has_missed_a_tombstone_brings_back_no_deleted_key,
            r14_a_replica_that_ends_before_the_leaders_start_is_copied_afresh,
