@@ -100,21 +100,31 @@ leat_status leat_create_topic(leat_client *client, const char *topic, const leat
                       topic);
 }
 
+/* By id where the broker has them. A request that was given up for lost may yet arrive, and must
+ * not delete a later topic of the same name. */
+static leat_status delete_topic(struct errand *errand, const char *name)
+{
+    const struct metadata_topic *topic = NULL;
+    LEAT_TRY(errand_describe_topic(errand, name, &topic));
+    leat_bytes plain_name = leat_str(name);
+    struct doomed_topic doomed = {.name = leat_str(uuid_is_zero(topic->id) ? name : NULL),
+                                  .id = topic->id};
+    struct delete_topics_request request = {
+        {&doomed, 1}, {&plain_name, 1}, errand_time_left_ms(errand)};
+    LEAT_TRY(errand_ask(errand, &(struct call){.route = ROUTE_CONTROLLER,
+                                               .key = API_DELETE_TOPICS,
+                                               .max_version = DELETE_TOPICS_VERSION,
+                                               .request = &request,
+                                               .error_in = error_in_delete_topics}));
+    await_change(errand, name, 0);
+    return LEAT_OK;
+}
+
 leat_status leat_delete_topic(leat_client *client, const char *topic, leat_error *err)
 {
     LEAT_TRY(topic_check_name(leat_str(topic), err));
     struct errand errand = errand_begin(client);
-    struct doomed_topic doomed = {.name = leat_str(topic)};
-    struct delete_topics_request request = {
-        {&doomed, 1}, {&doomed.name, 1}, errand_time_left_ms(&errand)};
-    leat_status status = errand_ask(&errand, &(struct call){.route = ROUTE_CONTROLLER,
-                                                            .key = API_DELETE_TOPICS,
-                                                            .max_version = DELETE_TOPICS_VERSION,
-                                                            .request = &request,
-                                                            .error_in = error_in_delete_topics});
-    if (status == LEAT_OK)
-        await_change(&errand, topic, 0);
-    return errand_end(&errand, status, err, "delete topic %s", topic);
+    return errand_end(&errand, delete_topic(&errand, topic), err, "delete topic %s", topic);
 }
 
 leat_status leat_add_partitions(leat_client *client, const char *topic, int32_t total,

@@ -102,7 +102,7 @@ static void retry_or_finish(leat_client *client, struct call *call)
         call->knows_coordinator = false;
     /* A producer waits for a topic to appear; an administrator wants to be told. */
     if (call->error.status != LEAT_OK && call->error.retriable && !call->once &&
-        code != KAFKA_UNKNOWN_TOPIC_OR_PARTITION)
+        code != KAFKA_UNKNOWN_TOPIC_OR_PARTITION && code != KAFKA_UNKNOWN_TOPIC_ID)
         client_back_off(client, &call->backoff);
     else
         finish(client, call);

@@ -308,6 +308,15 @@ START_TEST(garbled_replies_harm_nothing_and_every_record_is_still_reported)
 }
 END_TEST
 
+START_TEST(a_deletion_that_arrives_late_spares_a_new_topic_of_the_same_name)
+{
+    struct mock *mock = mock_open(1, NULL);
+    ck_assert_int_eq(leat_delete_topic(mock->client, "t", NULL), LEAT_NOT_FOUND);
+    ck_assert_int_eq(mock->topic_id, 2);
+    mock_close(mock);
+}
+END_TEST
+
 START_TEST(a_request_that_the_broker_lacks_and_a_cluster_that_is_gone_are_each_named)
 {
     struct mock *mock = mock_open(test_seed(), NULL);
@@ -337,4 +346,5 @@ TEST_SUITE(cluster, records_are_stored_once_and_in_order_whatever_leaders_and_th
            a_report_that_subscribes_cannot_keep_the_client_from_closing,
            a_log_that_a_new_leader_has_cut_and_refilled_is_noticed_by_its_epoch,
            garbled_replies_harm_nothing_and_every_record_is_still_reported,
+           a_deletion_that_arrives_late_spares_a_new_topic_of_the_same_name,
            a_request_that_the_broker_lacks_and_a_cluster_that_is_gone_are_each_named);

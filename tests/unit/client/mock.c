@@ -50,7 +50,7 @@ static bool serves(const struct mock *mock, int key)
 {
     if (key >= API_OFFSET_COMMIT && key <= API_SYNC_GROUP)
         return mock->has_groups;
-    return key <= API_METADATA || key == API_INIT_PRODUCER_ID ||
+    return key <= API_METADATA || key == API_INIT_PRODUCER_ID || key == API_DELETE_TOPICS ||
            (key == API_DESCRIBE_NODES && mock->is_leat);
 }
 
@@ -245,6 +245,20 @@ static void *list_offsets(struct peer *peer, const struct list_offsets_request *
     return response;
 }
 
+/* The topic has been deleted and made again while the request was on its way. */
+static const void *delete_late(struct peer *peer, const struct delete_topics_request *request)
+{
+    struct deleted_topic *outcome = ARENA_NEW(&peer->arena, struct deleted_topic, 1);
+    struct delete_topics_response *response =
+        ARENA_NEW(&peer->arena, struct delete_topics_response, 1);
+    response->topics = (struct deleted_topic_array){outcome, 1};
+    struct mock *mock = peer->broker->mock;
+    bool by_id = request->topics.count == 1 && request->topics.items->name.data == NULL;
+    mock->topic_id = by_id ? mock->topic_id + 1 : 0;
+    outcome->error = by_id ? KAFKA_UNKNOWN_TOPIC_ID : KAFKA_NONE;
+    return response;
+}
+
 static const void *answer(struct peer *peer, struct request_header *header, const void *request)
 {
     static const struct init_producer_id_response id = {.producer_id = 7};
@@ -262,6 +276,8 @@ static const void *answer(struct peer *peer, struct request_header *header, cons
         return fetch(peer, request);
     case API_LIST_OFFSETS:
         return list_offsets(peer, request);
+    case API_DELETE_TOPICS:
+        return delete_late(peer, request);
     case API_INIT_PRODUCER_ID:
         return &id;
     default:
