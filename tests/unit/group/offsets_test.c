@@ -222,9 +222,9 @@ START_TEST(no_jump_of_the_wall_clock_makes_an_offset_expire_early)
 {
     struct rig *rig = rig_start();
     int64_t origin_ms = rig->schedule.wall_origin_ms;
-    rig->schedule.wall_origin_ms = origin_ms - 2 * RETENTION_MS;
+    rig->schedule.wall_origin_ms = origin_ms - (int64_t)2 * RETENTION_MS;
     ck_assert_int_eq(COMMIT(.partition = 0), KAFKA_NONE);
-    rig->schedule.wall_origin_ms = origin_ms + 2 * RETENTION_MS;
+    rig->schedule.wall_origin_ms = origin_ms + (int64_t)2 * RETENTION_MS;
     rig_pass_ms(RETENTION_MS - 1);
     ck_assert_int_eq(committed("orders", 0), 0);
     rig_pass_ms(CHECK_MS);
