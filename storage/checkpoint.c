@@ -155,6 +155,7 @@ static leat_status copy_state(struct checkpoint *checkpoint, size_t item, leat_e
         return LEAT_OK;
     }
     log_state_save(log, &checkpoint->state);
+    log->cleaned_taken = log->cleaned_end;
     log->syncing_from = MIN(log->syncing_from, log->unsynced_from);
     log->unsynced_from = INT64_MAX;
     for (size_t i = 0; i < log->segments.count; i++)
@@ -265,11 +266,12 @@ static leat_status end_crossings(struct checkpoint *checkpoint, size_t item, lea
         awaited |= log->crossing != CROSSING_NONE || log->saving != CROSSING_NONE;
         if (log->crossing == CROSSING_TAKEN)
             log->crossing = CROSSING_NONE;
-        if (log->saving == CROSSING_TAKEN) {
+        bool advanced = log->saving == CROSSING_TAKEN || log->cleaned_saved != log->cleaned_taken;
+        if (log->saving == CROSSING_TAKEN)
             log->saving = CROSSING_NONE;
-            if (checkpoint->kind == CHECKPOINT_LIVE)
-                hooks->advanced(log);
-        }
+        log->cleaned_saved = log->cleaned_taken;
+        if (advanced && checkpoint->kind == CHECKPOINT_LIVE)
+            hooks->advanced(log);
         log_unlock(log);
     }
     if (awaited && checkpoint->kind == CHECKPOINT_LIVE)

@@ -74,6 +74,18 @@ struct log_bounds log_bounds(const struct log *log)
                                .saving = log->saving != CROSSING_NONE};
 }
 
+int64_t log_cleaned_end(const struct log *log)
+{
+    return log->cleaned_saved;
+}
+
+void log_mark_dirty(struct log *log, int64_t from)
+{
+    log->cleaned_end = MIN(log->cleaned_end, from);
+    log->cleaned_taken = MIN(log->cleaned_taken, from);
+    log->cleaned_saved = MIN(log->cleaned_saved, from);
+}
+
 uint64_t log_size_bytes(const struct log *log)
 {
     uint64_t size = 0;

@@ -90,6 +90,9 @@ MUST_USE leat_status log_truncate(struct log *log, int64_t end, leat_error *err)
 MUST_USE leat_status log_reset(struct log *log, int64_t offset, leat_error *err);
 /* The epoch of the last batch that it holds or held before a trim; -1 if there is none. */
 int32_t log_last_epoch(const struct log *log);
+/* Below this, compaction has durably left one record to a key. The `advanced` hook tells of a rise.
+ */
+int64_t log_cleaned_end(const struct log *log);
 /* Compaction has removed no tombstone at or beyond this offset, here or in the log that this one
  * was copied from. A copy that ends before it may hold records that those tombstones deleted. */
 int64_t log_purged_end(const struct log *log);

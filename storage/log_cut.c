@@ -124,7 +124,7 @@ void log_apply_cut(struct log *log, const struct journal_entry *entry)
     }
     log->end = MIN(log->end, end);
     log->durable_end = MIN(log->durable_end, end);
-    log->cleaned_end = wholly ? 0 : MIN(log->cleaned_end, end);
+    log_mark_dirty(log, wholly ? 0 : end);
     log->purged_end = wholly ? 0 : MIN(log->purged_end, end);
     log->generation = load_u32(entry->head.data);
     log->last_generation = MAX(log->last_generation, log->generation);

@@ -38,6 +38,8 @@ struct log {
     int64_t unsynced_from;   /* The first unjournalled offset that no checkpoint has taken, and */
     int64_t syncing_from;    /* the first that the one under way has; or INT64_MAX. */
     int64_t cleaned_end;     /* Below this, compaction has left one record to a key. */
+    int64_t cleaned_taken;   /* The same, as the last checkpoint to start has it, */
+    int64_t cleaned_saved;   /* and the last to finish. */
     int64_t next_horizon_ms; /* When the first kept tombstone may go; or INT64_MAX. */
     int64_t held_tombstone;  /* The first that is kept only for another replica; or INT64_MAX. */
     int64_t purged_end;
@@ -81,6 +83,8 @@ void log_replace_segments_take(struct log *log, size_t first, size_t count,
 /* Accounts for a batch that has been written at the end of the last segment. */
 void log_note_batch(struct log *log, const uint8_t *batch, const struct batch_header *header,
                     int64_t append_ms, uint32_t interval_bytes);
+/* Compaction has to go over the log again from here. */
+void log_mark_dirty(struct log *log, int64_t from);
 /* Makes a new start visible, and drops what lies wholly before it. */
 void log_set_durable_start(struct log *log, int64_t start);
 /* Lets go of the segments, whose files go with the topic's folder. */

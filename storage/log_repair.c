@@ -187,7 +187,7 @@ static void install(struct mending *mending)
     for (size_t i = 0; i < mending->epochs.count; i++)
         learn_epoch(log, mending->epochs.items[i]);
     /* The given batches may have records that compaction had removed here. */
-    log->cleaned_end = MIN(log->cleaned_end, mending->repair->from);
+    log_mark_dirty(log, mending->repair->from);
     log->revision++;
 }
 

@@ -122,7 +122,7 @@ leat_status log_state_restore(struct log *log, leat_bytes state, leat_bytes *las
     struct reader in = reader_of(state);
     log->start = reader_i64(&in, "start");
     log->end = reader_i64(&in, "end");
-    log->cleaned_end = reader_i64(&in, "cleaned end");
+    log->cleaned_end = log->cleaned_taken = log->cleaned_saved = reader_i64(&in, "cleaned end");
     log->next_horizon_ms = reader_i64(&in, "next horizon");
     log->held_tombstone = reader_i64(&in, "held tombstone");
     log->purged_end = reader_i64(&in, "purged end");

@@ -30,8 +30,7 @@ struct follower {
     struct log_policy policy;
     struct backlog backlog;
     struct news heard;
-    int64_t acked_end;
-    int64_t acked_start;
+    struct ack acked;
     int64_t cut_end;
     /* The first watermark heard since it agreed, or since the topic ceased to be synced; or -1.
      * Others may long have had what lies below it on disk, so it is synced whatever the policy. */
@@ -79,7 +78,7 @@ static void ask(struct partition *partition)
     follower->state = ASKING;
     follower->attempt = ++follower->link->last_attempt;
     follower->heard = (struct news){0};
-    follower->acked_end = follower->old_end = -1;
+    follower->acked.end = follower->old_end = -1;
     send_follow(partition);
 }
 
@@ -200,11 +199,10 @@ void follower_synced(struct partition *partition)
         log_trim(log, follower->heard.start);
         store_commit(broker->store);
     }
-    if (bounds.durable_end != follower->acked_end || bounds.start != follower->acked_start) {
-        follower->acked_end = bounds.durable_end;
-        follower->acked_start = bounds.start;
-        send(partition,
-             &(struct message){.kind = MESSAGE_ACK, .ack = {bounds.durable_end, bounds.start}});
+    struct ack ack = ack_of(log);
+    if (memcmp(&ack, &follower->acked, sizeof ack) != 0) {
+        follower->acked = ack;
+        send(partition, &(struct message){.kind = MESSAGE_ACK, .ack = ack});
     }
     partition_commit(partition, MIN(follower->heard.high_watermark, bounds.durable_end));
 }

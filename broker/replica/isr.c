@@ -134,6 +134,7 @@ struct isr_effects isr_step(struct isr *isr, const struct isr_event *event)
     case ISR_SYNCED:
         isr->replicas[event->replica].end = event->end;
         isr->replicas[event->replica].start = event->start;
+        isr->replicas[event->replica].cleaned_end = event->cleaned_end;
         break;
     case ISR_CONTACT:
         isr->replicas[event->replica].contact = (uint8_t)event->contact;
@@ -166,6 +167,6 @@ int64_t isr_passed_by_all(const struct isr *isr)
 {
     int64_t passed = isr->high_watermark;
     for (size_t i = 0; i < isr->count; i++)
-        passed = MIN(passed, isr->replicas[i].end);
+        passed = MIN(passed, MIN(isr->replicas[i].end, isr->replicas[i].cleaned_end));
     return passed;
 }

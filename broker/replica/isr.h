@@ -20,8 +20,9 @@ enum contact {
 
 /* Zero is a replica of which nothing is known. */
 struct isr_replica {
-    int64_t end; /* Both as synced. */
+    int64_t end; /* These three as synced. */
     int64_t start;
+    int64_t cleaned_end;
     int64_t goal_end; /* Where the leader was `behind_ms` ago. */
     int64_t goal_start;
     int32_t behind_ms;
@@ -63,6 +64,7 @@ struct isr_event {
     size_t replica;
     int64_t end;
     int64_t start;
+    int64_t cleaned_end;
     enum contact contact;
     int32_t elapsed_ms;
 };
@@ -76,5 +78,6 @@ struct isr_effects {
 
 struct isr_effects isr_step(struct isr *isr, const struct isr_event *event);
 replica_set isr_wanted(const struct isr *isr);
-/* What is committed and on every replica, in sync or not. */
+/* What is committed, and has been compacted on every replica, in sync or not. None of them then
+ * holds a record that a tombstone below it deleted, so a repair can mix any two. */
 int64_t isr_passed_by_all(const struct isr *isr);

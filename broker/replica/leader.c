@@ -101,10 +101,13 @@ static void step(struct partition *partition, const struct isr_event *event)
         partition_commit(partition, isr->high_watermark);
 }
 
-static void note_synced(struct partition *partition, size_t place, int64_t end, int64_t start)
+static void note_synced(struct partition *partition, size_t place, struct ack ack)
 {
-    step(partition,
-         &(struct isr_event){.kind = ISR_SYNCED, .replica = place, .end = end, .start = start});
+    step(partition, &(struct isr_event){.kind = ISR_SYNCED,
+                                        .replica = place,
+                                        .end = ack.end,
+                                        .start = ack.start,
+                                        .cleaned_end = ack.cleaned_end});
 }
 
 bool leader_is_undisputed(const struct leader *leader)
@@ -117,8 +120,7 @@ bool leader_is_undisputed(const struct leader *leader)
 
 void leader_synced(struct partition *partition)
 {
-    struct log_bounds bounds = log_bounds(partition_log(partition));
-    note_synced(partition, partition->leader->isr.leader, bounds.durable_end, bounds.start);
+    note_synced(partition, partition->leader->isr.leader, ack_of(partition_log(partition)));
 }
 
 static enum contact contact_of(const struct feed *feed, const struct isr_replica *replica)
@@ -140,10 +142,9 @@ static void review(struct partition *partition, const struct feed *feed)
              &(struct isr_event){.kind = ISR_CONTACT, .replica = place, .contact = contact});
 }
 
-void leader_note_ack(struct partition *partition, const struct feed *feed, int64_t end,
-                     int64_t start)
+void leader_note_ack(struct partition *partition, const struct feed *feed, struct ack ack)
 {
-    note_synced(partition, place_of(partition->leader, feed), end, start);
+    note_synced(partition, place_of(partition->leader, feed), ack);
     review(partition, feed);
 }
 
@@ -206,9 +207,11 @@ static replica_set seat_replicas(struct partition *partition)
     replica_set added = 0;
     for (size_t i = 0; i < assignment->replica_count; i++) {
         if (assignment->replicas[i] == assignment->leader) {
-            struct log_bounds bounds = log_bounds(partition_log(partition));
-            replicas[i] = (struct isr_replica){
-                .end = bounds.durable_end, .start = bounds.start, .in_sync = true};
+            struct ack own = ack_of(partition_log(partition));
+            replicas[i] = (struct isr_replica){.end = own.end,
+                                               .start = own.start,
+                                               .cleaned_end = own.cleaned_end,
+                                               .in_sync = true};
             leader->isr.leader = i;
             continue;
         }

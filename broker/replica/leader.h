@@ -60,8 +60,7 @@ void leader_tell_news(struct partition *partition, struct link *link);
 /* For the feeds and for catch-up. */
 struct message leader_message(const struct partition *partition, const struct feed *feed,
                               enum message_kind kind);
-void leader_note_ack(struct partition *partition, const struct feed *feed, int64_t end,
-                     int64_t start);
+void leader_note_ack(struct partition *partition, const struct feed *feed, struct ack ack);
 void leader_send_news(struct partition *partition, struct feed *feed);
 /* Has the follower empty its log. */
 void leader_restart(struct partition *partition, struct feed *feed);

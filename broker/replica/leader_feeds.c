@@ -121,7 +121,7 @@ static void on_follow(struct partition *partition, struct feed *feed, const stru
     feed->left = false;
     stop_feed(partition, feed);
     /* What it acknowledged before, it may since have lost. */
-    leader_note_ack(partition, feed, 0, 0);
+    leader_note_ack(partition, feed, (struct ack){0});
 
     struct log_outline log = outline_of(partition_log(partition));
     struct claim claim = {follow->follow.end, follow->follow.purged_end,
@@ -158,7 +158,7 @@ bool leader_receive(struct partition *partition, struct link *link, const struct
         stop_feed(partition, feed);
     } else if (message->kind == MESSAGE_ACK && current && feed->agreed &&
                message->ack.end <= log_bounds(partition_log(partition)).end) {
-        leader_note_ack(partition, feed, message->ack.end, message->ack.start);
+        leader_note_ack(partition, feed, message->ack);
     } else {
         return false;
     }

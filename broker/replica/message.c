@@ -15,10 +15,16 @@ static const struct layout {
     [MESSAGE_INVITE] = {0, -1, false},     [MESSAGE_FOLLOW] = {3, 2, false},
     [MESSAGE_CUT] = {2, 1, false},         [MESSAGE_RESTART] = {2, -1, false},
     [MESSAGE_NEWS] = {3, -1, false},       [MESSAGE_PUSH] = {3, -1, true},
-    [MESSAGE_ACK] = {2, -1, false},        [MESSAGE_LEAVE] = {0, -1, false},
+    [MESSAGE_ACK] = {3, -1, false},        [MESSAGE_LEAVE] = {0, -1, false},
     [MESSAGE_ASK_REPAIR] = {3, -1, false}, [MESSAGE_REPAIR] = {3, -1, true},
     [MESSAGE_PRODUCERS] = {0, -1, true},
 };
+
+struct ack ack_of(const struct log *log)
+{
+    struct log_bounds bounds = log_bounds(log);
+    return (struct ack){bounds.durable_end, bounds.start, log_cleaned_end(log)};
+}
 
 void message_write_head(const struct message *message, struct buffer *out)
 {

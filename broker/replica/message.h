@@ -34,6 +34,12 @@ struct news {
     int64_t passed_by_all; /* 0 unless the topic is compacted. */
 };
 
+struct ack {
+    int64_t end;
+    int64_t start;
+    int64_t cleaned_end;
+};
+
 struct message {
     enum message_kind kind;
     struct log_id id;
@@ -54,9 +60,7 @@ struct message {
         struct {
             int64_t from, high_watermark, append_ms;
         } push;
-        struct {
-            int64_t end, start;
-        } ack;
+        struct ack ack;
         struct {
             int64_t from, to, start;
         } ask_repair;
@@ -66,6 +70,9 @@ struct message {
     };
     leat_bytes batches;
 };
+
+/* What a replica with this log would acknowledge. The caller holds its lock. */
+struct ack ack_of(const struct log *log);
 
 void message_write(const struct message *message, struct buffer *out);
 /* All but the bytes of its batches. */

@@ -195,6 +195,25 @@ START_TEST(r14_a_tombstone_stays_until_every_replica_has_passed_it)
 }
 END_TEST
 
+/* Otherwise damage to its own copy of the tombstone would bring the deleted value back. */
+START_TEST(r14_a_tombstone_stays_until_every_replica_has_compacted_past_it)
+{
+    for (struct runs runs = runs_of("upkeep", "3", 2); runs_next(&runs);) {
+        struct world *world = runs.world;
+        struct cast cast = given_a_partition(
+            world, (struct topic_rules){.compacted = true, .segment_bytes = 1024});
+        write_with_key(&cast, 0, false);
+        write_with_key(&cast, 0, true);
+        node_take_down(cast.b, END_BY_KILL);
+        for (int round = 0; round < 6; round++)
+            EXPECT(world, !tombstone_goes(&cast));
+        world_await_health(world);
+        WORLD_POLL(world, tombstone_goes(&cast));
+        expect_full_recovery(world);
+    }
+}
+END_TEST
+
 START_TEST(an_unsynced_copy_of_a_compacted_log_outlives_a_kill)
 {
     for (struct runs runs = runs_of("upkeep", "3", 2); runs_next(&runs);) {
@@ -546,6 +565,7 @@ TEST_SUITE(upkeep, r11_different_records_damaged_on_each_of_three_replicas_all_r
            r11_blocks_that_cannot_be_read_are_repaired,
            r11_an_epochs_first_batch_that_was_lost_with_the_journal_is_repaired,
            r14_a_tombstone_stays_until_every_replica_has_passed_it,
+           r14_a_tombstone_stays_until_every_replica_has_compacted_past_it,
            an_unsynced_copy_of_a_compacted_log_outlives_a_kill,
            a_replica_gets_back_what_it_compacted_away_for_records_that_are_then_lost,
            a_refill_leaves_the_old_records_of_an_unsynced_topic_on_disk,

@@ -93,7 +93,11 @@ START_TEST(a_laggard_holds_back_the_watermark_until_the_controller_removes_it)
     ck_assert_int_eq(rig.isr.high_watermark, 4);
     controller_commits(&rig, 3);
     ck_assert_int_eq(rig.isr.high_watermark, 10);
+    for (size_t i = 0; i < 3; i++)
+        rig.isr.replicas[i].cleaned_end = 8;
     ck_assert_int_eq(isr_passed_by_all(&rig.isr), 4);
+    rig.isr.replicas[1].cleaned_end = 2;
+    ck_assert_int_eq(isr_passed_by_all(&rig.isr), 2);
 }
 END_TEST
 
