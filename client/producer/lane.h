@@ -7,7 +7,9 @@
  *   Q3  A parcel that may be in the log keeps its sequence number, so that a retry is recognised.
  *       Numbers are given anew, under a higher epoch, only once the head is known not to be there.
  *   Q4  An error counts only for the head. Behind it, the error may be the head's doing.
- *   Q5  Once an attempt may have stored a parcel, no later refusal takes that back. */
+ *   Q5  Once an attempt may have stored a parcel, no later refusal takes that back.
+ *   Q6  Q2's proof holds for one topic id. So requests name that where the broker allows, or a
+ *       parcel could be first into a new topic of the same name, ahead of one that is refused. */
 #pragma once
 
 #include "client/producer/parcel.h"

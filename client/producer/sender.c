@@ -8,7 +8,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#define PRODUCE_VERSION 12 /* The last that names topics. */
+#define PRODUCE_BY_NAME_VERSION 12
+#define PRODUCE_BY_ID_VERSION 13
 /* After this much silence the broker may have forgotten us, for all we know. */
 #define PROOF_LASTS_MS 10000
 
@@ -68,14 +69,16 @@ static void absorb_partition(struct producer *producer, struct outlet *outlet, u
     if (parcel == NULL)
         return;
     leat_error error;
-    if (said->error != KAFKA_NONE) {
+    int code =
+        said->error == KAFKA_UNKNOWN_TOPIC_ID ? KAFKA_UNKNOWN_TOPIC_OR_PARTITION : said->error;
+    if (code != KAFKA_NONE) {
         bool blames_a_record = said->record_errors.count > 0;
-        error_from_broker(&error, said->error,
+        error_from_broker(&error, code,
                           blames_a_record ? said->record_errors.items[0].message : said->message);
-        metadata_note_refusal(&producer->client->metadata, outlet->topic, said->index, said->error,
+        metadata_note_refusal(&producer->client->metadata, outlet->topic, said->index, code,
                               said->leader);
     }
-    settle(producer, parcel, said->error, &error);
+    settle(producer, parcel, code, &error);
     if (parcel->state == PARCEL_SETTLED) {
         bool is_sane = said->error == KAFKA_NONE && said->base_offset < INT64_MAX - INT32_MAX;
         parcel->header.base_offset = is_sane ? said->base_offset : LEAT_NO_OFFSET;
@@ -90,7 +93,10 @@ static void absorb(struct producer *producer, const struct produce_response *res
     }
     for (size_t i = 0; i < response->topics.count; i++) {
         const struct produce_response_topic *topic = &response->topics.items[i];
-        struct outlet *outlet = table_get(&producer->outlets, topic->name);
+        const struct topic *known =
+            metadata_find_topic(&producer->client->metadata, topic->name, topic->id);
+        struct outlet *outlet =
+            known == NULL ? NULL : table_get(&producer->outlets, leat_str(known->name));
         for (size_t j = 0; outlet != NULL && j < topic->partitions.count; j++)
             absorb_partition(producer, outlet, tag, &topic->partitions.items[j]);
     }
@@ -261,26 +267,31 @@ static void ship(struct producer *producer, struct link *link, uint64_t tag)
                                    .timeout_ms = (int32_t)options->request_timeout_ms,
                                    .topics.items = mem_zalloc(count, sizeof *body.topics.items)};
     int64_t oldest_ms = INT64_MAX;
+    /* Q6. Without answers it would not learn soon that an id is out of date. */
+    bool by_id = options->acks != LEAT_ACKS_NONE;
     for (size_t i = 0; i < count; i++) {
         const struct lane *lane = parcels[i]->lane;
         if (i == 0 || lane->outlet != parcels[i - 1]->lane->outlet)
-            body.topics.items[body.topics.count++] = (struct produce_request_topic){
-                .name = leat_str(lane->outlet->topic->name), .partitions.items = &partitions[i]};
+            body.topics.items[body.topics.count++] =
+                (struct produce_request_topic){.name = leat_str(lane->outlet->topic->name),
+                                               .id = lane->outlet->topic->id,
+                                               .partitions.items = &partitions[i]};
+        by_id &= !uuid_is_zero(lane->outlet->topic->id);
         body.topics.items[body.topics.count - 1].partitions.count++;
         partitions[i].index = lane->partition;
         partitions[i].records = buffer_bytes(&parcels[i]->bytes);
         oldest_ms = MIN(oldest_ms, parcels[i]->opened_ms);
     }
     int64_t left_ms = oldest_ms + options->delivery_timeout_ms - producer->client->now_ms;
-    link_send(link,
-              &(struct request){.key = API_PRODUCE,
-                                .max_version = PRODUCE_VERSION,
-                                .body = &body,
-                                .timeout_ms = MAX(1, MIN(left_ms, options->request_timeout_ms)),
-                                .unanswered = options->acks == LEAT_ACKS_NONE,
-                                .done = on_reply,
-                                .context = producer,
-                                .tag = tag});
+    link_send(link, &(struct request){
+                        .key = API_PRODUCE,
+                        .max_version = by_id ? PRODUCE_BY_ID_VERSION : PRODUCE_BY_NAME_VERSION,
+                        .body = &body,
+                        .timeout_ms = MAX(1, MIN(left_ms, options->request_timeout_ms)),
+                        .unanswered = options->acks == LEAT_ACKS_NONE,
+                        .done = on_reply,
+                        .context = producer,
+                        .tag = tag});
     free(body.topics.items);
     free(partitions);
 }

@@ -308,6 +308,22 @@ START_TEST(garbled_replies_harm_nothing_and_every_record_is_still_reported)
 }
 END_TEST
 
+START_TEST(a_batch_for_a_deleted_topic_goes_to_its_namesake_only_once_that_is_known)
+{
+    struct mock *mock = mock_open(1, NULL);
+    leat_error err;
+    for (uint8_t id = 1; id <= 2; id++) {
+        mock->topic_id = id;
+        leat_record record = {.flags = LEAT_SEND_TO_PARTITION};
+        ck_assert_ok(leat_send(mock->client, "t", &record, &err), &err);
+        ck_assert_ok(leat_flush(mock->client, PATIENCE_MS, &err), &err);
+        ck_assert((mock->client->stats.batches_retried > 0) == (id == 2));
+        ck_assert_int_eq(mock->logs[0].end, id);
+    }
+    mock_close(mock);
+}
+END_TEST
+
 START_TEST(a_deletion_that_arrives_late_spares_a_new_topic_of_the_same_name)
 {
     struct mock *mock = mock_open(1, NULL);
@@ -346,5 +362,6 @@ TEST_SUITE(cluster, records_are_stored_once_and_in_order_whatever_leaders_and_th
            a_report_that_subscribes_cannot_keep_the_client_from_closing,
            a_log_that_a_new_leader_has_cut_and_refilled_is_noticed_by_its_epoch,
            garbled_replies_harm_nothing_and_every_record_is_still_reported,
+           a_batch_for_a_deleted_topic_goes_to_its_namesake_only_once_that_is_known,
            a_deletion_that_arrives_late_spares_a_new_topic_of_the_same_name,
            a_request_that_the_broker_lacks_and_a_cluster_that_is_gone_are_each_named);

@@ -144,6 +144,7 @@ static int16_t store(struct mock *mock, struct mock_log *log, leat_bytes batch, 
 static void *produce(struct peer *peer, const struct produce_request *request)
 {
     struct mock *mock = peer->broker->mock;
+    struct uuid id = request->topics.items->id;
     struct produce_request_partition_array asked = request->topics.items->partitions;
     struct produce_response_partition *said =
         ARENA_NEW(&peer->arena, struct produce_response_partition, asked.count);
@@ -155,6 +156,8 @@ static void *produce(struct peer *peer, const struct produce_request *request)
         if (said[i].error == KAFKA_NOT_LEADER_OR_FOLLOWER && mock->is_leat)
             said[i].leader = (struct leader_hint){mock->logs[said[i].index].leader,
                                                   mock->logs[said[i].index].epoch};
+        if (!uuid_is_zero(id) && id.bytes[0] != mock->topic_id)
+            said[i].error = KAFKA_UNKNOWN_TOPIC_ID;
         if (said[i].error == KAFKA_NONE && mock->produce_error != KAFKA_REQUEST_TIMED_OUT)
             said[i].error = mock->produce_error;
         if (said[i].error == KAFKA_NONE && happens(mock, mock->refuse_odds))
@@ -168,8 +171,8 @@ static void *produce(struct peer *peer, const struct produce_request *request)
     }
     struct produce_response *response = ARENA_NEW(&peer->arena, struct produce_response, 1);
     response->topics.items = ARENA_NEW(&peer->arena, struct produce_response_topic, 1);
-    response->topics.items[response->topics.count++] =
-        (struct produce_response_topic){.name = leat_str("t"), .partitions = {said, asked.count}};
+    response->topics.items[response->topics.count++] = (struct produce_response_topic){
+        .name = leat_str("t"), .id = id, .partitions = {said, asked.count}};
     return response;
 }
 
