@@ -40,7 +40,8 @@ def java(
         raise FileNotFoundError(f"{KAFKA_LIB} is missing: run tools/peers kafka")
     class_path = f"{KAFKA_LIB}/*" + (f":{classes}" if classes else "")
     quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
-    return ["java", quiet, *jvm, "-cp", class_path, main_class, *arguments]
+    # That file is named by process id, so JVMs in two namespaces collide, and warn on stdout.
+    return ["java", quiet, "-XX:-UsePerfData", *jvm, "-cp", class_path, main_class, *arguments]
 
 
 def free_ports(count: int) -> list[int]:
