@@ -198,6 +198,7 @@ static void check_pause(void (*strike)(struct sim_node *leader), int64_t limit_u
 {
     for (struct runs runs = runs_of("failover", "35", 6); runs_next(&runs);) {
         struct world *world = runs.world;
+        world->schedule.punctual = true;
         struct topic_rules rules = {0};
         struct cast cast = runs.turn % 2 == 0
                                ? given_a_partition(world, rules)

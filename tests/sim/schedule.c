@@ -125,7 +125,7 @@ void schedule_run_for(struct schedule *schedule, int64_t duration_us)
 int64_t schedule_draw_delay(struct schedule *schedule, int64_t usual_us)
 {
     uint64_t luck = rng_below(&schedule->rng, 200);
-    uint64_t factor = luck == 0 ? 100 : luck < 10 ? 10 : 1;
+    uint64_t factor = schedule->punctual || luck >= 10 ? 1 : luck == 0 ? 100 : 10;
     return (int64_t)rng_below(&schedule->rng, (uint64_t)usual_us * factor + 1);
 }
 

@@ -19,6 +19,7 @@ struct schedule {
     struct rng rng;
     int64_t now_us;
     int64_t wall_origin_ms; /* Change it to make the wall clock jump. */
+    bool punctual;          /* No delay is over its usual length. For tests that bound a time. */
     uint64_t steps;
     uint32_t trace; /* A checksum of all that has happened. */
     uint64_t next_order;

@@ -311,6 +311,7 @@ START_TEST(r14_a_replica_that_has_missed_a_tombstone_brings_back_no_deleted_key)
         write_with_key(&cast, 0, false);
         node_take_down(cast.b, END_CLEANLY);
         EXPECT(world, world_move(world, cast.partition, replicas, 2) == KAFKA_NONE);
+        world_run_for(world, SECONDS); /* The move takes a new epoch, which would fail a write. */
         write_with_key(&cast, 0, true);
         WORLD_POLL(world, tombstone_goes(&cast));
         EXPECT(world, world_move(world, cast.partition, replicas, 3) == KAFKA_NONE);

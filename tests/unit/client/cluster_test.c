@@ -96,6 +96,7 @@ static void run_under_faults(uint64_t seed, leat_options *options, uint64_t reje
     mock->is_leat = seed % 4 == 1;
     mock->fetch_bytes = 500;
     send_all(mock, fates, 150);
+    schedule_run_for(&mock->schedule, 2000000); /* A batch that was given up may yet arrive. */
     read_all(mock, fates, !options->no_idempotence);
     for (const struct fate *fate = fates; fate < fates + RECORDS; fate++) {
         int most = options->no_idempotence ? RECORDS : fate->acknowledged || fate->maybe_stored;

@@ -57,7 +57,7 @@ static struct mock *begin(struct story *story, const char *brokers, int64_t deli
     story->mock = mock_open_at(brokers, test_seed(),
                                LEAT_OPTIONS(.on_delivery = note_report, .context = story,
                                             .delivery_timeout_ms = delivery_timeout_ms));
-    story->mock->is_leat = true;
+    story->mock->is_leat = story->mock->schedule.punctual = true;
     return story->mock;
 }
 

@@ -113,6 +113,8 @@ START_TEST(a_leader_that_hears_no_majority_steps_down_and_frees_its_followers)
     cluster->nodes[1].cut_to[0] = cluster->nodes[2].cut_to[0] = true;
     cluster_run(cluster, 1300);
     ck_assert_int_ne(cluster->nodes[0].state->role, RAFT_LEADER);
+    /* They yield to its canvass for a heartbeat. Their own timeouts would take until 2000 ms. */
+    cluster_run(cluster, 100);
     ck_assert_ptr_nonnull(cluster_leader(cluster));
     cluster_free(cluster);
 }

@@ -70,7 +70,8 @@ START_TEST(a_lone_node_decides_at_once_and_its_first_command_shares_the_first_sy
         uint64_t syncs = node->disk->counts.syncs;
         sim_loop_run_tasks(node->loop);
         ck_assert(rig_leader(rig) == node && node->disk->counts.syncs == syncs);
-        rig_run_for(rig, 1 * MS);
+        if (run == 0)
+            rig_run_for(rig, 1 * MS);
         commit(rig, "a");
         /* After a restart the log is woken first. */
         ck_assert_uint_le(store_statistics(node->broker->store).journal_syncs, 1U + (unsigned)run);

@@ -251,6 +251,7 @@ START_TEST(q6_a_log_that_was_begun_afresh_under_the_same_cluster_id_replaces_no_
     }
     commit(rig, "old");
     RIG_AWAIT(rig, rig_agrees(rig, 3));
+    rig_run_for(rig, 500 * MS); /* For each to store that. */
     for (int32_t id = 1; id <= 3; id++)
         rig_end(&rig->nodes[id], HOST_KILLED);
     rig_wipe(first);
