@@ -116,6 +116,15 @@ static bool may_have_been_unclean(const struct assignment *now, const struct ass
     return now->version != before->version + 1 || !(assignment_bit_of(before, now->leader) & fit);
 }
 
+/* A move that ended unseen can have left only replicas that have since lost their records. */
+static bool has_moved_unseen(const struct assignment *now, const struct assignment *before)
+{
+    bool moved = false;
+    for (size_t i = 0; i < before->replica_count; i++)
+        moved |= assignment_bit_of(now, before->replicas[i]) == 0;
+    return moved && now->version > before->version + 1;
+}
+
 void promise_note_epoch(struct world *world, struct partition_facts *partition,
                         const struct assignment *before)
 {
@@ -124,6 +133,8 @@ void promise_note_epoch(struct world *world, struct partition_facts *partition,
     if (partition->history != NULL && partition->history->topic->rules.unclean &&
         may_have_been_unclean(&partition->assignment, before))
         suspend(world, partition, FORGET_ALL_WHILE_CONTESTED, before->leader_epoch);
+    if (has_moved_unseen(&partition->assignment, before))
+        promise_review(world, partition);
 }
 
 void promise_start_over(struct sim_node *survivor)
