@@ -21,7 +21,7 @@ def run_in_namespaces(*words: object) -> int:
         "PYTHONPATH": str(HERE.parent / "support"),
         "PATH": os.environ["PATH"] + ":/usr/sbin:/sbin",
     }
-    command = [*unshare, sys.executable, *map(str, words)]
+    command = ["setpriv", "--pdeathsig", "KILL", *unshare, sys.executable, *map(str, words)]
     return subprocess.run(command, env=os.environ | search, check=False).returncode
 
 
