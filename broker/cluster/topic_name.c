@@ -21,7 +21,7 @@ const char *topic_name_fault(leat_bytes name)
 
 bool topic_name_is_internal(leat_bytes name)
 {
-    return bytes_is(name, OFFSETS_TOPIC) || bytes_is(name, "__transaction_state") ||
+    return bytes_is(name, OFFSETS_TOPIC) || bytes_is(name, TRANSACTIONS_TOPIC) ||
            bytes_is(name, "__share_group_state");
 }
 

@@ -4,6 +4,7 @@
 #include "common/base/bytes.h"
 
 #define OFFSETS_TOPIC "__consumer_offsets"
+#define TRANSACTIONS_TOPIC "__transaction_state"
 
 enum {
     TOPIC_NAME_MAX = 249

@@ -96,6 +96,8 @@ static struct wire_array read_array(struct decoder *decoder, const struct wire_f
             decode_struct(decoder, field->schema, (uint8_t *)items + i * item_size);
         else if (field->type == WIRE_STRINGS)
             ((leat_bytes *)items)[i] = read_bytes(decoder, field, true, false);
+        else if (field->type == WIRE_INT64S)
+            ((int64_t *)items)[i] = reader_i64(&decoder->in, field->name);
         else
             ((int32_t *)items)[i] = reader_i32(&decoder->in, field->name);
     }
@@ -135,6 +137,7 @@ static ALWAYS_INLINE void decode_field(struct decoder *decoder, const struct wir
                                           field_is_nullable(field, decoder->format));
         break;
     case WIRE_INT32S:
+    case WIRE_INT64S:
     case WIRE_STRINGS:
     case WIRE_ARRAY: {
         struct wire_array array = read_array(decoder, field);

@@ -64,6 +64,8 @@ static void write_array(struct encoder *encoder, const struct wire_field *field,
             encode_struct(encoder, field->schema, (uint8_t *)array.items + i * field->schema->size);
         else if (field->type == WIRE_STRINGS)
             write_bytes(encoder, ((leat_bytes *)array.items)[i], WIRE_STRING, false);
+        else if (field->type == WIRE_INT64S)
+            buffer_i64(encoder->out, ((int64_t *)array.items)[i]);
         else
             buffer_i32(encoder->out, ((int32_t *)array.items)[i]);
     }
@@ -96,6 +98,7 @@ static ALWAYS_INLINE void encode_field(struct encoder *encoder, const struct wir
                     field_is_nullable(field, encoder->format));
         break;
     case WIRE_INT32S:
+    case WIRE_INT64S:
     case WIRE_STRINGS:
     case WIRE_ARRAY:
         write_array(encoder, field, field_array(place));
@@ -131,6 +134,7 @@ static bool is_default(const struct wire_field *field, struct wire_format format
         return bytes->data == NULL || (bytes->size == 0 && !nullable);
     }
     case WIRE_INT32S:
+    case WIRE_INT64S:
     case WIRE_STRINGS:
     case WIRE_ARRAY:
         return field_array(place).items == NULL || (field_array(place).count == 0 && !nullable);

@@ -33,6 +33,8 @@ static inline size_t field_item_size(const struct wire_field *field)
 {
     if (field->type == WIRE_ARRAY)
         return field->schema->size;
+    if (field->type == WIRE_INT64S)
+        return sizeof(int64_t);
     return field->type == WIRE_STRINGS ? sizeof(leat_bytes) : sizeof(int32_t);
 }
 

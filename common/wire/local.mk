@@ -11,6 +11,8 @@ libcommon_la_SOURCES += \
 	common/wire/kafka_error.c \
 	common/wire/kafka_error.h \
 	common/wire/kafka_errors.def \
+	common/wire/marker.c \
+	common/wire/marker.h \
 	common/wire/messages.h \
 	common/wire/messages/all.def \
 	common/wire/messages/apis.def \
@@ -22,6 +24,7 @@ libcommon_la_SOURCES += \
 	common/wire/messages/offsets.def \
 	common/wire/messages/records.def \
 	common/wire/messages/topics.def \
+	common/wire/messages/transactions.def \
 	common/wire/record.c \
 	common/wire/record.h \
 	common/wire/schema.h \

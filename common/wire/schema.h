@@ -6,9 +6,9 @@
  *         (TYPE, field, OPTION...))
  *
  * declares `struct name` and `name_schema`. TYPE is BOOL, INT8, INT16, INT32, INT64, UUID, STRING,
- * BYTES, RECORDS (the last three are leat_bytes), INT32S, STRINGS, ARRAY(struct) or ONE(struct).
- * An array has `items` and `count`, and is null when `items` is NULL. A null in a field that cannot
- * hold one in the version at hand is sent as empty. The options are:
+ * BYTES, RECORDS (the last three are leat_bytes), INT32S, INT64S, STRINGS, ARRAY(struct) or
+ * ONE(struct). An array has `items` and `count`, and is null when `items` is NULL. A null in a
+ * field that cannot hold one in the version at hand is sent as empty. The options are:
  *
  *     SINCE(v)  UNTIL(v)   the first and last versions that have the field
  *     NULLABLE(v)          the first version in which it may be null
@@ -31,6 +31,7 @@ enum wire_type {
     WIRE_BYTES,
     WIRE_RECORDS,
     WIRE_INT32S,
+    WIRE_INT64S,
     WIRE_STRINGS,
     WIRE_ARRAY,
     WIRE_ONE,
@@ -61,6 +62,11 @@ struct wire_int32s {
     size_t count;
 };
 
+struct wire_int64s {
+    int64_t *items;
+    size_t count;
+};
+
 struct wire_strings {
     leat_bytes *items;
     size_t count;
@@ -78,6 +84,7 @@ struct wire_strings {
 #define WIRE_C_BYTES leat_bytes
 #define WIRE_C_RECORDS leat_bytes
 #define WIRE_C_INT32S struct wire_int32s
+#define WIRE_C_INT64S struct wire_int64s
 #define WIRE_C_STRINGS struct wire_strings
 #define WIRE_C_ARRAY(of) struct of##_array
 #define WIRE_C_ONE(of) struct of
@@ -92,6 +99,7 @@ struct wire_strings {
 #define WIRE_T_BYTES .type = WIRE_BYTES
 #define WIRE_T_RECORDS .type = WIRE_RECORDS
 #define WIRE_T_INT32S .type = WIRE_INT32S
+#define WIRE_T_INT64S .type = WIRE_INT64S
 #define WIRE_T_STRINGS .type = WIRE_STRINGS
 #define WIRE_T_ARRAY(of) .type = WIRE_ARRAY, .schema = &of##_schema
 #define WIRE_T_ONE(of) .type = WIRE_ONE, .schema = &of##_schema

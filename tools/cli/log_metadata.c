@@ -63,6 +63,9 @@ static void put_value(struct buffer *out, enum wire_type type, const struct wire
     case WIRE_INT32S:
         put_array(out, WIRE_INT32, field, place);
         break;
+    case WIRE_INT64S:
+        put_array(out, WIRE_INT64, field, place);
+        break;
     case WIRE_STRINGS:
         put_array(out, WIRE_STRING, field, place);
         break;

@@ -38,6 +38,8 @@ static struct wire_array random_array(struct trial *trial, const struct wire_fie
             fill_struct(trial, field->schema, item);
         else if (field->type == WIRE_STRINGS)
             *(leat_bytes *)item = random_bytes(trial, false);
+        else if (field->type == WIRE_INT64S)
+            *(int64_t *)item = sample_number(&trial->rng);
         else
             *(int32_t *)item = (int32_t)sample_number(&trial->rng);
     }
@@ -99,7 +101,7 @@ static bool arrays_differ(const struct wire_field *field, struct wire_array a, s
         else if (field->type == WIRE_STRINGS)
             differ = !same_bytes(*(const leat_bytes *)left, *(const leat_bytes *)right);
         else
-            differ = memcmp(left, right, sizeof(int32_t)) != 0;
+            differ = memcmp(left, right, field_item_size(field)) != 0;
     }
     return differ;
 }
