@@ -28,6 +28,8 @@ struct cleaner {
     size_t step_bytes;
     size_t group; /* The first source that `rewrite` will replace. */
     struct rewrite rewrite;
+    struct table unmarked;           /* Ids of producers with a batch since their last marker. */
+    VECTOR(int64_t) removed_markers; /* By `rewrite`. */
 };
 
 static bool is_lagging(const struct segment *segment, const struct cleaner_policy *policy)
@@ -72,6 +74,12 @@ static bool step_is_over(struct cleaner *cleaner, const struct batch_header *hea
     return cleaner->step_bytes >= STEP_BYTES;
 }
 
+static bool is_aborted(const struct cleaner *cleaner, const struct batch_header *header)
+{
+    return (header->attributes & (BATCH_TRANSACTIONAL | BATCH_CONTROL)) == BATCH_TRANSACTIONAL &&
+           cleaner->policy.was_aborted(cleaner->log, header);
+}
+
 static leat_status map_batch(void *context, const uint8_t *batch, const struct batch_header *header,
                              int64_t append_ms, leat_error *err)
 {
@@ -82,7 +90,7 @@ static leat_status map_batch(void *context, const uint8_t *batch, const struct b
         !key_map_has_room(latest, (size_t)header->count, cleaner->policy.memory_bytes))
         return LEAT_END;
     leat_bytes records = {0};
-    if ((header->attributes & BATCH_CONTROL) == 0)
+    if ((header->attributes & BATCH_CONTROL) == 0 && !is_aborted(cleaner, header))
         LEAT_TRY(batch_records(batch, header, &cleaner->thinner.compressor, INT32_MAX,
                                &cleaner->thinner.plain, &records, err));
     for (struct record record; records.size > 0 && record_read(&records, &record);)
@@ -127,6 +135,27 @@ struct cleaner *cleaner_new(struct log *log, const struct cleaner_policy *policy
     return cleaner;
 }
 
+/* For each batch in turn. A marker that ends the round, or is its producer's last, stays whole. */
+static enum batch_fate fate_of(struct cleaner *cleaner, const struct batch_header *header)
+{
+    if ((header->attributes & BATCH_TRANSACTIONAL) == 0)
+        return BATCH_BY_KEY;
+    leat_bytes id = bytes_of(&header->producer_id, sizeof header->producer_id);
+    if ((header->attributes & BATCH_CONTROL) != 0) {
+        void *had_batches = table_remove(&cleaner->unmarked, id);
+        bool stays = had_batches != NULL || batch_next_offset(header) >= cleaner->mapped_end ||
+                     cleaner->policy.may_be_retried(cleaner->log, header);
+        free(had_batches);
+        return stays ? BATCH_KEPT : BATCH_SPENT_MARKER;
+    }
+    if (table_get(&cleaner->unmarked, id) == NULL) {
+        int64_t *copy = NEW(int64_t);
+        *copy = header->producer_id;
+        table_put(&cleaner->unmarked, bytes_of(copy, sizeof *copy), copy);
+    }
+    return is_aborted(cleaner, header) ? BATCH_ABORTED : BATCH_BY_KEY;
+}
+
 static leat_status copy_batch(void *context, const uint8_t *batch,
                               const struct batch_header *original, int64_t append_ms,
                               leat_error *err)
@@ -134,8 +163,10 @@ static leat_status copy_batch(void *context, const uint8_t *batch,
     struct cleaner *cleaner = context;
     struct batch_header header = *original;
     int64_t end = batch_next_offset(&header);
-    if (end <= cleaner->mapped_end)
-        LEAT_TRY(thinner_thin(&cleaner->thinner, &batch, &header, err));
+    enum batch_fate fate = end <= cleaner->mapped_end ? fate_of(cleaner, &header) : BATCH_KEPT;
+    LEAT_TRY(thinner_thin(&cleaner->thinner, fate, &batch, &header, err));
+    if (fate == BATCH_SPENT_MARKER && header.count == 0)
+        *VECTOR_PUSH(&cleaner->removed_markers) = header.base_offset;
     /* The round's last batch stays even if empty, so that a consumer gets to the end of the gap. */
     if (header.count > 0 || end >= cleaner->mapped_end ||
         cleaner->policy.may_be_retried(cleaner->log, &header))
@@ -161,6 +192,10 @@ static leat_status replace_group(struct cleaner *cleaner, leat_error *err)
         log_replace_segments_take(log, at, cleaner->source - cleaner->group, rewrite->output);
         log->purged_end = MAX(log->purged_end, cleaner->thinner.purged_end);
         rewrite->output = NULL;
+        if (cleaner->removed_markers.count > 0)
+            cleaner->policy.markers_removed(log, cleaner->removed_markers.items,
+                                            cleaner->removed_markers.count);
+        cleaner->removed_markers.count = 0;
     }
     log_unlock(log);
     return present ? LEAT_OK : LEAT_END;
@@ -248,6 +283,10 @@ void cleaner_free(struct cleaner *cleaner)
     for (size_t i = 0; i < cleaner->sources.count; i++)
         segment_release(cleaner->sources.items[i]);
     free(cleaner->sources.items);
+    TABLE_EACH (int64_t, id, &cleaner->unmarked)
+        free(id);
+    table_free(&cleaner->unmarked);
+    free(cleaner->removed_markers.items);
     key_map_free(&cleaner->latest);
     thinner_free(&cleaner->thinner);
     log_release(cleaner->log);

@@ -5,6 +5,8 @@
  *       checkpoint. So a crash at any step leaves the log as it was after some earlier step.
  *   K3  A record goes only for a later one that is synced, even in a log that is written without
  *       `durable`. Others may copy the gap at once, and it must not outlive its cause.
+ *   K4  Aborted records go, and replace nothing. A marker is treated as a tombstone once a round
+ *       has found no batch of its transaction.
  * One round at a time may run on a log, beside appends, reads and trims. A cut or a repair ends it.
  */
 #pragma once
@@ -17,7 +19,7 @@ struct cleaner_policy {
     int64_t now_ms;
     int64_t doubt_ms;      /* It may be this much later than `now_ms`. */
     int64_t bound;         /* Nothing at or beyond this offset is touched or counted. */
-    int64_t passed_by_all; /* No tombstone at or beyond this offset is removed. */
+    int64_t passed_by_all; /* No tombstone or marker at or beyond this offset is removed. */
     int64_t delete_retention_ms;
     int64_t min_lag_ms; /* Both lags count from the time of the append. */
     int64_t max_lag_ms;
@@ -28,6 +30,10 @@ struct cleaner_policy {
     /* Whether a batch that has lost all its records must keep its header, from which a copy of
      * the log learns to know a retry. Called without the log's lock. */
     bool (*may_be_retried)(struct log *log, const struct batch_header *header);
+    /* Whether a transactional batch below `bound` was aborted. Called without the lock. */
+    bool (*was_aborted)(struct log *log, const struct batch_header *header);
+    /* The markers at these offsets, in rising order, have just left the log. Called with it. */
+    void (*markers_removed)(struct log *log, const int64_t *offsets, size_t count);
 };
 
 /* Starts a round, or gives NULL if the log needs none. Touches no file. */

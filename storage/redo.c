@@ -52,7 +52,7 @@ static void account(struct log *log, const uint8_t *batch, const struct batch_he
                     int64_t append_ms)
 {
     log_note_batch(log, batch, header, append_ms, USUAL_INDEX_INTERVAL_BYTES);
-    log->store->options.hooks.replay(log, header, append_ms);
+    log->store->options.hooks.replay(log, batch, header, append_ms);
 }
 
 /* The segment's own bytes are all that vouch for these batches, so each has to follow on exactly.

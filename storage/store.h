@@ -32,8 +32,10 @@ struct store_hooks {
     void (*save)(struct log *log, struct buffer *out);
     /* Reads what `save` wrote; a failure is left in `in`. */
     void (*restore)(struct log *log, struct reader *in);
-    /* Recovery found a batch that the restored state does not cover. */
-    void (*replay)(struct log *log, const struct batch_header *header, int64_t append_ms);
+    /* Recovery found a batch that the restored state does not cover. Of one that has
+     * `bypass_bytes` or more, only the header may be read. */
+    void (*replay)(struct log *log, const uint8_t *batch, const struct batch_header *header,
+                   int64_t append_ms);
     /* The log's durable start or end has moved, or it was deleted. */
     void (*advanced)(struct log *log);
     void (*release)(struct log *log);

@@ -9,15 +9,19 @@ static bool is_past_horizon(const struct thinner *thinner, const struct batch_he
            thinner->now_ms >= header->base_time_ms;
 }
 
-static bool survives(struct thinner *thinner, const struct batch_header *header,
-                     const struct record *record)
+static bool is_tombstone(enum batch_fate fate, const struct record *record)
+{
+    return fate == BATCH_SPENT_MARKER || (record->key.data != NULL && record->value.data == NULL);
+}
+
+static bool survives(struct thinner *thinner, enum batch_fate fate,
+                     const struct batch_header *header, const struct record *record)
 {
     int64_t offset = header->base_offset + record->offset_delta;
-    if (record->key.data == NULL)
-        return true;
-    if (key_map_get(thinner->latest, record->key) > offset)
+    if (fate == BATCH_ABORTED || (fate == BATCH_BY_KEY && record->key.data != NULL &&
+                                  key_map_get(thinner->latest, record->key) > offset))
         return false;
-    if (record->value.data != NULL || !is_past_horizon(thinner, header))
+    if (!is_tombstone(fate, record) || !is_past_horizon(thinner, header))
         return true;
     if (offset >= thinner->passed_by_all) {
         thinner->held_tombstone = MIN(thinner->held_tombstone, offset);
@@ -44,10 +48,10 @@ static void set_horizon(struct thinner *thinner, struct batch_header *header)
     header->attributes |= BATCH_DELETE_HORIZON;
 }
 
-leat_status thinner_thin(struct thinner *thinner, const uint8_t **batch,
+leat_status thinner_thin(struct thinner *thinner, enum batch_fate fate, const uint8_t **batch,
                          struct batch_header *header, leat_error *err)
 {
-    if ((header->attributes & BATCH_CONTROL) != 0 || header->count == 0)
+    if (fate == BATCH_KEPT || header->count == 0)
         return LEAT_OK;
     leat_bytes records;
     LEAT_TRY(batch_records(*batch, header, &thinner->compressor, INT32_MAX, &thinner->plain,
@@ -61,12 +65,12 @@ leat_status thinner_thin(struct thinner *thinner, const uint8_t **batch,
         struct record record;
         if (!record_read(&records, &record))
             return error_set(err, LEAT_INVALID, "a stored batch has a malformed record");
-        if (!survives(thinner, header, &record))
+        if (!survives(thinner, fate, header, &record))
             continue;
         buffer_put(&thinner->kept, start, (size_t)(records.data - start));
         count++;
         max_time_ms = MAX(max_time_ms, record_time_ms(header, &record));
-        has_tombstone |= record.key.data != NULL && record.value.data == NULL;
+        has_tombstone |= is_tombstone(fate, &record);
     }
 
     bool needs_horizon = has_tombstone && (header->attributes & BATCH_DELETE_HORIZON) == 0;

@@ -1,7 +1,7 @@
 /* Compaction's work on one batch: drops the records that a later one has replaced.
  * A thinned batch keeps its base offset, last offset delta and base sequence, by which consumers
  * move on and producers are known. A tombstone is kept until a horizon, which the first pass over
- * it writes in the batch's base time. Records without a key, and control batches, are kept. */
+ * it writes in the batch's base time. Records without a key are kept. */
 #pragma once
 
 #include "common/wire/batch.h"
@@ -21,8 +21,16 @@ struct thinner {
     struct buffer rebuilt;
 };
 
+enum batch_fate {
+    BATCH_BY_KEY,
+    BATCH_KEPT,
+    BATCH_ABORTED,      /* All its records go. */
+    BATCH_SPENT_MARKER, /* It goes as a tombstone does. */
+};
+
 /* Points `*batch` and `header` at what is left, which may be the batch itself or have no records.
  * It lasts until the next call. */
-MUST_USE leat_status thinner_thin(struct thinner *thinner, const uint8_t **batch,
-                                  struct batch_header *header, leat_error *err);
+MUST_USE leat_status thinner_thin(struct thinner *thinner, enum batch_fate fate,
+                                  const uint8_t **batch, struct batch_header *header,
+                                  leat_error *err);
 void thinner_free(struct thinner *thinner);

@@ -5,8 +5,8 @@
 
 #include "broker/api/dispatch.h"
 #include "broker/api/freshness.h"
+#include "broker/api/leaders.h"
 
-#define READ_COMMITTED 1
 #define FIRST_VERSION_TOLD_TO_WAIT 11
 
 static void drop_records(struct fetch *fetch)
@@ -32,13 +32,15 @@ static bool read_sources(struct fetch *fetch, bool cached_only)
 
 static void watch_sources(struct fetch *fetch)
 {
+    const struct fetch_request *body = fetch->request->body;
     for (size_t i = 0; i < fetch->count; i++) {
         struct source *source = &fetch->sources[i];
-        watch_start(
-            &source->watch, &fetch->waiter, source->partition,
-            (struct watch_goal){
-                .high_watermark = MAX(source->response->high_watermark, source->asked->offset) + 1,
-                .leader_epoch = source->leader_epoch});
+        struct watch_goal goal = {.leader_epoch = source->leader_epoch};
+        if (body->isolation == READ_COMMITTED)
+            goal.last_stable = MAX(source->response->last_stable, source->asked->offset) + 1;
+        else
+            goal.high_watermark = MAX(source->response->high_watermark, source->asked->offset) + 1;
+        watch_start(&source->watch, &fetch->waiter, source->partition, goal);
     }
 }
 
@@ -129,6 +131,7 @@ static bool may_have_enough(struct fetch *fetch)
             return true;
         bytes += view.bounds.appended_bytes - source->appended_bytes;
         source->response->high_watermark = view.high_watermark;
+        source->response->last_stable = view.last_stable;
     }
     return bytes >= (uint64_t)body->min_bytes;
 }

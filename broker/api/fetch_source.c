@@ -6,12 +6,13 @@
  */
 #include "broker/api/fetch.h"
 #include "broker/api/leaders.h"
+#include "broker/replica/message.h"
 
 void fetch_fail(struct fetch *fetch, struct fetch_response_partition *response, int16_t error)
 {
     response->error = error;
     response->high_watermark = response->last_stable = response->log_start = -1;
-    response->aborted.items = NULL;
+    response->aborted = (struct aborted_transaction_array){0};
     fetch->must_reply = true;
 }
 
@@ -103,11 +104,31 @@ static int16_t read_error(struct fetch *fetch, const struct source *source,
     return KAFKA_STORAGE_ERROR;
 }
 
+static int8_t isolation_of(const struct fetch *fetch)
+{
+    return ((const struct fetch_request *)fetch->request->body)->isolation;
+}
+
+static void list_aborted(struct fetch *fetch, struct source *source)
+{
+    struct batch_header last = {0};
+    bool transactional = false;
+    for (leat_bytes rest = source->batches.bytes; rest.size > 0;) {
+        batches_take(&rest, &last);
+        transactional |= (last.attributes & BATCH_TRANSACTIONAL) != 0;
+    }
+    source->response->aborted.count = 0;
+    if (transactional)
+        source->response->aborted =
+            partition_aborted(source->partition, source->asked->offset, batch_next_offset(&last),
+                              &fetch->request->arena);
+}
+
 static bool read_records(struct fetch *fetch, struct source *source,
                          const struct partition_view *view, size_t budget, bool cached_only)
 {
     struct log_read read = {.offset = source->asked->offset,
-                            .limit = view->high_watermark,
+                            .limit = readable_end(view, isolation_of(fetch)),
                             .max_bytes = MIN(budget, (size_t)MAX(source->asked->max_bytes, 0)),
                             .at_least_one = fetch->bytes == 0,
                             .cached_only = cached_only};
@@ -120,6 +141,8 @@ static bool read_records(struct fetch *fetch, struct source *source,
         fail(fetch, source, read_error(fetch, source, view, &err));
     source->batches = batches;
     source->response->records = batches.bytes;
+    if (isolation_of(fetch) == READ_COMMITTED)
+        list_aborted(fetch, source);
     fetch->bytes += batches.bytes.size;
     fetch->must_reply |= batches.more;
     return true;
@@ -129,12 +152,13 @@ bool fetch_read_source(struct fetch *fetch, struct source *source, size_t budget
 {
     struct fetch_response_partition *response = source->response;
     struct partition_view view = partition_view(source->partition);
+    int64_t end = readable_end(&view, isolation_of(fetch));
     /* Bytes that await their commit are not in this read, and not to be told from later ones. */
-    source->appended_bytes =
-        view.high_watermark == view.bounds.end ? view.bounds.appended_bytes : 0;
+    source->appended_bytes = end == view.bounds.end ? view.bounds.appended_bytes : 0;
     source->leader_epoch = view.leader_epoch;
     source->settled = view.settled;
-    response->high_watermark = response->last_stable = view.high_watermark;
+    response->high_watermark = view.high_watermark;
+    response->last_stable = view.last_stable;
     response->log_start = view.bounds.start;
     int16_t error = role_error(fetch, source, &view);
     if (error == KAFKA_NONE)
@@ -149,6 +173,5 @@ bool fetch_read_source(struct fetch *fetch, struct source *source, size_t budget
         fetch->must_reply = true;
         return true;
     }
-    return source->asked->offset >= view.high_watermark ||
-           read_records(fetch, source, &view, budget, cached_only);
+    return source->asked->offset >= end || read_records(fetch, source, &view, budget, cached_only);
 }

@@ -6,6 +6,14 @@
 #include "broker/cluster/catalog.h"
 #include "broker/replica/partition.h"
 
+#define READ_COMMITTED 1
+
+/* How far a consumer at this isolation level may read. */
+static inline int64_t readable_end(const struct partition_view *view, int8_t isolation)
+{
+    return isolation == READ_COMMITTED ? view->last_stable : view->high_watermark;
+}
+
 /* KAFKA_NONE if this node leads the partition, in the epoch that the client names; -1 names none.
  * A node that is not `in_touch` with the cluster leads nothing. */
 int16_t leader_error(const struct partition_view *view, int32_t client_epoch, bool in_touch);

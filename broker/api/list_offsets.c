@@ -31,13 +31,18 @@ static bool needs_search(int64_t time_ms)
     return time_ms >= 0 || time_ms == GREATEST_TIME;
 }
 
+static int64_t end_for(const struct request *request, const struct partition_view *view)
+{
+    return readable_end(view, ((const struct list_offsets_request *)request->body)->isolation);
+}
+
 static int16_t search(struct request *request, struct partition *partition,
                       const struct partition_view *view, int64_t time_ms, struct log_match *match)
 {
     leat_error err;
     leat_status status = log_find_time(partition_log(partition),
                                        time_ms == GREATEST_TIME ? LOG_GREATEST_TIME : time_ms,
-                                       view->high_watermark, match, &err);
+                                       end_for(request, view), match, &err);
     if (status == LEAT_OK)
         return KAFKA_NONE;
     if (status == LEAT_CORRUPT)
@@ -70,7 +75,7 @@ static int16_t find_offset(struct request *request, struct partition *partition,
     if (asked->time_ms == GREATEST_TIME)
         return search(request, partition, &view, GREATEST_TIME, match);
     if (asked->time_ms == LATEST)
-        *match = (struct log_match){view.high_watermark, -1, view.leader_epoch};
+        *match = (struct log_match){end_for(request, &view), -1, view.leader_epoch};
     return KAFKA_NONE;
 }
 

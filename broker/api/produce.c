@@ -171,6 +171,11 @@ static bool append(struct produce *produce, struct part *part, struct wall_time 
                                                      &part->header, date.latest_ms, &err);
     if (outcome.blocked)
         return false;
+    if (outcome.ticket.needed) {
+        refuse(produce, part->response, KAFKA_INVALID_TXN_STATE,
+               "the batch is part of no open transaction");
+        return true;
+    }
     struct produce_response_partition *response = part->response;
     response->log_start = outcome.log_start;
     if (outcome.error != KAFKA_NONE && !outcome.duplicate) {

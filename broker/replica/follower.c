@@ -152,8 +152,10 @@ static void on_cut(struct partition *partition, const struct message *message)
     struct log_outline log = outline_of(partition_log(partition));
     struct epoch_end answer = {message->cut.end, (int32_t)message->cut.epoch};
     int64_t end = agreement_cut(&log, answer);
-    /* Committed records are lost, and compaction may have removed earlier ones for their sake. */
-    if (partition->follower->compacted && end < MIN(partition->high_watermark, log.end))
+    /* Committed records are lost, and compaction may have removed earlier ones for their sake.
+     * Or a marker is, whose transaction has been forgotten (X2). */
+    if ((partition->follower->compacted || partition->transactions != NULL) &&
+        end < MIN(partition->high_watermark, log.end))
         end = 0;
     partition->follower->cut_end = end;
     if (end < log.end || end <= log.start) {
@@ -241,13 +243,14 @@ static leat_status append_batch(struct partition *partition, const uint8_t *batc
         header = &filler.header;
     }
     struct log_policy policy = partition->follower->policy;
-    policy.durable |= header->base_offset < partition->follower->old_end;
+    policy.durable |= header->base_offset < partition->follower->old_end ||
+                      partition_must_sync(partition, header);
     if (!policy.durable)
         LEAT_TRY(fill_gap(partition, header, append_ms, err));
     LEAT_TRY(log_append_copy(log, &policy, batch, header, append_ms, err));
     if (policy.durable)
         shard_commit_soon(partition->follower->link->shard);
-    producers_note_append(&partition->producers, header, append_ms);
+    partition_note_batch(partition, batch, header, append_ms);
     return LEAT_OK;
 }
 

@@ -1,16 +1,21 @@
 /* What the store tells a partition, and keeps for it. Saved as: version (1), high watermark (8),
- * and then the producers. */
+ * whether it has had transactions (1) and if so those, and then the producers. */
 #include "broker/replica/partition_private.h"
 #include "broker/replica/repair.h"
 #include "broker/replica/replication_private.h"
 
-#define SAVED_VERSION 1
+#include <stdlib.h>
+
+#define SAVED_VERSION 2
 
 static void on_save(struct log *log, struct buffer *out)
 {
     const struct partition *partition = log_owner(log);
     buffer_u8(out, SAVED_VERSION);
     buffer_i64(out, partition->high_watermark);
+    buffer_u8(out, partition->transactions != NULL);
+    if (partition->transactions != NULL)
+        transactions_save(partition->transactions, out);
     producers_save(&partition->producers, out);
 }
 
@@ -20,13 +25,17 @@ static void on_restore(struct log *log, struct reader *in)
     if (reader_u8(in, "partition state") != SAVED_VERSION)
         reader_fail(in, "version of partition state");
     partition->high_watermark = reader_i64(in, "high watermark");
+    if (reader_u8(in, "transactions") != 0) {
+        partition->transactions = NEW(struct transactions);
+        transactions_restore(partition->transactions, in);
+    }
     producers_restore(&partition->producers, in);
 }
 
-static void on_replay(struct log *log, const struct batch_header *header, int64_t append_ms)
+static void on_replay(struct log *log, const uint8_t *batch, const struct batch_header *header,
+                      int64_t append_ms)
 {
-    struct partition *partition = log_owner(log);
-    producers_note_append(&partition->producers, header, append_ms);
+    partition_note_batch(log_owner(log), batch, header, append_ms);
 }
 
 static void on_advanced(struct log *log)
@@ -40,6 +49,8 @@ static void on_truncated(struct log *log, int64_t end, bool wholly)
     struct partition *partition = log_owner(log);
     partition->high_watermark = wholly ? end : MIN(partition->high_watermark, end);
     producers_truncate(&partition->producers, end, wholly);
+    if (partition->transactions != NULL)
+        transactions_truncate(partition->transactions, wholly ? 0 : end);
 }
 
 static void on_damaged(void *context, struct log *log, int64_t from, int64_t to)
@@ -56,6 +67,9 @@ static void on_release(struct log *log)
 {
     struct partition *partition = log_owner(log);
     producers_free(&partition->producers);
+    if (partition->transactions != NULL)
+        transactions_free(partition->transactions);
+    free(partition->transactions);
 }
 
 struct store_hooks partition_store_hooks(void)

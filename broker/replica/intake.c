@@ -43,10 +43,12 @@ static int16_t check_header(const struct intake_rules *rules, const uint8_t *bat
         return REFUSE(KAFKA_INVALID_RECORD, err, "clients may not write control batches");
     if (header->producer_id >= 0 && header->base_sequence < 0)
         return REFUSE(KAFKA_INVALID_RECORD, err, "a batch with a producer id needs a sequence");
-    if ((header->attributes & BATCH_TRANSACTIONAL) != 0)
-        return REFUSE(rules->has_transactional_id ? KAFKA_INVALID_TXN_STATE
-                                                  : KAFKA_TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
-                      err, "the batch is part of no open transaction");
+    bool transactional = (header->attributes & BATCH_TRANSACTIONAL) != 0;
+    if (transactional && !rules->has_transactional_id)
+        return REFUSE(KAFKA_TRANSACTIONAL_ID_AUTHORIZATION_FAILED, err,
+                      "a transactional batch needs a transactional id");
+    if (transactional && header->producer_id < 0)
+        return REFUSE(KAFKA_INVALID_RECORD, err, "a transactional batch needs a producer id");
     return KAFKA_NONE;
 }
 
@@ -162,7 +164,8 @@ int16_t intake_check(struct intake *intake, const struct intake_rules *rules, ui
                                  ? batch_compression(header)
                                  : (enum compression)config->compression;
     bool rebuild = found.out_of_step || codec != batch_compression(header);
-    uint16_t attributes = (uint16_t)(codec | (config->log_append_time ? BATCH_APPEND_TIME : 0));
+    uint16_t attributes = (uint16_t)(codec | (header->attributes & BATCH_TRANSACTIONAL) |
+                                     (config->log_append_time ? BATCH_APPEND_TIME : 0));
     int64_t max_time_ms = config->log_append_time ? rules->date.wall_ms : found.max_time_ms;
     bool mend = attributes != header->attributes || max_time_ms != header->max_time_ms;
     header->attributes = attributes;

@@ -31,7 +31,12 @@ libbroker_la_SOURCES += \
 	broker/replica/partition.c \
 	broker/replica/partition.h \
 	broker/replica/partition_private.h \
+	broker/replica/partition_txn.c \
 	broker/replica/producers.c \
+	broker/replica/producers_private.h \
+	broker/replica/producers_saved.c \
+	broker/replica/transactions.c \
+	broker/replica/transactions.h \
 	broker/replica/producers.h \
 	broker/replica/repair.c \
 	broker/replica/repair.h \

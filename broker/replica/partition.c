@@ -42,11 +42,18 @@ void partition_resign(struct partition *partition)
     partition->role = ROLE_NONE;
 }
 
+static void settle_transactions(struct partition *partition)
+{
+    if (partition->transactions != NULL)
+        transactions_settle(partition->transactions, partition->high_watermark);
+}
+
 void partition_commit(struct partition *partition, int64_t high_watermark)
 {
     if (high_watermark > partition->high_watermark) {
         partition->high_watermark = high_watermark;
         producers_settle(&partition->producers, high_watermark);
+        settle_transactions(partition);
         log_touch(partition_log(partition));
     }
     partition_wake_watches(partition);
@@ -57,12 +64,14 @@ void partition_advance(struct partition *partition)
     struct log_bounds bounds = log_bounds(partition_log(partition));
     if (bounds.deleted)
         partition_resign(partition);
-    if (partition->leader != NULL)
+    if (partition->leader != NULL) {
         leader_synced(partition);
-    else if (partition->follower != NULL)
+    } else if (partition->follower != NULL) {
         follower_synced(partition);
-    else if (partition->role == ROLE_LEADER)
+    } else if (partition->role == ROLE_LEADER) {
         partition->high_watermark = bounds.durable_end;
+        settle_transactions(partition);
+    }
     partition_wake_watches(partition);
 }
 
@@ -79,9 +88,15 @@ struct partition_view partition_locked_view(struct partition *partition)
 {
     const struct assignment *assignment = &partition->assignment;
     struct log_bounds bounds = log_bounds(partition_log(partition));
+    int64_t high_watermark = MIN(partition->high_watermark, bounds.durable_end);
+    int64_t last_stable = high_watermark;
+    if (partition->transactions != NULL)
+        last_stable = MAX(transactions_last_stable(partition->transactions, high_watermark),
+                          MIN(bounds.start, high_watermark));
     return (struct partition_view){
         .bounds = bounds,
-        .high_watermark = MIN(partition->high_watermark, bounds.durable_end),
+        .high_watermark = high_watermark,
+        .last_stable = last_stable,
         .committed_start =
             partition->leader != NULL ? partition->leader->isr.committed_start : bounds.start,
         .leader_epoch = assignment->leader_epoch,
@@ -231,7 +246,7 @@ static int16_t check_append(struct partition *partition, struct append_terms ter
 static void note_append(struct partition *partition, const uint8_t *batch,
                         const struct batch_header *header, int64_t now_ms)
 {
-    producers_note_append(&partition->producers, header, now_ms);
+    partition_note_batch(partition, batch, header, now_ms);
     if (partition->leader != NULL)
         leader_appended(partition, batch, header, now_ms);
 }
@@ -247,14 +262,19 @@ struct append_outcome partition_append(struct partition *partition, const struct
                                      .base_offset = -1,
                                      .leader_epoch = partition->assignment.leader_epoch,
                                      .log_start = log_bounds(log).start};
+    if (original == NULL && outcome.error == KAFKA_NONE)
+        outcome.error =
+            partition_check_transaction(partition, terms, batch, header, &outcome.ticket, err);
     if (original != NULL) {
         outcome.duplicate = true;
         outcome.next_offset = original->base_offset; /* For a retry whose own is forgotten. */
         header->base_offset = original->base_offset;
         header->max_time_ms = original->max_time_ms;
-    } else if (outcome.error == KAFKA_NONE) {
+    } else if (outcome.error == KAFKA_NONE && !outcome.ticket.needed) {
         header->leader_epoch = outcome.leader_epoch;
-        leat_status status = log_append(log, policy, batch, header, now_ms, err);
+        struct log_policy actual = *policy;
+        outcome.synced = actual.durable |= partition_must_sync(partition, header);
+        leat_status status = log_append(log, &actual, batch, header, now_ms, err);
         outcome.blocked = status == LEAT_AGAIN;
         if (status == LEAT_OK)
             note_append(partition, batch, header, now_ms);
@@ -320,6 +340,10 @@ void partition_expire(struct partition *partition, const struct topic_config *co
                    now_ms);
     if (producers_expire(&partition->producers, now_ms - MIN(producer_expiry_ms, now_ms)))
         log_touch(log);
+    if (partition->transactions != NULL) {
+        transactions_trim(partition->transactions, log_bounds(log).start);
+        partition->transactions->active = false;
+    }
     log_unlock(log);
 }
 
@@ -346,7 +370,7 @@ struct cleaner *partition_start_cleaning(struct partition *partition,
                                          struct wall_time date)
 {
     struct log *log = partition_lock(partition);
-    int64_t bound = partition_locked_view(partition).high_watermark;
+    int64_t bound = partition_locked_view(partition).last_stable;
     int64_t passed = MIN(passed_by_all(partition), bound);
     log_unlock(log);
     struct cleaner_policy policy = {.now_ms = date.earliest_ms,
@@ -360,6 +384,8 @@ struct cleaner *partition_start_cleaning(struct partition *partition,
                                     .memory_bytes = memory_bytes,
                                     .segment_bytes = (uint32_t)config->segment_bytes,
                                     .index_interval_bytes = (uint32_t)config->index_interval_bytes,
-                                    .may_be_retried = may_be_retried};
+                                    .may_be_retried = may_be_retried,
+                                    .was_aborted = partition_was_aborted,
+                                    .markers_removed = partition_forget_markers};
     return cleaner_new(log, &policy);
 }

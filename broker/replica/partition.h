@@ -6,6 +6,7 @@
 #include "broker/settings.h"
 #include "broker/timekeeper.h"
 #include "common/base/list.h"
+#include "common/wire/messages.h"
 #include "storage/store.h"
 
 #include <stdatomic.h>
@@ -45,6 +46,7 @@ enum role {
 struct partition_view {
     struct log_bounds bounds;
     int64_t high_watermark;  /* Never beyond the durable end. */
+    int64_t last_stable;     /* No transaction below it awaits a committed marker. */
     int64_t committed_start; /* On the leader: no replica that could lead starts before this. */
     int32_t leader_epoch;
     int32_t leader;
@@ -76,7 +78,30 @@ struct epoch_end partition_epoch_end(struct partition *partition, int32_t epoch)
 /* The epoch that the log's first offset was, or will be, written in. */
 int32_t partition_first_epoch(struct partition *partition);
 
+/* A batch opens a transaction only with a permit: its coordinator's word that the partition is in
+ * it. The word is asked for after a ticket is taken, and counts only if no marker of that producer
+ * has come since, and none from a later coordinator. So a delayed batch or word opens nothing. */
+struct txn_ticket {
+    bool needed;
+    int64_t last_marker;
+};
+
+struct txn_permit {
+    bool granted;
+    int64_t last_marker; /* From the ticket. */
+    int32_t coordinator_epoch;
+};
+
+struct txn_ticket partition_ticket(struct partition *partition, int64_t producer_id, int16_t epoch);
+/* The aborted transactions with a batch or their marker in [from, to). */
+struct aborted_transaction_array partition_aborted(struct partition *partition, int64_t from,
+                                                   int64_t to, struct arena *arena);
+struct described_producer_array partition_describe_producers(struct partition *partition,
+                                                             struct arena *arena);
+
 struct append_outcome {
+    struct txn_ticket ticket; /* If it is `needed`, nothing happened. */
+    bool synced;              /* The batch goes through the journal. */
     int16_t error;
     bool blocked;   /* Nothing happened: try again after the store's `unblocked` hook. */
     bool duplicate; /* Also with KAFKA_DUPLICATE_SEQUENCE_NUMBER, which has no `base_offset`. */
@@ -94,11 +119,13 @@ struct append_terms {
     bool needs_minimum;
     bool only_in_epoch; /* In another than `leader_epoch` it gets KAFKA_NOT_LEADER_OR_FOLLOWER. */
     int32_t leader_epoch;
+    struct txn_permit permit;
+    bool marker_must_end; /* With no transaction to end, a marker gets KAFKA_INVALID_TXN_STATE. */
 };
 
 /* Appends a valid batch and sends it on to the followers, unless its producer has sent it before.
  * A node that does not lead says KAFKA_NOT_LEADER_OR_FOLLOWER. `err` explains any error. Follow
- * with store_commit(). */
+ * with store_commit(). Transactional batches and markers are synced whatever `policy` says. */
 struct append_outcome partition_append(struct partition *partition, const struct log_policy *policy,
                                        struct append_terms terms, uint8_t *batch,
                                        struct batch_header *header, int64_t now_ms,
@@ -135,6 +162,7 @@ struct waiter {
 struct watch_goal {
     int64_t committed_start;
     int64_t high_watermark;
+    int64_t last_stable;
     int64_t durable_end;
     int32_t leader_epoch;
     bool needs_minimum; /* Waiting is in vain once too few replicas are in sync. */

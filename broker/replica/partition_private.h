@@ -3,11 +3,13 @@
 
 #include "broker/replica/partition.h"
 #include "broker/replica/producers.h"
+#include "broker/replica/transactions.h"
 
 /* Lives in its log's memory, under its log's lock and reference count. */
 struct partition {
     struct list watches; /* Zero until the first watch. */
     struct producers producers;
+    struct transactions *transactions; /* NULL until the log has had one. */
     int64_t high_watermark;
     struct replication *replication; /* This and the assignment are zero until the first. */
     /* At most one of these. A leader without followers has neither. */
@@ -21,6 +23,9 @@ struct partition {
 
 struct log *partition_lock(struct partition *partition);
 
+/* For the cleaner. */
+bool partition_was_aborted(struct log *log, const struct batch_header *header);
+
 /* The rest need the lock. */
 
 struct partition_view partition_locked_view(struct partition *partition);
@@ -31,3 +36,15 @@ void partition_commit(struct partition *partition, int64_t high_watermark);
 void partition_wake_watches(struct partition *partition);
 /* Stops leading or following. The caller holds a reference. */
 void partition_resign(struct partition *partition);
+
+/* For every batch of the log, in order. */
+void partition_note_batch(struct partition *partition, const uint8_t *batch,
+                          const struct batch_header *header, int64_t append_ms);
+/* Whatever the topic's settings say. So are the batches between transactional ones, since a log
+ * goes from unsynced to synced only by way of a checkpoint. */
+bool partition_must_sync(const struct partition *partition, const struct batch_header *header);
+/* A Kafka error, or none. Sets `*ticket` if the batch lacks a permit. */
+int16_t partition_check_transaction(const struct partition *partition, struct append_terms terms,
+                                    const uint8_t *batch, const struct batch_header *header,
+                                    struct txn_ticket *ticket, leat_error *err);
+void partition_forget_markers(struct log *log, const int64_t *offsets, size_t count);

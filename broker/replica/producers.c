@@ -1,9 +1,4 @@
-/* Saved as: version (1), flags (1), end offset (8), producer count (4), the producers, and then for
- * each undo record its batch's offset (8) and the producer as it was before.
- * A producer: id (8), epoch (2), next sequence (4), earlier sequences (4), time last heard from
- * (8), batch count (1), and for each batch, oldest first: base offset (8), max time (8), base
- * sequence (4), last offset delta (4). */
-#include "broker/replica/producers.h"
+#include "broker/replica/producers_private.h"
 
 #include "common/base/error.h"
 #include "common/wire/kafka_error.h"
@@ -11,35 +6,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#define REMEMBERED_BATCHES 5
 /* Half of all sequences, so that one from the future is never taken for one from the past. */
 #define MAX_EARLIER (1 << 30)
-#define SAVED_VERSION 1
-
-enum {
-    FLAG_ALONE = 1,
-    FLAG_FORGETFUL = 2
-};
-
-struct producer {
-    int64_t id;
-    int64_t heard_ms;
-    int32_t next_sequence;
-    int32_t earlier; /* Sequences known to be stored, without a gap, just before `batches`. */
-    int16_t epoch;
-    uint8_t count;
-    struct stored_batch batches[REMEMBERED_BATCHES];
-};
-
-struct undo {
-    int64_t base_offset;
-    struct producer before; /* With no batches if it had none in the log. */
-};
-
-struct undo_log {
-    VECTOR(struct undo) records;
-    size_t first; /* Those before it are spent. */
-};
 
 static leat_bytes key_of(const int64_t *id)
 {
@@ -71,17 +39,19 @@ static void make_room(struct producers *producers)
     producers->forgetful = true;
     producers_expire(producers, cutoff_ms);
     TABLE_EACH (struct producer, producer, &producers->by_id)
-        if (producers->by_id.count > count - doomed && producer->heard_ms == cutoff_ms)
+        if (producers->by_id.count > count - doomed && producer->heard_ms == cutoff_ms &&
+            !producer->in_transaction)
             free(table_remove(&producers->by_id, key_of(&producer->id)));
 }
 
-static struct producer *add(struct producers *producers, int64_t id, int16_t epoch)
+struct producer *producers_add(struct producers *producers, int64_t id, int16_t epoch)
 {
     if (producers->by_id.count >= MAX_PRODUCERS)
         make_room(producers);
     struct producer *producer = NEW(struct producer);
     producer->id = id;
     producer->epoch = epoch;
+    producer->last_marker = producer->coordinator_epoch = -1;
     free(table_put(&producers->by_id, key_of(&producer->id), producer));
     return producer;
 }
@@ -94,18 +64,18 @@ static void drop_undo_log(struct producers *producers)
     producers->undo = NULL;
 }
 
-static size_t count_undo(const struct producers *producers)
+size_t producers_count_undo(const struct producers *producers)
 {
     return producers->undo == NULL ? 0 : producers->undo->records.count - producers->undo->first;
 }
 
-static struct undo *add_undo(struct producers *producers)
+struct undo *producers_add_undo(struct producers *producers)
 {
     if (producers->undo == NULL)
         producers->undo = NEW(struct undo_log);
     struct undo_log *undo = producers->undo;
-    undo->first += count_undo(producers) == MAX_UNDO_RECORDS;
-    size_t live = count_undo(producers);
+    undo->first += producers_count_undo(producers) == MAX_UNDO_RECORDS;
+    size_t live = producers_count_undo(producers);
     if (undo->first > 0 && undo->first >= live) {
         memcpy(undo->records.items, undo->records.items + undo->first, live * sizeof(struct undo));
         undo->records.count = live;
@@ -149,15 +119,16 @@ int16_t producers_check(const struct producers *producers, const struct batch_he
 {
     *original = NULL;
     const struct producer *producer = find(producers, header->producer_id);
-    if (header->producer_id < 0 || (producer == NULL && admits_strangers(producers)))
-        return KAFKA_NONE;
-    if (producer == NULL)
-        return check_sequence(header, 0, err);
-    if (header->producer_epoch < producer->epoch) {
+    if (producer != NULL && header->producer_epoch < producer->epoch) {
         error_set(err, LEAT_FENCED, "producer %" PRId64 " is at epoch %d, and the batch has %d",
                   producer->id, producer->epoch, header->producer_epoch);
         return KAFKA_INVALID_PRODUCER_EPOCH;
     }
+    /* Markers and the broker's own batches have no sequence. */
+    if (header->producer_id < 0 || header->base_sequence < 0)
+        return KAFKA_NONE;
+    if (producer == NULL || producer->next_sequence == NO_SEQUENCE_KNOWN)
+        return admits_strangers(producers) ? KAFKA_NONE : check_sequence(header, 0, err);
     bool same_epoch = header->producer_epoch == producer->epoch;
     for (size_t i = 0; same_epoch && i < producer->count; i++) {
         const struct stored_batch *batch = &producer->batches[i];
@@ -189,29 +160,87 @@ static void forget_oldest_batch(struct producer *producer)
             --producer->count * sizeof *producer->batches);
 }
 
-void producers_note_append(struct producers *producers, const struct batch_header *header,
-                           int64_t append_ms)
+/* What batches and markers have in common. Gives NULL for a batch without a producer. */
+static struct producer *note(struct producers *producers, const struct batch_header *header,
+                             int64_t append_ms)
 {
     producers->forgetful |= header->base_offset > producers->end;
     producers->end = batch_next_offset(header);
     if (header->producer_id < 0)
-        return;
+        return NULL;
     struct producer *producer = find(producers, header->producer_id);
-    if (producer == NULL)
-        producer = add(producers, header->producer_id, header->producer_epoch);
+    if (producer == NULL) {
+        producer = producers_add(producers, header->producer_id, header->producer_epoch);
+        producer->next_sequence = NO_SEQUENCE_KNOWN;
+    }
     if (!producers->alone)
-        *add_undo(producers) = (struct undo){header->base_offset, *producer};
+        *producers_add_undo(producers) = (struct undo){header->base_offset, *producer};
     if (producer->epoch != header->producer_epoch) {
         producer->count = 0;
-        producer->earlier = 0;
+        producer->earlier = producer->next_sequence = 0;
     }
+    producer->epoch = header->producer_epoch;
+    producer->heard_ms = append_ms;
+    return producer;
+}
+
+void producers_note_append(struct producers *producers, const struct batch_header *header,
+                           int64_t append_ms)
+{
+    struct producer *producer = note(producers, header, append_ms);
+    if (producer == NULL)
+        return;
+    producer->in_transaction |= (header->attributes & BATCH_TRANSACTIONAL) != 0;
+    if (header->base_sequence < 0)
+        return;
     if (producer->count == REMEMBERED_BATCHES)
         forget_oldest_batch(producer);
     producer->batches[producer->count++] = (struct stored_batch){
         header->base_offset, header->max_time_ms, header->base_sequence, header->last_offset_delta};
-    producer->epoch = header->producer_epoch;
-    producer->heard_ms = append_ms;
     producer->next_sequence = sequence_after(&producer->batches[producer->count - 1]);
+}
+
+void producers_note_marker(struct producers *producers, const struct batch_header *header,
+                           int32_t coordinator_epoch, int64_t append_ms)
+{
+    struct producer *producer = note(producers, header, append_ms);
+    if (producer == NULL)
+        return;
+    producer->in_transaction = false;
+    producer->last_marker = header->base_offset;
+    producer->coordinator_epoch = coordinator_epoch;
+}
+
+struct producer_standing producers_standing(const struct producers *producers, int64_t id)
+{
+    const struct producer *producer = find(producers, id);
+    if (producer == NULL)
+        return (struct producer_standing){-1, -1, -1, false};
+    return (struct producer_standing){producer->last_marker, producer->coordinator_epoch,
+                                      producer->epoch, producer->in_transaction};
+}
+
+static bool is_in_log(const struct producer *producer)
+{
+    return producer->count > 0 || producer->last_marker >= 0 || producer->in_transaction;
+}
+
+struct described_producer_array producers_describe(const struct producers *producers,
+                                                   struct arena *arena)
+{
+    struct described_producer_array list = {
+        ARENA_NEW(arena, struct described_producer, producers->by_id.count), 0};
+    TABLE_EACH (const struct producer, producer, &producers->by_id)
+        if (is_in_log(producer))
+            list.items[list.count++] = (struct described_producer){
+                .id = producer->id,
+                .epoch = producer->epoch,
+                .last_sequence =
+                    producer->count == 0 ? -1 : (producer->next_sequence - 1) & INT32_MAX,
+                .last_time_ms = producer->heard_ms,
+                .coordinator_epoch = producer->coordinator_epoch,
+                .open_since_offset = -1};
+    return list;
 }
 
 void producers_inherit(struct producers *producers)
@@ -230,7 +259,7 @@ void producers_settle(struct producers *producers, int64_t high_watermark)
 {
     struct undo_log *undo = producers->undo;
     /* A watermark lies between batches. */
-    while (count_undo(producers) > 0 &&
+    while (producers_count_undo(producers) > 0 &&
            undo->records.items[undo->first].base_offset < high_watermark)
         undo->first++;
 }
@@ -238,10 +267,11 @@ void producers_settle(struct producers *producers, int64_t high_watermark)
 static void roll_back(struct producers *producers, const struct producer *before)
 {
     struct producer *producer = find(producers, before->id);
-    if (before->count == 0)
+    if (!is_in_log(before))
         free(table_remove(&producers->by_id, key_of(&before->id)));
     else
-        *(producer != NULL ? producer : add(producers, before->id, before->epoch)) = *before;
+        *(producer != NULL ? producer : producers_add(producers, before->id, before->epoch)) =
+            *before;
 }
 
 /* Says whether what is left tells where the producer stands. */
@@ -267,7 +297,7 @@ void producers_truncate(struct producers *producers, int64_t end, bool wholly)
         return;
     }
     struct undo_log *undo = producers->undo;
-    while (count_undo(producers) > 0 &&
+    while (producers_count_undo(producers) > 0 &&
            undo->records.items[undo->records.count - 1].base_offset >= end)
         roll_back(producers, &undo->records.items[--undo->records.count].before);
     TABLE_EACH (struct producer, producer, &producers->by_id)
@@ -284,7 +314,8 @@ void producers_note_refusal(struct producers *producers, const struct batch_head
     if (header->producer_id < 0 || find(producers, header->producer_id) != NULL)
         return;
     int32_t next_sequence = admits_strangers(producers) ? header->base_sequence : 0;
-    struct producer *producer = add(producers, header->producer_id, header->producer_epoch);
+    struct producer *producer =
+        producers_add(producers, header->producer_id, header->producer_epoch);
     producer->next_sequence = next_sequence;
     producer->heard_ms = now_ms;
 }
@@ -293,11 +324,11 @@ bool producers_expire(struct producers *producers, int64_t before_ms)
 {
     size_t count = producers->by_id.count;
     TABLE_EACH (struct producer, producer, &producers->by_id)
-        if (producer->heard_ms < before_ms)
+        if (producer->heard_ms < before_ms && !producer->in_transaction)
             free(table_remove(&producers->by_id, key_of(&producer->id)));
     if (producers->by_id.count == 0)
         table_free(&producers->by_id);
-    if (count_undo(producers) == 0)
+    if (producers_count_undo(producers) == 0)
         drop_undo_log(producers);
     producers->forgetful |= producers->by_id.count < count;
     return producers->by_id.count < count;
@@ -309,7 +340,7 @@ bool producers_remember(const struct producers *producers, const struct batch_he
     for (size_t i = 0; producer != NULL && i < producer->count; i++)
         if (producer->batches[i].base_offset == header->base_offset)
             return true;
-    return false;
+    return producer != NULL && producer->last_marker == header->base_offset;
 }
 
 static int compare_offsets(const void *a, const void *b)
@@ -344,76 +375,4 @@ void producers_note_deleted(struct producers *producers, const struct batch_head
     producers_note_append(producers, header, now_ms);
     producers->end = end;
     producers_settle(producers, end);
-}
-
-static void save_producer(const struct producer *producer, struct buffer *out)
-{
-    buffer_i64(out, producer->id);
-    buffer_i16(out, producer->epoch);
-    buffer_i32(out, producer->next_sequence);
-    buffer_i32(out, producer->earlier);
-    buffer_i64(out, producer->heard_ms);
-    buffer_u8(out, producer->count);
-    for (size_t i = 0; i < producer->count; i++) {
-        buffer_i64(out, producer->batches[i].base_offset);
-        buffer_i64(out, producer->batches[i].max_time_ms);
-        buffer_i32(out, producer->batches[i].base_sequence);
-        buffer_i32(out, producer->batches[i].last_offset_delta);
-    }
-}
-
-void producers_save(const struct producers *producers, struct buffer *out)
-{
-    buffer_u8(out, SAVED_VERSION);
-    buffer_u8(out,
-              (producers->alone ? FLAG_ALONE : 0) | (producers->forgetful ? FLAG_FORGETFUL : 0));
-    buffer_i64(out, producers->end);
-    buffer_u32(out, (uint32_t)producers->by_id.count);
-    TABLE_EACH (const struct producer, producer, &producers->by_id)
-        save_producer(producer, out);
-    for (size_t i = 0; i < count_undo(producers); i++) {
-        const struct undo *undo = &producers->undo->records.items[producers->undo->first + i];
-        buffer_i64(out, undo->base_offset);
-        save_producer(&undo->before, out);
-    }
-}
-
-static struct producer read_producer(struct reader *in)
-{
-    struct producer producer = {.id = reader_i64(in, "producer id")};
-    producer.epoch = reader_i16(in, "producer epoch");
-    producer.next_sequence = reader_i32(in, "next sequence");
-    producer.earlier = reader_i32(in, "earlier sequences");
-    producer.heard_ms = reader_i64(in, "producer time");
-    uint8_t count = reader_u8(in, "batch count");
-    if (count > REMEMBERED_BATCHES)
-        reader_fail(in, "batch count");
-    for (; producer.count < count && in->failed_field == NULL; producer.count++) {
-        struct stored_batch *batch = &producer.batches[producer.count];
-        batch->base_offset = reader_i64(in, "batch offset");
-        batch->max_time_ms = reader_i64(in, "batch time");
-        batch->base_sequence = reader_i32(in, "batch sequence");
-        batch->last_offset_delta = reader_i32(in, "batch length");
-    }
-    return producer;
-}
-
-void producers_restore(struct producers *producers, struct reader *in)
-{
-    if (reader_u8(in, "producer state") != SAVED_VERSION)
-        reader_fail(in, "version of producer state");
-    uint8_t flags = reader_u8(in, "producer flags");
-    producers->alone = (flags & FLAG_ALONE) != 0;
-    producers->forgetful = (flags & FLAG_FORGETFUL) != 0;
-    producers->end = reader_i64(in, "end of producer state");
-    for (uint32_t left = reader_u32(in, "producer count"); left > 0 && in->failed_field == NULL;
-         left--) {
-        struct producer producer = read_producer(in);
-        *add(producers, producer.id, producer.epoch) = producer;
-    }
-    while (in->left > 0 && in->failed_field == NULL) {
-        struct undo *undo = add_undo(producers);
-        undo->base_offset = reader_i64(in, "undo offset");
-        undo->before = read_producer(in);
-    }
 }

@@ -13,9 +13,11 @@
  */
 #pragma once
 
+#include "common/base/arena.h"
 #include "common/base/reader.h"
 #include "common/base/table.h"
 #include "common/wire/batch.h"
+#include "common/wire/messages.h"
 
 /* Beyond this many in one partition, those that have been silent longest are forgotten. */
 #define MAX_PRODUCERS 100000
@@ -43,9 +45,24 @@ void producers_free(struct producers *producers);
  * With KAFKA_DUPLICATE_SEQUENCE_NUMBER (P3) it is a later batch of the same producer. */
 int16_t producers_check(const struct producers *producers, const struct batch_header *header,
                         const struct stored_batch **original, leat_error *err);
-/* For every batch of the log, in order, with a producer or without. */
+/* One of these for every batch of the log, in order, with a producer or without. */
 void producers_note_append(struct producers *producers, const struct batch_header *header,
                            int64_t append_ms);
+void producers_note_marker(struct producers *producers, const struct batch_header *header,
+                           int32_t coordinator_epoch, int64_t append_ms);
+
+/* Each number is -1 if the log has nothing to tell it by. */
+struct producer_standing {
+    int64_t last_marker;
+    int32_t coordinator_epoch;
+    int16_t epoch;
+    bool in_transaction;
+};
+
+struct producer_standing producers_standing(const struct producers *producers, int64_t id);
+/* Without the offsets of their open transactions. */
+struct described_producer_array producers_describe(const struct producers *producers,
+                                                   struct arena *arena);
 /* A batch was not stored. Later ones must wait for its retry, even if P2 has ceased to hold, or
  * ceases before they come. */
 void producers_note_refusal(struct producers *producers, const struct batch_header *header,
@@ -59,9 +76,10 @@ void producers_set_alone(struct producers *producers, bool alone);
 void producers_settle(struct producers *producers, int64_t high_watermark);
 /* The log now ends at `end`. With `wholly`, it is empty and starts there. */
 void producers_truncate(struct producers *producers, int64_t end, bool wholly);
-/* Forgets those last heard from before the time given, and says whether there were any. */
+/* Forgets those last heard from before the time given, unless they are in a transaction, and says
+ * whether there were any. */
 bool producers_expire(struct producers *producers, int64_t before_ms);
-/* Whether the batch is among its producer's last five. */
+/* Whether the batch is among its producer's last five, or is its last marker. */
 bool producers_remember(const struct producers *producers, const struct batch_header *header);
 /* Fills the empty `out` with the remembered batches that lie wholly before `start`, in order and
  * without their records. */

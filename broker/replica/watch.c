@@ -22,7 +22,7 @@ enum goal_state partition_goal_state(const struct partition_view *view,
     if (view->leader_epoch != goal->leader_epoch || view->role == ROLE_NONE)
         return GOAL_DEPOSED;
     if (view->committed_start >= goal->committed_start &&
-        view->high_watermark >= goal->high_watermark &&
+        view->high_watermark >= goal->high_watermark && view->last_stable >= goal->last_stable &&
         view->bounds.durable_end >= goal->durable_end)
         return GOAL_REACHED;
     return goal->needs_minimum && !view->has_minimum ? GOAL_TOO_FEW : GOAL_AHEAD;

@@ -50,8 +50,10 @@ struct story {
          : (void)ck_abort_msg("LEAT_SEED=%llu: %s (%s)", (unsigned long long)(story)->seed, \
                               #condition, (story)->rig->err.message))
 
-static void on_replay(struct log *log, const struct batch_header *header, int64_t append_ms)
+static void on_replay(struct log *log, const uint8_t *batch, const struct batch_header *header,
+                      int64_t append_ms)
 {
+    (void)batch;
     (void)append_ms;
     *VECTOR_PUSH((notes *)log_owner(log)) =
         (struct noted){header->producer_id, batch_next_offset(header)};
@@ -151,7 +153,7 @@ static void copy(struct story *story)
     leat_status status = log_append_copy(rig->log, &rig->policy, made->bytes.data, &made->header,
                                          rig_now_ms(rig) + draw(story, -300, 300), &rig->err);
     if (status == LEAT_OK)
-        on_replay(rig->log, &made->header, 0);
+        on_replay(rig->log, NULL, &made->header, 0);
     log_unlock(rig->log);
     EXPECT(story, status == LEAT_OK || status == LEAT_AGAIN || crashed(story));
     if (status != LEAT_AGAIN)

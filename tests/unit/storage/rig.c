@@ -27,8 +27,10 @@ static void restore_nothing(struct log *log, struct reader *in)
     (void)log, (void)in;
 }
 
-static void replay_nothing(struct log *log, const struct batch_header *header, int64_t append_ms)
+static void replay_nothing(struct log *log, const uint8_t *batch, const struct batch_header *header,
+                           int64_t append_ms)
 {
+    (void)batch;
     (void)log, (void)header, (void)append_ms;
 }
 

@@ -1,0 +1,127 @@
+/* A partition's part in transactions: which batches may open one, and what readers are told. */
+#include "broker/replica/partition_private.h"
+#include "common/base/error.h"
+#include "common/wire/kafka_error.h"
+
+#include <inttypes.h>
+
+void partition_note_batch(struct partition *partition, const uint8_t *batch,
+                          const struct batch_header *header, int64_t append_ms)
+{
+    if ((header->attributes & BATCH_TRANSACTIONAL) == 0) {
+        producers_note_append(&partition->producers, header, append_ms);
+        return;
+    }
+    if (partition->transactions == NULL)
+        partition->transactions = NEW(struct transactions);
+    partition->transactions->active = true;
+    struct marker marker;
+    if (marker_read(batch, header, &marker)) {
+        transactions_end(partition->transactions, &marker, header->base_offset);
+        producers_note_marker(&partition->producers, header, marker.coordinator_epoch, append_ms);
+        return;
+    }
+    if (transactions_open_since(partition->transactions, header->producer_id) < 0)
+        transactions_begin(partition->transactions, header->producer_id, header->base_offset);
+    producers_note_append(&partition->producers, header, append_ms);
+}
+
+bool partition_must_sync(const struct partition *partition, const struct batch_header *header)
+{
+    return (header->attributes & BATCH_TRANSACTIONAL) != 0 ||
+           (partition->transactions != NULL && partition->transactions->active);
+}
+
+static struct txn_ticket ticket_for(struct producer_standing standing, int16_t epoch)
+{
+    return (struct txn_ticket){.needed = !standing.in_transaction || standing.epoch < epoch,
+                               .last_marker = standing.last_marker};
+}
+
+struct txn_ticket partition_ticket(struct partition *partition, int64_t producer_id, int16_t epoch)
+{
+    struct log *log = partition_lock(partition);
+    struct producer_standing standing = producers_standing(&partition->producers, producer_id);
+    log_unlock(log);
+    return ticket_for(standing, epoch);
+}
+
+static int16_t check_marker(struct producer_standing standing, const struct marker *marker,
+                            bool must_end, leat_error *err)
+{
+    if (marker->coordinator_epoch < standing.coordinator_epoch) {
+        error_set(err, LEAT_FENCED, "a later coordinator has written here");
+        return KAFKA_TRANSACTION_COORDINATOR_FENCED;
+    }
+    if (must_end && !standing.in_transaction) {
+        error_set(err, LEAT_INVALID, "the producer has no transaction open here");
+        return KAFKA_INVALID_TXN_STATE;
+    }
+    return KAFKA_NONE;
+}
+
+int16_t partition_check_transaction(const struct partition *partition, struct append_terms terms,
+                                    const uint8_t *batch, const struct batch_header *header,
+                                    struct txn_ticket *ticket, leat_error *err)
+{
+    bool transactional = (header->attributes & BATCH_TRANSACTIONAL) != 0;
+    if (!transactional && partition->transactions == NULL)
+        return KAFKA_NONE;
+    struct producer_standing standing =
+        producers_standing(&partition->producers, header->producer_id);
+    struct marker marker;
+    if (marker_read(batch, header, &marker))
+        return check_marker(standing, &marker, terms.marker_must_end, err);
+    if (!transactional && standing.in_transaction) {
+        error_set(err, LEAT_INVALID,
+                  "producer %" PRId64 " has a transaction open, and the batch is not part of it",
+                  header->producer_id);
+        return KAFKA_INVALID_TXN_STATE;
+    }
+    bool permitted = terms.permit.granted && terms.permit.last_marker == standing.last_marker &&
+                     terms.permit.coordinator_epoch >= standing.coordinator_epoch;
+    if (transactional && !permitted)
+        *ticket = ticket_for(standing, header->producer_epoch);
+    return KAFKA_NONE;
+}
+
+struct aborted_transaction_array partition_aborted(struct partition *partition, int64_t from,
+                                                   int64_t to, struct arena *arena)
+{
+    struct log *log = partition_lock(partition);
+    const struct transactions none = {0};
+    struct aborted_transaction_array aborted = transactions_aborted(
+        partition->transactions != NULL ? partition->transactions : &none, from, to, arena);
+    log_unlock(log);
+    return aborted;
+}
+
+struct described_producer_array partition_describe_producers(struct partition *partition,
+                                                             struct arena *arena)
+{
+    struct log *log = partition_lock(partition);
+    struct described_producer_array producers = producers_describe(&partition->producers, arena);
+    for (size_t i = 0; i < producers.count && partition->transactions != NULL; i++)
+        producers.items[i].open_since_offset =
+            transactions_open_since(partition->transactions, producers.items[i].id);
+    log_unlock(log);
+    return producers;
+}
+
+bool partition_was_aborted(struct log *log, const struct batch_header *header)
+{
+    const struct partition *partition = log_owner(log);
+    log_lock(log);
+    bool aborted =
+        partition->transactions != NULL &&
+        transactions_is_aborted(partition->transactions, header->producer_id, header->base_offset);
+    log_unlock(log);
+    return aborted;
+}
+
+void partition_forget_markers(struct log *log, const int64_t *offsets, size_t count)
+{
+    struct partition *partition = log_owner(log);
+    if (partition->transactions != NULL)
+        transactions_forget(partition->transactions, offsets, count);
+}
