@@ -1,7 +1,8 @@
 /* AlterConfigs and IncrementalAlterConfigs. The first is turned into the second's edits, made on a
- * topic with no overrides. */
+ * topic or a broker with no overrides. */
 #include "broker/api/changes.h"
 #include "broker/api/configs.h"
+#include "common/base/text.h"
 
 struct alteration {
     struct config_edits_array resources;
@@ -29,6 +30,21 @@ static leat_status check_edits(struct config_edit_array edits, leat_error *err)
     return refuse(err, KAFKA_INVALID_REQUEST, "%.*s %s", BYTES_ARG(name), fault);
 }
 
+static leat_status decide_for_brokers(const struct settings *at_start, struct proposal *proposal,
+                                      const struct config_edits *resource, bool replace,
+                                      leat_error *err)
+{
+    if (resource->name.size == 0)
+        return propose_cluster_settings(proposal, at_start, resource->edits, replace, err);
+    int64_t id = 0;
+    /* With one spelling for each node, a request cannot name it twice unnoticed. */
+    if (!text_to_i64(resource->name, &id) ||
+        !bytes_equal(resource->name, arena_format(&proposal->arena, "%d", (int32_t)id)))
+        return refuse(err, KAFKA_INVALID_REQUEST,
+                      "name a broker by its node id, or every broker by an empty name");
+    return propose_node_settings(proposal, at_start, (int32_t)id, resource->edits, replace, err);
+}
+
 static leat_status decide(struct request *request, struct proposal *proposal, size_t row,
                           leat_error *err)
 {
@@ -36,9 +52,8 @@ static leat_status decide(struct request *request, struct proposal *proposal, si
     const struct config_edits *resource = &alteration->resources.items[row];
     LEAT_TRY(check_edits(resource->edits, err));
     if (resource->type == RESOURCE_BROKER)
-        return refuse(err, KAFKA_INVALID_REQUEST,
-                      "a broker's settings cannot change while it runs: restart it with --set "
-                      "NAME=VALUE, or change the topic's own");
+        return decide_for_brokers(request->broker->settings, proposal, resource,
+                                  alteration->replace, err);
     if (resource->type != RESOURCE_TOPIC)
         return refuse(err, KAFKA_INVALID_REQUEST, ONLY_TOPICS_AND_BROKERS);
     return propose_settings(proposal, resource->name, resource->edits, alteration->replace, err);

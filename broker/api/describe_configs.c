@@ -1,5 +1,5 @@
-/* DescribeConfigs, for topics and for this broker. A few bytes of request ask for kilobytes of
- * reply, so the reply has a budget, and what would pass it is refused. */
+/* DescribeConfigs, for topics, this broker and the cluster's defaults. A few bytes of request ask
+ * for kilobytes of reply, so the reply has a budget, and what would pass it is refused. */
 #include "broker/api/changes.h"
 #include "broker/api/configs.h"
 #include "broker/api/freshness.h"
@@ -14,9 +14,11 @@ struct description {
     struct request *request;
     const struct describe_configs_request *body;
     struct outcomes outcomes;
+    struct live_settings *settings;
     /* Each is worked out when it is first needed. */
     const struct topic_defaults *defaults;
     struct described_config_array broker;
+    struct described_config_array cluster;
     struct arena scratch; /* For one resource. */
     size_t spent_bytes;
 };
@@ -78,8 +80,7 @@ static struct described_config_array settings_of_topic(struct description *descr
     struct topic *topic = catalog_find(request->broker->catalog, name);
     if (topic != NULL) {
         if (description->defaults == NULL)
-            description->defaults =
-                describe_topic_defaults(request->broker->settings, &request->arena);
+            description->defaults = describe_topic_defaults(description->settings, &request->arena);
         struct topic_draft draft = topic_draft_of(topic->overrides);
         arena_reset(&description->scratch);
         all = describe_topic(description->defaults, &draft, &description->scratch);
@@ -101,12 +102,15 @@ static struct described_config_array settings_of_topic(struct description *descr
 static struct described_config_array settings_of_broker(struct description *description, size_t row,
                                                         leat_bytes name)
 {
-    const struct settings *settings = description->request->broker->settings;
+    const struct live_settings *settings = description->settings;
     int64_t id = 0;
-    /* No name asks for the defaults that were set while running, and none can be. */
-    if (name.size == 0)
-        return (struct described_config_array){0};
-    if (!text_to_i64(name, &id) || id != settings->node_id) {
+    if (name.size == 0) {
+        if (description->cluster.items == NULL)
+            description->cluster =
+                describe_cluster_defaults(settings, &description->request->arena);
+        return description->cluster;
+    }
+    if (!text_to_i64(name, &id) || id != settings->at_start->node_id) {
         outcome_refuse(description->outcomes, row, KAFKA_INVALID_REQUEST,
                        "a broker describes only itself: name it by its node id");
         return (struct described_config_array){0};
@@ -149,7 +153,9 @@ static bool names_a_topic(const struct describe_configs_request *body)
 void serve_describe_configs(struct request *request)
 {
     const struct describe_configs_request *body = request->body;
-    if (names_a_topic(body) && !await_overview(request, serve_describe_configs))
+    /* A node that is cut off can still say what its own settings are. */
+    if (names_a_topic(body) ? !await_overview(request, serve_describe_configs)
+                            : !await_latest(request, PATIENCE_LONG, serve_describe_configs))
         return;
     struct described_resource_array *rows =
         &((struct describe_configs_response *)request->response)->resources;
@@ -159,6 +165,7 @@ void serve_describe_configs(struct request *request)
         .request = request,
         .body = body,
         .outcomes = OUTCOMES(struct described_resource, *rows),
+        .settings = catalog_settings(request->broker->catalog),
     };
     bool known = true;
     for (size_t i = 0; i < rows->count; i++) {
@@ -173,5 +180,6 @@ void serve_describe_configs(struct request *request)
     for (size_t i = 0; known && i < rows->count; i++)
         rows->items[i].configs = describe(&description, i);
     arena_free(&description.scratch);
+    live_settings_release(description.settings);
     request_reply(request);
 }

@@ -1,6 +1,7 @@
 /* CreateTopics, CreatePartitions and DeleteTopics. A topic that is named twice in one request gets
  * one row, which refuses it. A timeout bounds only the wait for a controller and its answer. */
 #include "broker/api/changes.h"
+#include "broker/cluster/catalog.h"
 #include "broker/cluster/transition.h"
 #include "broker/settings/describe.h"
 #include "common/wire/codec.h"
@@ -12,8 +13,11 @@ static struct created_config_array list_settings(struct request *request,
                                                  const struct planned_topic *planned,
                                                  struct arena *scratch)
 {
-    if (request->state == NULL)
-        request->state = describe_topic_defaults(request->broker->settings, &request->arena);
+    if (request->state == NULL) {
+        struct live_settings *settings = catalog_settings(request->broker->catalog);
+        request->state = describe_topic_defaults(settings, &request->arena);
+        live_settings_release(settings);
+    }
     struct described_config_array all =
         describe_topic(request->state, &planned->overrides, scratch);
     struct assignment partition = {.leader = NO_NODE,

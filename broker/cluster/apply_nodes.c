@@ -184,6 +184,22 @@ leat_status apply_remove_node(struct application *application,
     return LEAT_OK;
 }
 
+leat_status apply_broker_settings(struct application *application,
+                                  const struct broker_settings_entry *entry, leat_error *err)
+{
+    struct config_pair_array *kept = &application->metadata->settings;
+    if (entry->node != NO_NODE) {
+        struct node_state *node = find_node(application->metadata, entry->node, err);
+        if (node == NULL)
+            return LEAT_CORRUPT;
+        kept = &node->settings;
+    }
+    LEAT_TRY(broker_settings_replace(kept, entry->settings, err));
+    if (application->observer != NULL)
+        application->observer->settings_changed(application->observer->context, entry->node);
+    return LEAT_OK;
+}
+
 leat_status apply_producer_ids(struct application *application,
                                const struct producer_ids_entry *entry, leat_error *err)
 {

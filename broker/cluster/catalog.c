@@ -4,7 +4,7 @@
 
 #include "broker/cluster/metadata.h"
 #include "broker/replica/partition.h"
-#include "broker/settings/topic.h"
+#include "broker/settings/live.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -15,14 +15,17 @@ struct catalog {
     struct table by_id; /* Holds the catalog's reference. */
     struct node_list *nodes;
     struct store *store;
-    const struct settings *settings;
+    struct live_settings *settings;
+    _Atomic int64_t catch_up_rate;
 };
 
 struct catalog *catalog_new(struct store *store, const struct settings *settings)
 {
     struct catalog *catalog = NEW(struct catalog);
     catalog->store = store;
-    catalog->settings = settings;
+    const struct config_pair_array none = {0};
+    catalog->settings = live_settings_new(settings, none, none);
+    atomic_init(&catalog->catch_up_rate, settings->catch_up_bytes_per_second);
     pthread_rwlockattr_t attributes;
     pthread_rwlockattr_init(&attributes);
 #ifdef __GLIBC__
@@ -42,6 +45,7 @@ void catalog_free(struct catalog *catalog)
     TABLE_EACH (struct topic, topic, &catalog->by_id)
         topic_release(topic);
     node_list_release(catalog->nodes);
+    live_settings_release(catalog->settings);
     table_free(&catalog->by_name);
     table_free(&catalog->by_id);
     pthread_rwlock_destroy(&catalog->lock);
@@ -128,7 +132,7 @@ static leat_bytes id_key(const struct topic *topic)
 
 struct topic *catalog_prepare(struct catalog *catalog, const struct topic_state *state)
 {
-    struct topic *topic = topic_new(catalog->settings, state);
+    struct topic *topic = topic_new(&catalog->settings->in_force, state);
     /* Only this thread writes, so it may read without the lock. */
     const struct topic *old = table_get(&catalog->by_id, id_key(topic));
     for (int32_t i = 0; i < topic->partition_count; i++) {
@@ -159,6 +163,38 @@ struct topic *catalog_remove(struct catalog *catalog, struct uuid id)
     table_remove(&catalog->by_name, topic->name);
     pthread_rwlock_unlock(&catalog->lock);
     return topic;
+}
+
+struct live_settings *catalog_settings(struct catalog *catalog)
+{
+    pthread_rwlock_rdlock(&catalog->lock);
+    struct live_settings *settings = live_settings_retain(catalog->settings);
+    pthread_rwlock_unlock(&catalog->lock);
+    return settings;
+}
+
+const struct settings *catalog_settings_in_force(const struct catalog *catalog)
+{
+    return &catalog->settings->in_force;
+}
+
+int64_t catalog_catch_up_rate(const struct catalog *catalog)
+{
+    return atomic_load_explicit(&catalog->catch_up_rate, memory_order_relaxed);
+}
+
+bool catalog_publish_settings(struct catalog *catalog, struct config_pair_array of_cluster,
+                              struct config_pair_array of_node)
+{
+    struct live_settings *old = catalog->settings;
+    struct live_settings *settings = live_settings_new(old->at_start, of_cluster, of_node);
+    bool affects_topics = !live_settings_agree_on_topics(old, settings);
+    pthread_rwlock_wrlock(&catalog->lock);
+    catalog->settings = settings;
+    pthread_rwlock_unlock(&catalog->lock);
+    atomic_store(&catalog->catch_up_rate, settings->in_force.catch_up_bytes_per_second);
+    live_settings_release(old);
+    return affects_topics;
 }
 
 struct node_list *catalog_nodes(struct catalog *catalog)

@@ -1,5 +1,5 @@
-/* The topics and nodes that exist. The member writes; any thread reads. There are no topics until
- * this run is registered.
+/* The topics and nodes that exist, and the settings in force. The member writes; any thread reads.
+ * There are no topics until this run is registered.
  * A topic is immutable: a change publishes a new one, which shares the partitions of the old. */
 #pragma once
 
@@ -62,6 +62,15 @@ void node_list_release(struct node_list *nodes);
 /* NULL if there is none. */
 const struct listed_node *node_list_find(const struct node_list *nodes, int32_t id);
 
+struct live_settings;
+
+/* To release. */
+struct live_settings *catalog_settings(struct catalog *catalog);
+/* For the control loop alone, and valid until it next applies metadata. */
+const struct settings *catalog_settings_in_force(const struct catalog *catalog);
+/* leader.replication.throttled.rate, in bytes a second. It takes no lock. */
+int64_t catalog_catch_up_rate(const struct catalog *catalog);
+
 /* For the member. */
 struct store;
 struct topic_state;
@@ -69,6 +78,9 @@ struct topic_state;
 /* `store` and `settings` are borrowed. */
 struct catalog *catalog_new(struct store *store, const struct settings *settings);
 void catalog_free(struct catalog *catalog);
+/* Copies the changed settings. True if every topic must be built anew, to get its defaults. */
+bool catalog_publish_settings(struct catalog *catalog, struct config_pair_array of_cluster,
+                              struct config_pair_array of_node);
 /* Builds a topic, with the partitions of the one that it is to replace. */
 struct topic *catalog_prepare(struct catalog *catalog, const struct topic_state *state);
 void catalog_publish_take(struct catalog *catalog, struct topic *topic);

@@ -2,7 +2,7 @@
  * else that of the next change. An idle controller has no timer running. */
 #include "broker/cluster/duties.h"
 
-#include "broker/cluster/topic_name.h"
+#include "broker/cluster/catalog.h"
 #include "broker/quorum/quorum.h"
 #include "common/base/error.h"
 #include "common/wire/kafka_error.h"
@@ -111,10 +111,11 @@ static struct proposal *begin(struct controller *controller)
 {
     proposal_free(&controller->proposal);
     controller->proposed = (struct controller_statistics){0};
-    controller->proposal = (struct proposal){.metadata = controller->metadata,
-                                             .settings = controller->broker->settings,
-                                             .clock = controller->broker->clock,
-                                             .survey = &controller->survey};
+    controller->proposal =
+        (struct proposal){.metadata = controller->metadata,
+                          .settings = catalog_settings_in_force(controller->broker->catalog),
+                          .clock = controller->broker->clock,
+                          .survey = &controller->survey};
     roster_describe(controller, &controller->proposal);
     return &controller->proposal;
 }

@@ -37,6 +37,7 @@ libbroker_la_SOURCES += \
 	broker/cluster/proposal.c \
 	broker/cluster/proposal.h \
 	broker/cluster/proposal_cluster.c \
+	broker/cluster/proposal_settings.c \
 	broker/cluster/recover.c \
 	broker/cluster/recover.h \
 	broker/cluster/roster.c \

@@ -144,10 +144,12 @@ static leat_status follow_change(struct member *member, leat_error *err)
     LEAT_TRY(check_not_replaced(member, err));
     if (!member->active && member_self(member) != NULL)
         LEAT_TRY(activate(member, err));
-    if (member->active)
+    if (member->active) {
         mirror_finish(member);
-    else
+    } else {
         mirror_nodes(member);
+        mirror_settings(member);
+    }
     if (member->unsaved_visits >= MAX_UNSAVED_VISITS)
         quorum_snapshot_soon(member->broker->quorum);
     review(member);
@@ -210,6 +212,7 @@ static void on_begin(struct task *task)
 void member_start(struct member *member, void (*ready)(struct broker *broker))
 {
     member->started = true;
+    mirror_settings(member);
     member->ready = ready;
     member->begin.run = on_begin;
     loop_post(member->broker->control, &member->begin);

@@ -82,6 +82,8 @@ void member_tell_controller(struct member *member, enum peer_type type,
 /* mirror.c: makes the catalog, the partitions and the store agree with the metadata. */
 struct metadata_observer mirror_observer(struct member *member);
 void mirror_nodes(struct member *member);
+/* True if the topics are now out of date. */
+bool mirror_settings(struct member *member);
 /* After a snapshot, or at first. */
 void mirror_everything(struct member *member);
 /* Follows each command, and the above. */

@@ -3,7 +3,7 @@
 
 #include "broker/cluster/topic_name.h"
 #include "broker/quorum/quorum.h"
-#include "broker/settings/topic.h"
+#include "broker/settings/live.h"
 #include "common/base/crc32c.h"
 #include "common/base/error.h"
 
@@ -36,12 +36,19 @@ static void topic_state_free(struct topic_state *topic)
     free(topic);
 }
 
+static void node_state_free(struct node_state *node)
+{
+    bytes_free(node->rack);
+    free(node->settings.items);
+}
+
 void metadata_free(struct metadata *metadata)
 {
     TABLE_EACH (struct topic_state, topic, &metadata->topics_by_id)
         topic_state_free(topic);
     for (size_t i = 0; i < metadata->nodes.count; i++)
-        bytes_free(metadata->nodes.items[i].rack);
+        node_state_free(&metadata->nodes.items[i]);
+    free(metadata->settings.items);
     table_free(&metadata->topics_by_id);
     table_free(&metadata->topics_by_folded_name);
     free(metadata->nodes.items);
@@ -223,11 +230,31 @@ void metadata_remove_node(struct metadata *metadata, int32_t id)
     struct node_state *node = metadata_edit_node(metadata, id);
     if (node != NULL) {
         removed.folder_id = node->folder_id;
-        bytes_free(node->rack);
+        node_state_free(node);
         const struct node_state *end = metadata->nodes.items + --metadata->nodes.count;
         memmove(node, node + 1, (size_t)(end - node) * sizeof *node);
     }
     REMEMBER(&metadata->removed_nodes, MAX_REMOVED_NODES, removed);
+}
+
+leat_status broker_settings_replace(struct config_pair_array *kept,
+                                    struct config_pair_array settings, leat_error *err)
+{
+    struct arena arena = {0};
+    struct broker_draft draft = broker_draft_of((struct config_pair_array){0}, &arena);
+    leat_error cause;
+    for (size_t i = 0; i < settings.count; i++) {
+        const struct config_pair *pair = &settings.items[i];
+        if (broker_draft_set(draft, pair->name, pair->value, &arena, &cause) != LEAT_OK) {
+            arena_free(&arena);
+            return error_set(err, LEAT_UNSUPPORTED, "run the newer Leat that wrote it: %s",
+                             cause.message);
+        }
+    }
+    free(kept->items);
+    *kept = overrides_copy(broker_draft_pairs(draft, &arena));
+    arena_free(&arena);
+    return LEAT_OK;
 }
 
 /* A setting that this build cannot read might be the one that keeps the topic's records. */
@@ -313,10 +340,13 @@ void metadata_delete_topic(struct metadata *metadata, struct topic_state *topic)
 void metadata_keep_only(struct metadata *metadata, int32_t node, struct uuid folder_id,
                         struct uuid former_cluster)
 {
+    struct node_state survivor = {.id = node, .folder_id = folder_id};
+    if (metadata_node(metadata, node) != NULL)
+        survivor.settings = overrides_copy(metadata_node(metadata, node)->settings);
     for (size_t i = 0; i < metadata->nodes.count; i++)
-        bytes_free(metadata->nodes.items[i].rack);
+        node_state_free(&metadata->nodes.items[i]);
     metadata->nodes.count = 0;
-    metadata_add_node(metadata, node)->folder_id = folder_id;
+    *metadata_add_node(metadata, node) = survivor;
     /* The former cluster id keeps those nodes out now, and the survivor may be one of them. */
     metadata->removed_nodes.count = 0;
     REMEMBER(&metadata->former_clusters, MAX_FORMER_CLUSTERS, former_cluster);

@@ -33,6 +33,7 @@ struct node_state {
     /* The newest block of this run. */
     int64_t first_producer_id;
     int32_t producer_id_count;
+    struct config_pair_array settings; /* Broker settings that were changed for it alone. */
 };
 
 struct removed_node {
@@ -76,6 +77,7 @@ struct metadata {
     int64_t partition_count; /* Internal topics aside. */
     int64_t next_producer_id;
     int32_t min_in_sync; /* For topics that do not set it; 0 if it goes by the replicas. */
+    struct config_pair_array settings; /* Broker settings that were changed for every node. */
     VECTOR(struct uuid) deleted_topics;
     VECTOR(int32_t) deleted_names; /* Their checksums. */
     VECTOR(struct removed_node) removed_nodes;
@@ -91,6 +93,8 @@ struct metadata_observer {
      * `node` for one that was removed. */
     void (*node_changed)(void *context, const struct node_state *before,
                          const struct node_state *node);
+    /* The broker settings of a node, or with NO_NODE those of the cluster. */
+    void (*settings_changed)(void *context, int32_t node);
     /* It is new, or has more partitions or other settings. */
     void (*topic_changed)(void *context, const struct topic_state *topic);
     void (*topic_deleted)(void *context, struct uuid id);

@@ -12,6 +12,10 @@ void metadata_remove_node(struct metadata *metadata, int32_t id);
 MUST_USE leat_status node_address_of(leat_bytes host, int32_t port, struct address *address,
                                      leat_error *err);
 
+/* Replaces the changed settings of the cluster or of a node. A failure changes nothing. */
+MUST_USE leat_status broker_settings_replace(struct config_pair_array *kept,
+                                             struct config_pair_array settings, leat_error *err);
+
 /* The topic has no partitions yet. A failure changes nothing. */
 MUST_USE leat_status metadata_add_topic(struct metadata *metadata, struct uuid id, leat_bytes name,
                                         struct config_pair_array settings,

@@ -28,6 +28,14 @@ void mirror_nodes(struct member *member)
     free(nodes);
 }
 
+bool mirror_settings(struct member *member)
+{
+    struct broker *broker = member->broker;
+    const struct node_state *self = metadata_node(&member->metadata, broker->settings->node_id);
+    return catalog_publish_settings(broker->catalog, member->metadata.settings,
+                                    self != NULL ? self->settings : (struct config_pair_array){0});
+}
+
 /* The partitions have their roles before any other thread can find them. */
 static void mirror_topic(struct member *member, const struct topic_state *state)
 {
@@ -59,6 +67,20 @@ static void on_node_changed(void *context, const struct node_state *before,
     narrate_node(&member->narrator, before, node);
 }
 
+static void on_settings_changed(void *context, int32_t node)
+{
+    struct member *member = context;
+    if ((node != NO_NODE && node != member->broker->settings->node_id) ||
+        member_is_replaced(member))
+        return;
+    LOG_INFO(member->broker->logger, "the broker settings of %s have changed",
+             node == NO_NODE ? "the cluster" : "this node");
+    if (!mirror_settings(member))
+        return;
+    TABLE_EACH (const struct topic_state, topic, &member->metadata.topics_by_id)
+        mirror_topic(member, topic);
+}
+
 static void on_topic_changed(void *context, const struct topic_state *state)
 {
     struct member *member = context;
@@ -87,6 +109,7 @@ struct metadata_observer mirror_observer(struct member *member)
 {
     return (struct metadata_observer){.context = member,
                                       .node_changed = on_node_changed,
+                                      .settings_changed = on_settings_changed,
                                       .topic_changed = on_topic_changed,
                                       .topic_deleted = drop_topic,
                                       .partition_changed = on_partition_changed};
@@ -97,6 +120,7 @@ struct metadata_observer mirror_observer(struct member *member)
 void mirror_everything(struct member *member)
 {
     mirror_nodes(member);
+    mirror_settings(member);
     struct topic_list known = catalog_list(member->broker->catalog);
     for (size_t i = 0; i < known.count; i++) {
         if (metadata_topic_by_id(&member->metadata, known.items[i]->id) == NULL)

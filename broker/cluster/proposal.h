@@ -18,7 +18,7 @@ struct survey;
 /* Set the first group, and leave the rest zero. */
 struct proposal {
     const struct metadata *metadata;
-    const struct settings *settings;
+    const struct settings *settings; /* Those in force on this node. Valid only while planning. */
     const struct clock *clock;
     struct wire_int32s up;       /* The live nodes that the controller hears from. */
     struct wire_int32s members;  /* Of the quorum, whether registered or not. */
@@ -63,6 +63,16 @@ MUST_USE leat_status propose_deletion(struct proposal *proposal, const struct to
 MUST_USE leat_status propose_settings(struct proposal *proposal, leat_bytes name,
                                       struct config_edit_array edits, bool replace,
                                       leat_error *err);
+/* The same for the broker settings that can change. `at_start` is what this node was started with.
+ */
+MUST_USE leat_status propose_cluster_settings(struct proposal *proposal,
+                                              const struct settings *at_start,
+                                              struct config_edit_array edits, bool replace,
+                                              leat_error *err);
+MUST_USE leat_status propose_node_settings(struct proposal *proposal,
+                                           const struct settings *at_start, int32_t id,
+                                           struct config_edit_array edits, bool replace,
+                                           leat_error *err);
 
 /* Moves a partition to `target`, whose first node becomes the preferred leader, in place of any
  * move under way. Null (`items` is NULL) cancels. While it moves, its replicas are the target and

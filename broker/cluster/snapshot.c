@@ -33,7 +33,8 @@ static struct saved_node saved_node_of(const struct node_state *node)
                                .stopped = node->stopped,
                                .draining = node->draining,
                                .first_producer_id = node->first_producer_id,
-                               .producer_id_count = node->producer_id_count};
+                               .producer_id_count = node->producer_id_count,
+                               .settings = node->settings};
 }
 
 static void save_cluster(const struct metadata *metadata, struct buffer *out)
@@ -44,6 +45,7 @@ static void save_cluster(const struct metadata *metadata, struct buffer *out)
     struct saved_cluster saved = {
         .next_producer_id = metadata->next_producer_id,
         .min_in_sync = metadata->min_in_sync,
+        .settings = metadata->settings,
         .nodes = {ARENA_NEW(&arena, struct saved_node, nodes), nodes},
         .removed_nodes = {ARENA_NEW(&arena, struct saved_removal, removed), removed},
         .deleted_topics = bytes_of(metadata->deleted_topics.items,
@@ -124,6 +126,7 @@ static leat_status restore_node(struct metadata *metadata, const struct saved_no
                                 .draining = saved->draining,
                                 .first_producer_id = saved->first_producer_id,
                                 .producer_id_count = saved->producer_id_count};
+    LEAT_TRY(broker_settings_replace(&node->settings, saved->settings, err));
     return node_address_of(saved->host, saved->port, &node->address, err);
 }
 
@@ -136,6 +139,7 @@ static leat_status restore_cluster(struct metadata *metadata, const struct saved
         return error_set(err, LEAT_CORRUPT, "its part about the cluster is malformed");
     metadata->next_producer_id = saved->next_producer_id;
     metadata->min_in_sync = saved->min_in_sync;
+    LEAT_TRY(broker_settings_replace(&metadata->settings, saved->settings, err));
     for (size_t i = 0; i < saved->nodes.count; i++)
         LEAT_TRY(restore_node(metadata, &saved->nodes.items[i], err));
     for (size_t i = 0; i < saved->removed_nodes.count; i++) {

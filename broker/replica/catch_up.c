@@ -1,5 +1,6 @@
 #include "broker/replica/catch_up.h"
 
+#include "broker/cluster/catalog.h"
 #include "broker/replica/agreement.h"
 #include "broker/replica/leader.h"
 #include "broker/replica/link.h"
@@ -27,7 +28,7 @@ struct piece {
 static size_t piece_bytes(const struct replication *replication, bool urgent)
 {
     size_t size = MIN(MAX_PIECE_BYTES, replication->queue_bytes / PIECES_IN_LANE);
-    size_t tenth_of_rate = (size_t)replication->broker->settings->catch_up_bytes_per_second / 10;
+    size_t tenth_of_rate = (size_t)catalog_catch_up_rate(replication->broker->catalog) / 10;
     return urgent ? size : MIN(size, tenth_of_rate);
 }
 
@@ -109,7 +110,7 @@ static void charge(struct catch_up *catch_up, struct partition *partition, struc
     uint64_t appended = log_bounds(partition_log(partition)).appended_bytes - feed->appended_bytes;
     uint64_t free_bytes = MIN(size, appended);
     feed->appended_bytes += free_bytes;
-    uint64_t rate = (uint64_t)replication->broker->settings->catch_up_bytes_per_second;
+    uint64_t rate = (uint64_t)catalog_catch_up_rate(replication->broker->catalog);
     int64_t cost_us = (int64_t)((size - free_bytes) * 1000000 / rate);
     int64_t earliest_us = clock_now_us(replication->broker->clock) - BURST_US;
     int64_t paid_us = replication->throttle_us;

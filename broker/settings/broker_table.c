@@ -15,10 +15,10 @@ static void store_bound(void *field, leat_bytes value)
     *(int64_t *)field = number <= 0 ? BOUNDLESS : MIN(number, BOUNDLESS);
 }
 
-/* Beyond any network, and safe to multiply by a second in microseconds. */
+/* The most is beyond any network, and safe to multiply by a second in microseconds. */
 static void store_rate(void *field, leat_bytes value)
 {
-    *(int64_t *)field = MIN(setting_number(value), (int64_t)1 << 40);
+    *(int64_t *)field = MAX(1024, MIN(setting_number(value), (int64_t)1 << 40));
 }
 
 static bool is_cluster_id(leat_bytes value)
@@ -120,8 +120,14 @@ static const struct setting own_settings[] = {
             IS_STRING, .check = is_selector, .accepts = "the default, or nothing",
             FIELD(fetch_from_followers), .store = store_selector),
     SETTING("leader.replication.throttled.rate", "268435456",
-            "Bytes a second that this node sends to replicas that are out of sync.", IS_LONG(1024),
-            FIELD(catch_up_bytes_per_second), .store = store_rate),
+            "Bytes a second that this node sends to replicas that are out of sync. Less than 1024 "
+            "counts as 1024.",
+            IS_LONG(0), FIELD(catch_up_bytes_per_second), .store = store_rate, .live = true),
+    SETTING("follower.replication.throttled.rate", "9223372036854775807",
+            "No effect: the leader's rate is the only limit.", IS_LONG(0), .no_effect = true,
+            .live = true),
+    SETTING("replica.alter.log.dirs.io.max.bytes.per.second", "9223372036854775807",
+            "No effect: there is one data folder.", IS_LONG(0), .no_effect = true, .live = true),
     SETTING("auto.leader.rebalance.enable", "true",
             "Give leadership back to each partition's first replica.", IS_BOOLEAN,
             FIELD(prefer_leaders)),
@@ -224,6 +230,7 @@ struct setting broker_setting(size_t index)
         return own_settings[index];
     struct setting setting = topic_settings[index - COUNT_OF(own_settings)];
     setting.name = setting.broker_name;
+    setting.live = true;
     setting.field_offset += offsetof(struct settings, topic_defaults);
     if (setting.broker_has_no_default)
         setting.fallback = NULL;

@@ -3,7 +3,8 @@
 #include <inttypes.h>
 
 enum {
-    MAX_NAMES = 3 /* For one thing: log.retention.ms, .minutes and .hours. */
+    MAX_NAMES = 3,                    /* For one thing: log.retention.ms, .minutes and .hours. */
+    MAX_SYNONYMS = 2 + 2 * MAX_NAMES, /* Only the first name can be changed while running. */
 };
 
 static struct described_config describe_default(const struct setting *setting, struct arena *arena)
@@ -12,7 +13,7 @@ static struct described_config describe_default(const struct setting *setting, s
         .name = leat_str(setting->name),
         .value = leat_str(setting->fallback),
         .source = SOURCE_DEFAULT,
-        .synonyms = {ARENA_NEW(arena, struct config_synonym, (size_t)2 * MAX_NAMES), 0},
+        .synonyms = {ARENA_NEW(arena, struct config_synonym, MAX_SYNONYMS), 0},
         .type = (int8_t)setting->type,
         .documentation = leat_str(setting->description),
     };
@@ -48,16 +49,30 @@ static leat_bytes in_base_unit(const struct setting *setting, leat_bytes value, 
     return arena_format(arena, "%" PRId64, setting_number(value) * setting->unit_ms);
 }
 
-/* Lays what the broker was given, under any of the names, over a built-in default. */
-static void add_broker_sources(const struct settings *settings, size_t index,
+static void add_change(struct described_config *described, size_t index,
+                       struct broker_draft changes, enum config_source source, struct arena *arena)
+{
+    leat_bytes value = arena_copy(arena, changes.values[index]);
+    if (value.data != NULL && described->source == SOURCE_DEFAULT) {
+        described->source = (int8_t)source;
+        described->value = value;
+    }
+    add_synonym(described, broker_setting(index).name, value, source);
+}
+
+/* Lays what was changed, and what the broker was given under any of the names, over a built-in
+ * default. */
+static void add_broker_sources(const struct live_settings *settings, size_t index,
                                struct described_config *described, struct arena *arena)
 {
+    add_change(described, index, settings->of_node, SOURCE_NODE, arena);
+    add_change(described, index, settings->of_cluster, SOURCE_CLUSTER, arena);
     size_t names[MAX_NAMES];
     size_t count = find_names(index, names);
     bool in_ms = broker_setting(index).unit_ms == 0;
     for (size_t i = 0; i < count; i++) {
         struct setting setting = broker_setting(names[i]);
-        leat_bytes given = settings->given[names[i]];
+        leat_bytes given = settings->at_start->given[names[i]];
         if (given.data != NULL && described->source == SOURCE_DEFAULT && (in_ms || i == 0)) {
             described->source = SOURCE_BROKER;
             described->value = in_ms ? in_base_unit(&setting, given, arena) : given;
@@ -73,23 +88,41 @@ static void add_broker_sources(const struct settings *settings, size_t index,
     }
 }
 
-struct described_config_array describe_broker(const struct settings *settings, struct arena *arena)
+struct described_config_array describe_broker(const struct live_settings *settings,
+                                              struct arena *arena)
 {
     struct described_config_array all = {
         ARENA_NEW(arena, struct described_config, broker_setting_count()), 0};
     for (size_t i = 0; i < broker_setting_count(); i++) {
         struct setting setting = broker_setting(i);
-        if (setting.name == NULL || (setting.hidden && settings->given[i].data == NULL))
+        if (setting.name == NULL || (setting.hidden && settings->in_force.given[i].data == NULL))
             continue;
         struct described_config *described = &all.items[all.count++];
         *described = describe_default(&setting, arena);
-        described->read_only = true;
+        described->read_only = !setting.live;
         add_broker_sources(settings, i, described, arena);
     }
     return all;
 }
 
-struct topic_defaults *describe_topic_defaults(const struct settings *settings, struct arena *arena)
+struct described_config_array describe_cluster_defaults(const struct live_settings *settings,
+                                                        struct arena *arena)
+{
+    struct described_config_array all = {
+        ARENA_NEW(arena, struct described_config, broker_setting_count()), 0};
+    for (size_t i = 0; i < broker_setting_count(); i++) {
+        if (settings->of_cluster.values[i].data == NULL)
+            continue;
+        struct setting setting = broker_setting(i);
+        struct described_config *described = &all.items[all.count++];
+        *described = describe_default(&setting, arena);
+        add_change(described, i, settings->of_cluster, SOURCE_CLUSTER, arena);
+    }
+    return all;
+}
+
+struct topic_defaults *describe_topic_defaults(const struct live_settings *settings,
+                                               struct arena *arena)
 {
     struct topic_defaults *defaults = ARENA_NEW(arena, struct topic_defaults, 1);
     for (size_t i = 0; i < TOPIC_SETTING_COUNT; i++) {

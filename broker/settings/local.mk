@@ -8,6 +8,8 @@ libbroker_la_SOURCES += \
 	broker/settings/foreign_names.def \
 	broker/settings/listeners.c \
 	broker/settings/listeners.h \
+	broker/settings/live.c \
+	broker/settings/live.h \
 	broker/settings/peer_addresses.c \
 	broker/settings/peer_addresses.h \
 	broker/settings/setting.c \

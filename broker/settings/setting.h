@@ -39,6 +39,7 @@ struct setting {
     bool no_effect;        /* Kafka has it. It is checked, kept and reported, and that is all. */
     bool automatic;        /* Unset, its field is 0, and `fallback` is what a lone node comes to. */
     bool hidden;           /* Reported only when it is set. */
+    bool live;             /* A broker setting that can change while it runs: see live.h. */
 
     /* For a topic setting: the broker setting that gives its default, if there is one. */
     const char *broker_name;
@@ -92,3 +93,7 @@ struct setting broker_setting(size_t index);
 MUST_USE bool broker_setting_find(const char *name, size_t *index);
 /* What the named setting was set to, or null. */
 leat_bytes settings_given(const struct settings *settings, const char *name);
+/* Whether a name that the setting yields to was given. */
+bool settings_overrule(const struct settings *settings, struct setting setting);
+/* Checks the broker's defaults for topics against one another. */
+MUST_USE leat_status topic_defaults_check(const struct topic_config *topics, leat_error *err);

@@ -143,7 +143,7 @@ leat_status settings_set_variable(struct settings *settings, const char *variabl
     return status;
 }
 
-static bool is_overruled(const struct settings *settings, struct setting setting)
+bool settings_overrule(const struct settings *settings, struct setting setting)
 {
     while (setting.yields_to != NULL) {
         size_t index = index_of(setting.yields_to);
@@ -163,7 +163,7 @@ static void store_fields(struct settings *settings)
     }
     for (size_t i = 0; i < broker_setting_count(); i++) {
         struct setting setting = broker_setting(i);
-        if (settings->given[i].data != NULL && !is_overruled(settings, setting))
+        if (settings->given[i].data != NULL && !settings_overrule(settings, setting))
             setting_store(&setting, settings->given[i], settings);
     }
 }
@@ -179,18 +179,22 @@ static leat_status check_order(const char *low_name, int64_t low, const char *hi
                      low_name, low, high_name, high);
 }
 
-static leat_status cross_check(const struct settings *settings, leat_error *err)
+leat_status topic_defaults_check(const struct topic_config *topics, leat_error *err)
 {
-    const struct topic_config *topics = &settings->topic_defaults;
-    leat_bytes broker_id = settings_given(settings, "broker.id");
-    if (broker_id.data != NULL && setting_number(broker_id) != settings->node_id)
-        return error_set(err, LEAT_INVALID, "broker.id differs from node.id: remove broker.id");
     if (topics->retention_ms == 0)
         return error_set(err, LEAT_INVALID,
                          "a retention time of 0 would delete every topic's records at once: use -1 "
                          "to keep them for ever");
-    LEAT_TRY(check_order("log.cleaner.min.compaction.lag.ms", topics->min_compaction_lag_ms,
-                         "log.cleaner.max.compaction.lag.ms", topics->max_compaction_lag_ms, err));
+    return check_order("log.cleaner.min.compaction.lag.ms", topics->min_compaction_lag_ms,
+                       "log.cleaner.max.compaction.lag.ms", topics->max_compaction_lag_ms, err);
+}
+
+static leat_status cross_check(const struct settings *settings, leat_error *err)
+{
+    leat_bytes broker_id = settings_given(settings, "broker.id");
+    if (broker_id.data != NULL && setting_number(broker_id) != settings->node_id)
+        return error_set(err, LEAT_INVALID, "broker.id differs from node.id: remove broker.id");
+    LEAT_TRY(topic_defaults_check(&settings->topic_defaults, err));
     LEAT_TRY(check_order("group.min.session.timeout.ms", settings->group_min_session_ms,
                          "group.max.session.timeout.ms", settings->group_max_session_ms, err));
     LEAT_TRY(check_order("twice broker.heartbeat.interval.ms", 2 * (int64_t)settings->heartbeat_ms,

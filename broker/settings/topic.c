@@ -78,9 +78,12 @@ static void join_items(leat_bytes list, const struct table *except, struct buffe
     }
 }
 
-static leat_status edit_list(struct topic_draft *draft, leat_bytes before,
-                             const struct config_edit *edit, struct arena *arena, leat_error *err)
+leat_status setting_edit_list(const struct setting *setting, leat_bytes before,
+                              const struct config_edit *edit, struct arena *arena,
+                              leat_bytes *value, leat_error *err)
 {
+    if (setting->type != SETTING_LIST)
+        return error_set(err, LEAT_INVALID, "%s is not a list: set it instead", setting->name);
     struct buffer after = {0};
     struct table subtracted = {0};
     leat_bytes rest = edit->value;
@@ -89,7 +92,7 @@ static leat_status edit_list(struct topic_draft *draft, leat_bytes before,
     join_items(before, &subtracted, &after);
     join_items(edit->value, &subtracted, &after);
     leat_bytes text = after.size == 0 ? leat_str("") : buffer_bytes(&after);
-    leat_status status = topic_draft_set(draft, edit->name, text, arena, err);
+    leat_status status = setting_parse(setting, text, arena, value, err);
     table_free(&subtracted);
     buffer_free(&after);
     return status;
@@ -108,9 +111,8 @@ leat_status topic_draft_edit(struct topic_draft *draft, const struct settings *s
     }
     if (setting == NULL)
         return report_unknown(edit->name, err);
-    if (setting->type != SETTING_LIST)
-        return error_set(err, LEAT_INVALID, "%s is not a list: set it instead", setting->name);
-    return edit_list(draft, list_in_force(draft, settings, setting), edit, arena, err);
+    return setting_edit_list(setting, list_in_force(draft, settings, setting), edit, arena,
+                             &draft->values[setting - topic_settings], err);
 }
 
 bool topic_draft_equal(const struct topic_draft *a, const struct topic_draft *b)
@@ -162,6 +164,16 @@ struct config_pair_array overrides_copy(struct config_pair_array overrides)
         copy.items[i].value = copy_text(&text, overrides.items[i].value);
     }
     return copy;
+}
+
+bool overrides_equal(struct config_pair_array a, struct config_pair_array b)
+{
+    for (size_t i = 0; i < a.count && a.count == b.count; i++) {
+        if (!bytes_equal(a.items[i].name, b.items[i].name) ||
+            !bytes_equal(a.items[i].value, b.items[i].value))
+            return false;
+    }
+    return a.count == b.count;
 }
 
 static bool is_overruled(const struct topic_draft *draft, const struct setting *setting)

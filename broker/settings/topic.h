@@ -21,6 +21,11 @@ enum edit_operation {
     EDIT_SUBTRACT = 3,
 };
 
+/* Appends to or subtracts from `before`, and checks the result as setting_parse() does. */
+MUST_USE leat_status setting_edit_list(const struct setting *setting, leat_bytes before,
+                                       const struct config_edit *edit, struct arena *arena,
+                                       leat_bytes *value, leat_error *err);
+
 /* Borrows the values, which have been checked before. */
 struct topic_draft topic_draft_of(struct config_pair_array overrides);
 MUST_USE leat_status topic_draft_set(struct topic_draft *draft, leat_bytes name, leat_bytes value,
@@ -35,6 +40,7 @@ struct config_pair_array topic_draft_pairs(const struct topic_draft *draft, stru
 
 /* One block on the heap, with a NUL after each string. Release with free(copy.items). */
 struct config_pair_array overrides_copy(struct config_pair_array overrides);
+bool overrides_equal(struct config_pair_array a, struct config_pair_array b);
 
 struct topic_config topic_config_of(const struct settings *settings,
                                     const struct topic_draft *draft);

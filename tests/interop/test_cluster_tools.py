@@ -11,9 +11,10 @@ from harness import PATIENCE_SECONDS
 from peers import java
 
 TOOLS = {
-    "reassign": "reassign.ReassignPartitionsCommand",
-    "elect": "LeaderElectionCommand",
-    "quorum": "MetadataQuorumCommand",
+    "configs": "kafka.admin.ConfigCommand",
+    "reassign": "org.apache.kafka.tools.reassign.ReassignPartitionsCommand",
+    "elect": "org.apache.kafka.tools.LeaderElectionCommand",
+    "quorum": "org.apache.kafka.tools.MetadataQuorumCommand",
 }
 
 
@@ -25,7 +26,7 @@ def cluster(tmp_path):
 
 
 def tool(node, name, *words):
-    command = java(f"org.apache.kafka.tools.{TOOLS[name]}", "--bootstrap-server", node.address)
+    command = java(TOOLS[name], "--bootstrap-server", node.address)
     done = subprocess.run(
         [*command, *map(str, words)], capture_output=True, text=True, timeout=PATIENCE_SECONDS
     )
@@ -45,10 +46,13 @@ def test_kafkas_tools_move_a_partition_and_its_leader_through_any_node(cluster, 
     for replicas in ([first.id, second.id], [second.id, first.id]):
         wanted = {"topic": "orders", "partition": 0, "replicas": replicas}
         plan.write_text(json.dumps({"version": 1, "partitions": [wanted]}))
-        tool(asked, "reassign", "--execute", "--reassignment-json-file", plan)
+        tool(asked, "reassign", "--execute", "--throttle", 50000, "--reassignment-json-file", plan)
         cluster.await_health()
-    verify = ("--verify", "--preserve-throttles", "--reassignment-json-file", plan)
+    describe = ("configs", "--describe", "--entity-type", "brokers", "--entity-name", old.id)
+    assert "DYNAMIC_BROKER_CONFIG:leader.replication.throttled.rate=50000" in tool(asked, *describe)
+    verify = ("--verify", "--reassignment-json-file", plan)
     assert "orders-0 is completed" in tool(asked, "reassign", *verify)
+    assert "throttled" not in tool(asked, *describe)
     assert cluster.leader("orders") is first
 
     tool(asked, "elect", "--election-type", "preferred", "--all-topic-partitions")

@@ -134,7 +134,7 @@ def test_topics_and_their_settings_survive_a_kill(broker: Broker) -> None:
     assert settings["retention.ms"] == ("60000", ConfigSource.STATIC_BROKER_CONFIG)
 
 
-def test_a_running_brokers_settings_cannot_change_and_the_refusal_says_how(broker: Broker) -> None:
+def test_a_fixed_setting_cannot_change_and_the_refusal_says_how(broker: Broker) -> None:
     with pytest.raises(KafkaException, match="restart it with --set") as refusal:
         set_setting(admin_of(broker), "broker", "1", "num.partitions", "2")
     assert refusal.value.args[0].code() == KafkaError.INVALID_REQUEST

@@ -74,9 +74,9 @@ def excuse_kafka(api, reply):
         if abs(partition["LogAppendTimeMs"] - SOME_TIME_MS) < 10_000:
             partition["LogAppendTimeMs"] = -1
     for resource in _entries(reply, "Results"):  # FIXED_BROKER_SETTINGS
-        if resource.get("ResourceType") == BROKER:
-            named = resource["Configs"] if resource["ResourceName"] else []
-            resource["Configs"] = [setting | {"ReadOnly": True} for setting in named]
+        if (resource.get("ResourceType"), resource.get("ResourceName")) == (BROKER, ""):
+            listed = resource["Configs"]
+            resource["Configs"] = [c for c in listed if c["Name"] != "min.insync.replicas"]
     for setting in _settings(reply):  # FIXED_BROKER_SETTINGS
         if (setting["Name"], setting["ConfigSource"]) == ("min.insync.replicas", CLUSTER_DEFAULT):
             setting["ConfigSource"] = BUILT_IN

@@ -4,6 +4,7 @@ test_api_LDADD = $(HARNESS_LIBS) libsim.la $(BROKER_LIBS)
 test_api_SOURCES = \
 	tests/unit/api/coordinators_test.c \
 	tests/unit/api/forwarding_test.c \
+	tests/unit/api/live_settings_test.c \
 	tests/unit/api/overview_test.c \
 	tests/unit/api/process.c \
 	tests/unit/api/process.h \

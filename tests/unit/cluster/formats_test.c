@@ -77,6 +77,8 @@ START_TEST(each_entry_has_the_layout_that_the_manual_gives)
                   BYTES(ID "\0\0\0\2\0\0\0\3\0\0\0\0\7\6\0"));
     assert_layout((struct entry){ENTRY_MOVE, .move = {at, NODES(7)}}, 12,
                   BYTES(ID "\0\0\0\2\0\0\0\3\0\2\0\0\0\7\0"));
+    assert_layout((struct entry){ENTRY_BROKER_SETTINGS, .broker_settings = {7, {&pair, 1}}}, 13,
+                  BYTES("\0\0\0\7\2\2k\2v\0\0"));
 }
 END_TEST
 
@@ -99,7 +101,9 @@ END_TEST
 static const char snapshot[] =
     "\0\0"                                                     /* The version. */
     LONG("\x09") INT("\2")                                     /* Producer ids, minimum. */
-    "\2" INT("\7") ID LONG("\5") "\2h" INT("\6") "\2r\0\1\1\0\1" LONG("\4") INT("\5") "\0"
+    "\2\14log.roll.ms\0028\0"                                  /* The cluster's settings. */
+    "\2" INT("\7") ID LONG("\5") "\2h" INT("\6") "\2r\0\1\1\0\1" LONG("\4") INT("\5")
+    "\2\14log.roll.ms\0029\0" "\0"                             /* That node's. */
     "\2" INT("\3") "fedcba9876543210\0"                        /* A removed node. */
     "\21" "a deleted topic." "\2" "name" "\21" "a former cluster" INT("\1") "\0"
     ID "\2t\2\15retention.ms\0025\0" INT("\1") "\1\0"          /* A topic. */
@@ -116,6 +120,8 @@ START_TEST(a_snapshot_has_the_layout_that_the_manual_gives)
     const struct assignment *partition = metadata_assignment(&metadata, sample_id(), 0);
     ck_assert(metadata.next_producer_id == 9 && metadata.min_in_sync == 2);
     ck_assert(node->live && !node->stopped && node->draining && node->address.port == 6);
+    ck_assert_bytes(metadata.settings.items[0].value, "8");
+    ck_assert_bytes(node->settings.items[0].value, "9");
     ck_assert(metadata_node_was_removed(&metadata, 3));
     ck_assert(partition->leader == 7 && partition->leader_epoch == 2 && partition->version == 3);
     metadata_save(&metadata, &saved);

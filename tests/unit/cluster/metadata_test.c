@@ -204,6 +204,8 @@ START_TEST(an_entry_that_does_not_fit_is_refused_and_changes_nothing)
         {ENTRY_PRODUCER_IDS, .producer_ids = {9, 5}},
         {ENTRY_PRODUCER_IDS, .producer_ids = {1, -5}},
         {ENTRY_DEFAULTS, .defaults = {-1}},
+        {ENTRY_BROKER_SETTINGS, .broker_settings = {9, {0}}},
+        {ENTRY_BROKER_SETTINGS, .broker_settings = {NO_NODE, {&future, 1}}},
         {ENTRY_IN_SYNC, .in_sync = {at, 0}},
         {ENTRY_IN_SYNC, .in_sync = {at, 3}},
         {ENTRY_IN_SYNC, .in_sync = {{taken, 50, 0}, 1}},
@@ -315,10 +317,18 @@ START_TEST(a_survivor_gets_every_partition_far_beyond_the_old_epochs_and_produce
     sandbox_found(&cluster, 4);
     sandbox_create(&cluster, "a", NODES(1, 2));
     sandbox_move(&cluster, "a", NODES(4));
+    struct config_pair pair = {leat_str("log.roll.ms"), leat_str("5")};
+    const int32_t owners[] = {NO_NODE, 2, 3};
+    for (size_t i = 0; i < COUNT_OF(owners); i++) {
+        struct entry entry = {ENTRY_BROKER_SETTINGS, .broker_settings = {owners[i], {&pair, 1}}};
+        ck_assert_ok(sandbox_apply(&cluster, entry), &cluster.err);
+    }
     struct uuid former = uuid_from_random(5, 6);
     metadata_keep_only(&cluster.metadata, 3, metadata_node(&cluster.metadata, 3)->folder_id,
                        former);
     ck_assert_uint_eq(cluster.metadata.nodes.count, 1);
+    ck_assert_bytes(cluster.metadata.settings.items[0].value, "5");
+    ck_assert_bytes(cluster.metadata.nodes.items[0].settings.items[0].value, "5");
     ck_assert(metadata_was_cluster(&cluster.metadata, former));
     ck_assert(cluster.metadata.tally.offline == 51 && cluster.metadata.tally.moving == 0);
     ck_assert_int_gt(cluster.metadata.next_producer_id, INT32_MAX);

@@ -166,7 +166,7 @@ START_TEST(deletion_can_be_turned_off)
 }
 END_TEST
 
-START_TEST(the_old_way_to_alter_replaces_every_override_and_brokers_are_refused)
+START_TEST(the_old_way_to_alter_replaces_every_override)
 {
     struct rig *rig = with_topic_a("log.retention.ms", "7");
     struct config_pair pair = {leat_str("segment.ms"), leat_str("9")};
@@ -232,5 +232,5 @@ TEST_SUITE(requests, an_empty_list_means_every_topic_only_in_version_0,
            repeating_a_name_does_not_multiply_the_reply,
            validating_reports_the_topic_and_makes_nothing,
            a_topic_is_deleted_only_when_it_is_named_once_and_plainly, deletion_can_be_turned_off,
-           the_old_way_to_alter_replaces_every_override_and_brokers_are_refused,
+           the_old_way_to_alter_replaces_every_override,
            a_transactional_producer_is_refused_for_good, the_cluster_is_described_as_it_was_set_up);

@@ -365,8 +365,10 @@ START_TEST(a_description_gives_the_true_source_and_those_behind_it)
     ck_assert_ok(
         topic_draft_set(&draft, leat_str("max.message.bytes"), leat_str("5"), &arena, &trial.err),
         &trial.err);
+    const struct config_pair_array none = {0};
+    struct live_settings *live = live_settings_new(settings, none, none);
     struct described_config_array topic =
-        describe_topic(describe_topic_defaults(settings, &arena), &draft, &arena);
+        describe_topic(describe_topic_defaults(live, &arena), &draft, &arena);
     assert_described(named(topic, "max.message.bytes"),
                      "5/1 max.message.bytes=5/1 message.max.bytes=9/4 message.max.bytes=1048588/5");
     assert_described(named(topic, "retention.ms"),
@@ -374,10 +376,11 @@ START_TEST(a_description_gives_the_true_source_and_those_behind_it)
     assert_described(named(topic, "segment.ms"), "604800000/5");
     assert_described(named(topic, "segment.bytes"), "1073741824/5 log.segment.bytes=1073741824/5");
     ck_assert_ptr_null(named(topic, "internal.segment.bytes"));
-    struct described_config_array broker = describe_broker(settings, &arena);
+    struct described_config_array broker = describe_broker(live, &arena);
     assert_described(named(broker, "log.retention.hours"),
                      "1/4 log.retention.hours=1/4 log.retention.hours=168/5");
     ck_assert(named(broker, "num.partitions")->read_only);
+    live_settings_release(live);
     arena_free(&arena);
     settings_free(&trial.settings);
 }

@@ -118,13 +118,43 @@ def a_bad_change_changes_nothing(s):
 
 
 @scenario("IncrementalAlterConfigs")
-def the_brokers_settings_are_fixed_while_it_runs(s):
-    refusal = Differs(Intended.FIXED_BROKER_SETTINGS, kafka=(), leat=Error.INVALID_REQUEST)
+def a_brokers_value_beats_the_clusters_and_both_reach_topics(s):
+    topic, key = create(s), "log.retention.bytes"
+    for broker, step in [
+        ("", (SET, key, "9000000000")),
+        ("1", (SET, key, "8000000000")),
+        ("", (DELETE, key, None)),
+        ("1", (DELETE, key, None)),
+    ]:
+        change(s, broker, step, kind=BROKER)
+        describe_configs(s, topic.name, ["retention.bytes"], IncludeSynonyms=True)
+        for described in ("", "1"):
+            describe_configs(s, described, [key], kind=BROKER, IncludeSynonyms=True)
+
+
+@scenario("IncrementalAlterConfigs")
+def a_bad_change_to_a_broker_changes_nothing(s):
+    good = (SET, "log.retention.bytes", "9000000000")
     for broker in ("", "1"):
-        step = (SET, "log.retention.bytes", "9000000000")
-        change(s, broker, step, expect=refusal, kind=BROKER, ValidateOnly=True)
-    fixed = (SET, "auto.create.topics.enable", "false")
-    change(s, "1", fixed, expect=Error.INVALID_REQUEST, kind=BROKER)
+        for bad in [
+            (SET, "auto.create.topics.enable", "false"),
+            (SET, "log.retention.hours", "1"),
+            (SET, "log.retention.ms", "soon"),
+            (APPEND, "log.cleanup.policy", "shred"),
+        ]:
+            change(s, broker, good, bad, expect=Error.INVALID_REQUEST, kind=BROKER)
+        change(s, broker, good, kind=BROKER, ValidateOnly=True)
+    for broker in ("2", "first"):
+        change(s, broker, good, expect=Error.INVALID_REQUEST, kind=BROKER)
+    change(s, "1", (SET, "min.insync.replicas", "1"), expect=Error.INVALID_CONFIG, kind=BROKER)
+    describe_configs(s, "1", ["log.retention.bytes"], kind=BROKER)
+
+
+@scenario("IncrementalAlterConfigs", since=1)
+def fewer_of_the_brokers_settings_can_change(s):
+    refusal = Differs(Intended.FIXED_BROKER_SETTINGS, kafka=(), leat=Error.INVALID_REQUEST)
+    for step in [(SET, "max.connections", "5000"), (SET, "no.such.setting", "1")]:
+        change(s, "1", step, expect=refusal, kind=BROKER, ValidateOnly=True)
 
 
 @scenario("IncrementalAlterConfigs", since=1)
