@@ -18,6 +18,7 @@
 struct tour {
     struct errand *errand;
     const char *topic;
+    enum isolation isolation;
     size_t partition_count;
     int32_t *leaders;
     struct lookup *stops; /* By partition. Deleting uses only `done` and `where.value`. */
@@ -116,7 +117,8 @@ static leat_status list_offsets(struct tour *tour, struct wire_int32s partitions
     for (size_t i = 0; i < partitions.count; i++)
         topic.partitions.items[i] = (struct list_offsets_request_partition){
             partitions.items[i], -1, lookup_question(&tour->stops[partitions.items[i]])};
-    struct list_offsets_request request = {.replica_id = -1, .topics = {&topic, 1}};
+    struct list_offsets_request request = {
+        .replica_id = -1, .isolation = (int8_t)tour->isolation, .topics = {&topic, 1}};
     call->key = API_LIST_OFFSETS;
     call->max_version = LIST_OFFSETS_VERSION;
     call->request = &request;
@@ -134,9 +136,12 @@ static leat_status list_offsets(struct tour *tour, struct wire_int32s partitions
 }
 
 static leat_status find_offsets(struct errand *errand, const char *topic, leat_where where,
-                                leat_offsets **result)
+                                bool stable, leat_offsets **result)
 {
-    struct tour tour = {.errand = errand, .topic = topic, .visit = list_offsets};
+    struct tour tour = {.errand = errand,
+                        .topic = topic,
+                        .isolation = lookup_isolation(where, stable),
+                        .visit = list_offsets};
     LEAT_TRY(find_leaders(&tour));
     for (size_t i = 0; i < tour.partition_count; i++)
         tour.stops[i] = lookup_of(where);
@@ -154,15 +159,27 @@ static leat_status find_offsets(struct errand *errand, const char *topic, leat_w
     return LEAT_OK;
 }
 
-leat_status leat_find_offsets(leat_client *client, const char *topic, leat_where where,
-                              leat_offsets **offsets, leat_error *err)
+static leat_status find(leat_client *client, const char *topic, leat_where where, bool stable,
+                        leat_offsets **offsets, leat_error *err)
 {
     *offsets = NULL;
     LEAT_TRY(topic_check_name(leat_str(topic), err));
     LEAT_TRY(where_check(where, err));
     struct errand errand = errand_begin(client);
-    return errand_end(&errand, find_offsets(&errand, topic, where, offsets), err,
+    return errand_end(&errand, find_offsets(&errand, topic, where, stable, offsets), err,
                       "find offsets in %s", topic);
+}
+
+leat_status leat_find_offsets(leat_client *client, const char *topic, leat_where where,
+                              leat_offsets **offsets, leat_error *err)
+{
+    return find(client, topic, where, false, offsets, err);
+}
+
+leat_status leat_find_stable_offsets(leat_client *client, const char *topic, leat_where where,
+                                     leat_offsets **offsets, leat_error *err)
+{
+    return find(client, topic, where, true, offsets, err);
 }
 
 static leat_status delete_at_leader(struct tour *tour, struct wire_int32s partitions,

@@ -51,6 +51,7 @@ bool feed_is_drained(const leat_consumer *consumer, const struct feed *feed)
 void chunk_free(leat_consumer *consumer, struct chunk *chunk)
 {
     struct frame *frame = chunk->frame;
+    aborted_free(&chunk->aborted);
     free(chunk);
     if (--frame->chunks > 0)
         return;

@@ -8,6 +8,7 @@
  *       would make a leader report a cut where there is none; a newer one does no harm. */
 #pragma once
 
+#include "client/consumer/aborted.h"
 #include "client/core/lookup.h"
 #include "client/core/offsets.h"
 #include "client/core/wait.h"
@@ -25,6 +26,7 @@ struct chunk {
     struct list node;
     struct frame *frame;
     leat_bytes batches;
+    struct aborted aborted;
 };
 
 enum feed_state {
@@ -61,7 +63,7 @@ struct feed {
     int64_t submitted; /* What `finished` was at the last commit. */
     int64_t committed;
     int64_t earliest;
-    int64_t latest;
+    int64_t latest;       /* The end of what this consumer may read. */
     bool latest_is_fresh; /* A fetch has answered since the feed was last placed. */
     int64_t reported_end;
 

@@ -29,7 +29,8 @@ static leat_bytes relocate(const struct arrival *arrival, leat_bytes bytes)
     return bytes_of((const void *)moved, bytes.size); /* NOLINT(performance-no-int-to-ptr) */
 }
 
-static void add_chunk(struct arrival *arrival, struct feed *feed, leat_bytes batches)
+static void add_chunk(struct arrival *arrival, struct feed *feed, leat_bytes batches,
+                      struct aborted_transaction_array aborted)
 {
     leat_consumer *consumer = arrival->consumer;
     if (arrival->frame == NULL) {
@@ -43,14 +44,18 @@ static void add_chunk(struct arrival *arrival, struct feed *feed, leat_bytes bat
     struct chunk *chunk = NEW(struct chunk);
     chunk->frame = arrival->frame;
     chunk->batches = batches;
+    if (!consumer->options.read_uncommitted)
+        chunk->aborted = aborted_find(batches, aborted);
     chunk->frame->chunks++;
     list_push(&feed->chunks, &chunk->node);
     consumer_wake(consumer);
 }
 
 /* Only the headers are read here. A batch that the broker cut off is left for the next fetch. */
-static void absorb_batches(struct arrival *arrival, struct feed *feed, leat_bytes records)
+static void absorb_batches(struct arrival *arrival, struct feed *feed,
+                           const struct fetch_response_partition *said)
 {
+    leat_bytes records = relocate(arrival, said->records);
     leat_error error;
     leat_status status = LEAT_OK;
     int64_t asked_for = feed->fetch_offset;
@@ -67,7 +72,7 @@ static void absorb_batches(struct arrival *arrival, struct feed *feed, leat_byte
     }
     if (feed->fetch_offset > asked_for) {
         feed->served = arrival->reply->tag;
-        add_chunk(arrival, feed, bytes_of(records.data, whole));
+        add_chunk(arrival, feed, bytes_of(records.data, whole), said->aborted);
     } else if (status != LEAT_OK && status != LEAT_END) {
         feed_note_error(arrival->consumer, feed, &error);
         return;
@@ -129,11 +134,13 @@ static void absorb_partition(struct arrival *arrival, struct feed *feed,
                said->records.size == 0) {
         feed_follow(consumer, feed, said->preferred_replica);
     } else {
-        bool is_news = !feed->latest_is_fresh || feed->latest != said->high_watermark;
+        bool is_stable = !consumer->options.read_uncommitted && said->last_stable >= 0;
+        int64_t latest = is_stable ? said->last_stable : said->high_watermark;
+        bool is_news = !feed->latest_is_fresh || feed->latest != latest;
         feed->earliest = MAX(said->log_start, LEAT_NO_OFFSET);
-        feed->latest = MAX(said->high_watermark, LEAT_NO_OFFSET);
+        feed->latest = MAX(latest, LEAT_NO_OFFSET);
         feed->latest_is_fresh = true;
-        absorb_batches(arrival, feed, relocate(arrival, said->records));
+        absorb_batches(arrival, feed, said);
         consumer->client->changed |= is_news;
     }
 }
@@ -207,14 +214,15 @@ static void fetch(leat_consumer *consumer, struct link *link)
     qsort((void *)feeds, count, sizeof(struct feed *), compare_waits);
 
     struct fetch_request_partition *partitions = mem_zalloc(count, sizeof *partitions);
-    struct fetch_request body = {.replica_id = -1,
-                                 .max_wait_ms = longest_wait_ms(consumer, link),
-                                 .min_bytes = (int32_t)options->fetch_min_bytes,
-                                 .max_bytes =
-                                     (int32_t)MIN(options->prefetch_bytes / 2, MOST_FETCH_BYTES),
-                                 .session_epoch = -1,
-                                 .rack = leat_str(options->rack),
-                                 .topics.items = mem_zalloc(count, sizeof *body.topics.items)};
+    struct fetch_request body = {
+        .replica_id = -1,
+        .max_wait_ms = longest_wait_ms(consumer, link),
+        .min_bytes = (int32_t)options->fetch_min_bytes,
+        .max_bytes = (int32_t)MIN(options->prefetch_bytes / 2, MOST_FETCH_BYTES),
+        .isolation = options->read_uncommitted ? READ_UNCOMMITTED : READ_COMMITTED,
+        .session_epoch = -1,
+        .rack = leat_str(options->rack),
+        .topics.items = mem_zalloc(count, sizeof *body.topics.items)};
     struct request request = {.key = API_FETCH,
                               .max_version = FETCH_VERSION,
                               .body = &body,

@@ -1,4 +1,6 @@
 libclient_la_SOURCES += \
+	client/consumer/aborted.c \
+	client/consumer/aborted.h \
 	client/consumer/assignment.c \
 	client/consumer/assignor.c \
 	client/consumer/assignor.h \

@@ -139,13 +139,15 @@ static void on_offsets(void *context, const struct reply *reply)
     feeds_release(consumer, reply);
 }
 
-static void ask_for_offsets(leat_consumer *consumer, struct link *link)
+static void ask_for_offsets(leat_consumer *consumer, struct link *link, enum isolation isolation)
 {
     size_t count = consumer->picked.count;
     uint64_t tag = client_new_id(consumer->client);
     struct list_offsets_request_partition *partitions = mem_zalloc(count, sizeof *partitions);
-    struct list_offsets_request body = {
-        .replica_id = -1, .topics.items = mem_zalloc(count, sizeof *body.topics.items)};
+    struct list_offsets_request body = {.replica_id = -1,
+                                        .isolation = (int8_t)isolation,
+                                        .topics.items =
+                                            mem_zalloc(count, sizeof *body.topics.items)};
     for (size_t i = 0; i < count; i++) {
         struct feed *feed = consumer->picked.items[i];
         if (i == 0 || feed->topic != consumer->picked.items[i - 1]->topic)
@@ -166,10 +168,16 @@ static void ask_for_offsets(leat_consumer *consumer, struct link *link)
     free(partitions);
 }
 
-static bool wants_lookup(leat_consumer *consumer, struct feed *feed)
+static bool wants_stable_lookup(leat_consumer *consumer, struct feed *feed)
 {
-    (void)consumer;
-    return feed->state == FEED_NEEDS_LOOKUP;
+    return feed->state == FEED_NEEDS_LOOKUP &&
+           lookup_isolation(feed->lookup.where, !consumer->options.read_uncommitted) ==
+               READ_COMMITTED;
+}
+
+static bool wants_other_lookup(leat_consumer *consumer, struct feed *feed)
+{
+    return feed->state == FEED_NEEDS_LOOKUP && !wants_stable_lookup(consumer, feed);
 }
 
 /* A partition that the application named, and that is not there, is waited for; but it is told. */
@@ -200,6 +208,9 @@ void placer_step(leat_consumer *consumer)
         !commits_pending_before(consumer, consumer->member.commit_barrier))
         ask_for_committed(consumer);
     for (struct link *link;
-         (link = feeds_pick(consumer, &consumer->lookup_links, wants_lookup)) != NULL;)
-        ask_for_offsets(consumer, link);
+         (link = feeds_pick(consumer, &consumer->lookup_links, wants_stable_lookup)) != NULL;)
+        ask_for_offsets(consumer, link, READ_COMMITTED);
+    for (struct link *link;
+         (link = feeds_pick(consumer, &consumer->lookup_links, wants_other_lookup)) != NULL;)
+        ask_for_offsets(consumer, link, READ_UNCOMMITTED);
 }

@@ -54,7 +54,8 @@ static leat_status open_batch(leat_consumer *consumer, leat_error *err)
                              "the batch fails its CRC check; if that lasts, seek past it");
         atomic_store_explicit(&cursor->feed->read_epoch, header->leader_epoch,
                               memory_order_relaxed);
-        if (!(header->attributes & BATCH_CONTROL) && header->count > 0) {
+        if (!(header->attributes & BATCH_CONTROL) && header->count > 0 &&
+            !aborted_includes(&cursor->chunk->aborted, cursor->chunk->batches.size)) {
             LEAT_TRY(batch_records(batch, header, &cursor->compressor, MOST_UNPACKED_BYTES,
                                    &cursor->unpacked, &cursor->records, err));
             if (cursor->records.size == 0)

@@ -5,6 +5,11 @@
 
 #define LIST_OFFSETS_VERSION 7
 
+enum isolation {
+    READ_UNCOMMITTED = 0,
+    READ_COMMITTED = 1,
+};
+
 struct lookup {
     leat_where where;
     bool has_latest;
@@ -17,6 +22,12 @@ struct lookup {
 static inline struct lookup lookup_of(leat_where where)
 {
     return (struct lookup){.where = where, .offset = LEAT_NO_OFFSET, .time_ms = -1};
+}
+
+/* An offset that was named is not moved back to the start of an open transaction. */
+static inline enum isolation lookup_isolation(leat_where where, bool stable)
+{
+    return stable && where.kind != LEAT_AT_OFFSET ? READ_COMMITTED : READ_UNCOMMITTED;
 }
 
 /* The time to ask for next. */

@@ -65,6 +65,8 @@ static const struct property properties[] = {
     {"group.id", TEXT, SUBSCRIPTION(group), NULL},
     {"group.instance.id", TEXT, SUBSCRIPTION(instance_id), NULL},
     {"heartbeat.interval.ms", NUMBER, SUBSCRIPTION(heartbeat_interval_ms), NULL},
+    {"isolation.level", NEGATED_FLAG, SUBSCRIPTION(read_uncommitted),
+     "read_uncommitted,read_committed"},
     {"linger.ms", NUMBER_OR_ZERO, OPTION(linger_ms), NULL},
     {"max.in.flight", IN_FLIGHT, OPTION(max_in_flight), NULL},
     {"max.in.flight.requests.per.connection", IN_FLIGHT, OPTION(max_in_flight), NULL},
@@ -98,7 +100,6 @@ static const struct demand {
     const char *wants;
 } demands[] = {
     {"security.protocol", "plaintext", "TLS or SASL"},
-    {"isolation.level", "read_uncommitted", "transactions"},
     {"transactional.id", "", "transactions"},
     {"group.protocol", "classic", "the newer group protocol"},
     {"partitioner.class", "", "a Java partitioner"},

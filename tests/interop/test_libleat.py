@@ -117,3 +117,28 @@ def test_transaction_markers_are_skipped_and_do_not_hide_the_end(kafka, leat, na
         producer.commit_transaction(60)
     stored = leat("consume", name, "--until", 4, "--json").json_lines()
     assert [(record["offset"], record["value"]) for record in stored] == [(0, "a"), (2, "b")]
+
+
+def test_consume_leaves_out_aborted_records_and_ends_at_an_open_transaction(
+    kafka, leat, name, tmp_path
+):
+    def values(*flags):
+        lines = leat("consume", name, "--until", "end", "--json", *flags).json_lines()
+        return "".join(record["value"] for record in lines)
+
+    leat("topic", "create", name)
+    producer = Producer({"bootstrap.servers": kafka.address, "transactional.id": name})
+    producer.init_transactions(60)
+    commit, abort = producer.commit_transaction, producer.abort_transaction
+    for value, end in zip("abcde", (abort, commit, abort, commit, None), strict=True):
+        producer.begin_transaction()
+        producer.produce(name, value)
+        assert producer.flush(60) == 0
+        if end:
+            end(60)
+    assert values() == values("--group", name) == "bd"
+    config = tmp_path / "uncommitted.properties"
+    config.write_text("isolation.level=read_uncommitted")
+    assert values("--config", config) == "abcde"
+    abort(60)
+    assert values() == "bd"

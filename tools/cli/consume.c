@@ -60,6 +60,7 @@ static leat_status start_and_read(struct consume *run, struct invocation *call, 
     LEAT_TRY(session_connect(&run->session, err));
     if (run->plan.group != NULL && run->plan.partition != LEAT_ALL_PARTITIONS)
         LEAT_TRY(check_group_is_empty(run, err));
+    run->plan.read_uncommitted = run->session.subscription.read_uncommitted;
     LEAT_TRY(ledger_open(&run->ledger, run->session.client, &run->plan, err));
     session_stop_on_signal(&run->session);
     return consume_read(run, err);

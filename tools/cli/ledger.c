@@ -43,8 +43,8 @@ static leat_status find_everywhere(const struct ledger *ledger, leat_where where
 {
     const struct ledger_plan *plan = &ledger->plan;
     for (size_t i = 0; i < plan->topics.count; i++)
-        LEAT_TRY(lookup_places(ledger->client, plan->topics.items[i], plan->partition, where,
-                               places, err));
+        LEAT_TRY(lookup_places_as(ledger->client, plan->topics.items[i], plan->partition, where,
+                                  !plan->read_uncommitted, places, err));
     return LEAT_OK;
 }
 

@@ -19,6 +19,7 @@ struct ledger_plan {
     int64_t partition; /* Or LEAT_ALL_PARTITIONS. */
     struct where from;
     const struct where *until; /* Or NULL. */
+    bool read_uncommitted;
 };
 
 struct ledger {

@@ -68,12 +68,13 @@ leat_status lookup_group(leat_client *client, const char *name, leat_group **res
     return status;
 }
 
-leat_status lookup_places(leat_client *client, const char *topic, int64_t partition,
-                          leat_where where, struct places *places, leat_error *err)
+leat_status lookup_places_as(leat_client *client, const char *topic, int64_t partition,
+                             leat_where where, bool stable, struct places *places, leat_error *err)
 {
     LEAT_TRY(lookup_topic(client, topic, NULL, err));
     leat_offsets *found;
-    LEAT_TRY(leat_find_offsets(client, topic, where, &found, err));
+    LEAT_TRY(stable ? leat_find_stable_offsets(client, topic, where, &found, err)
+                    : leat_find_offsets(client, topic, where, &found, err));
     size_t count = found->count;
     for (size_t i = 0; i < count; i++) {
         const leat_offset *item = &found->items[i];
@@ -89,6 +90,12 @@ leat_status lookup_places(leat_client *client, const char *topic, int64_t partit
                          "topic '%s' has no partition %" PRId64 "; its last is %zu", topic,
                          partition, count - 1);
     return LEAT_OK;
+}
+
+leat_status lookup_places(leat_client *client, const char *topic, int64_t partition,
+                          leat_where where, struct places *places, leat_error *err)
+{
+    return lookup_places_as(client, topic, partition, where, false, places, err);
 }
 
 int compare_places(const void *left, const void *right)

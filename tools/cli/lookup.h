@@ -26,6 +26,10 @@ struct places {
 /* Adds `where` in one partition of a topic, or in LEAT_ALL_PARTITIONS, in order. */
 MUST_USE leat_status lookup_places(leat_client *client, const char *topic, int64_t partition,
                                    leat_where where, struct places *places, leat_error *err);
+/* With `stable`, a partition ends where its oldest open transaction begins. */
+MUST_USE leat_status lookup_places_as(leat_client *client, const char *topic, int64_t partition,
+                                      leat_where where, bool stable, struct places *places,
+                                      leat_error *err);
 /* The offset for a partition, or LEAT_NO_OFFSET. `offsets`, which may be NULL, is sorted. */
 int64_t offset_in(const leat_offsets *offsets, const char *topic, int32_t partition);
 /* Orders leat_offsets by topic and partition, for qsort(). */

@@ -293,6 +293,9 @@ typedef struct leat_subscription {
     int64_t partition_fetch_bytes; /* 1 MiB. A larger batch still comes whole. */
     int64_t prefetch_bytes;        /* 8 MiB: fetching stops while this much is unread. */
     const char *rack; /* Read from a replica in this rack, where the leader offers one. */
+    /* Also gives the records of open and aborted transactions. Otherwise a partition ends, for
+     * LEAT_LATEST, LEAT_END and lag too, where its oldest open transaction begins. */
+    bool read_uncommitted;
 } leat_subscription;
 #define LEAT_SUBSCRIPTION(...) \
     (&(leat_subscription){.size = sizeof(leat_subscription), __VA_ARGS__})
@@ -478,6 +481,10 @@ LEAT_CALL leat_alter_configs(leat_client *client, leat_resource resource, const 
 /* Finds `where` in each partition of a topic. An offset outside the log gives its nearer end. */
 LEAT_CALL leat_find_offsets(leat_client *client, const char *topic, leat_where where,
                             leat_offsets **offsets, leat_error *err);
+/* The same as a consumer of committed records sees it: the latest offset is where the oldest open
+ * transaction begins, if there is one. */
+LEAT_CALL leat_find_stable_offsets(leat_client *client, const char *topic, leat_where where,
+                                   leat_offsets **offsets, leat_error *err);
 /* Deletes the records before each offset. */
 LEAT_CALL leat_delete_records(leat_client *client, const leat_offset *before, size_t count,
                               leat_error *err);

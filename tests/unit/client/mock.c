@@ -207,7 +207,7 @@ static void *fetch(struct peer *peer, const struct fetch_request *request)
         if (said[i].error != KAFKA_NONE)
             continue;
         const struct mock_log *log = &mock->logs[from->index];
-        said[i].high_watermark = log->end;
+        said[i].high_watermark = said[i].last_stable = log->end;
         if (request->rack.size > 0 && !is_follower)
             said[i].preferred_replica = mock->follower;
         else if (from->last_fetched_epoch >= 0 && from->last_fetched_epoch < log->epoch &&

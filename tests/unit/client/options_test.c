@@ -137,7 +137,8 @@ START_TEST(other_properties_are_ignorable_misspelt_or_refused)
         {"acks", "2", LEAT_INVALID, "one of all, 1, 0"},
         {"security.protocol", "SASL_SSL", LEAT_INVALID, "TLS or SASL"},
         {"sasl.password", "hunter2", LEAT_INVALID, "TLS or SASL"},
-        {"isolation.level", "read_committed", LEAT_INVALID, "transactions"},
+        {"isolation.level", "serializable", LEAT_INVALID, "read_uncommitted, read_committed"},
+        {"group.protocol", "consumer", LEAT_INVALID, "newer group protocol"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         leat_error err;
