@@ -45,6 +45,13 @@ struct shard {
     struct traffic traffic;
 };
 
+/* What the fetch sessions of all loops take up. See api/fetch_cache.h. */
+struct fetch_cache {
+    atomic_size_t sessions;
+    atomic_size_t partitions;
+    _Atomic int64_t refused_us; /* When one last did not fit. */
+};
+
 struct broker {
     struct broker_options options;
     const struct settings *settings;
@@ -55,6 +62,7 @@ struct broker {
     struct shard *shards;
     struct address advertised; /* With no host, each connection's own local address. */
     atomic_size_t connection_count;
+    struct fetch_cache fetch_cache;
     struct store *store;
     struct catalog *catalog;
     struct peers *peers;

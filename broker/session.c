@@ -1,6 +1,7 @@
 #include "broker/session.h"
 
 #include "broker/api/dispatch.h"
+#include "broker/api/fetch_cache.h"
 
 #include <stdlib.h>
 
@@ -45,6 +46,7 @@ static void hang_up(struct session *session)
 static void free_session(struct session *session)
 {
     list_remove(&session->link);
+    fetch_cache_leave(session);
     timer_free(session->timer);
     free(session);
 }
@@ -205,6 +207,8 @@ static void tick(struct session *session, int64_t now_us)
             (!has_lease || (request->deadline_us != 0 && now_us >= request->deadline_us)))
             hurry(request);
     }
+    if (session->request_count == 0)
+        fetch_cache_tick(session);
     int64_t limit_ms =
         session->peer_left ? LINGER_MS : session->shard->broker->settings->connection_idle_ms;
     if (session->request_count == 0 && limit_ms >= 0 &&

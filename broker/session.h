@@ -24,6 +24,7 @@ struct session {
      * been sent before it heard. */
     int16_t setback;
     uint8_t setback_requests;
+    struct fetch_slot *fetch_slot; /* Its fetch session, or NULL. */
     struct address remote;
     struct address advertised;
 };

@@ -56,6 +56,8 @@ struct settings {
     int64_t connection_idle_ms;
     int32_t max_request_bytes;
     int32_t max_fetch_bytes;
+    int32_t max_fetch_sessions;
+    int32_t max_fetch_session_partitions;
     int32_t max_decompressed_bytes; /* message.max.decompressed.bytes, 64 MiB. */
     int64_t producer_expiry_ms;
     int64_t retention_check_ms;

@@ -1,9 +1,10 @@
 /* Fetch. It is read on the connection's loop while the page cache has the bytes, and otherwise on a
  * worker. With too little to send it watches its partitions until there may be enough, and reads
- * again. Sessions are declined, so every request is a full one. */
+ * again. In a session it reads only the partitions that are due, and wakes when more are. */
 #include "broker/api/fetch.h"
 
-#include "broker/api/dispatch.h"
+#include "broker/api/fetch_cache.h"
+#include "broker/api/fetch_session.h"
 #include "broker/api/freshness.h"
 #include "broker/api/leaders.h"
 
@@ -42,12 +43,16 @@ static void watch_sources(struct fetch *fetch)
             goal.high_watermark = MAX(source->response->high_watermark, source->asked->offset) + 1;
         watch_start(&source->watch, &fetch->waiter, source->partition, goal);
     }
+    if (fetch->session != NULL)
+        fetch_session_notify(fetch->session, &fetch->waiter);
 }
 
 static void end_watches(struct fetch *fetch)
 {
     for (size_t i = 0; i < fetch->count; i++)
         watch_end(&fetch->sources[i].watch);
+    if (fetch->session != NULL)
+        fetch_session_notify(fetch->session, NULL);
 }
 
 static void hurry(struct request *request)
@@ -71,16 +76,23 @@ static void disown_unsettled_ends(struct fetch *fetch)
     }
 }
 
-static void serve_again(struct request *request)
+static void attempt(struct fetch *fetch);
+
+/* Also starts afresh, once the node has caught up with the cluster. */
+static void start(struct request *request)
 {
-    request_rewind(request);
-    serve_fetch(request);
+    struct fetch *fetch = request->state;
+    drop_records(fetch);
+    fetch->must_reply = false;
+    fetch_gather(fetch);
+    fetch_plan(fetch);
+    attempt(fetch);
 }
 
 static void reply_or_wait(struct request *request)
 {
     struct fetch *fetch = request->state;
-    if (fetch->may_be_behind && !await_latest(request, PATIENCE_SHORT, serve_again))
+    if (fetch->may_be_behind && !await_latest(request, PATIENCE_SHORT, start))
         return;
     const struct fetch_request *body = request->body;
     int64_t left_ms =
@@ -89,6 +101,7 @@ static void reply_or_wait(struct request *request)
         disown_unsettled_ends(fetch);
     if (left_ms <= 0 || fetch->must_reply || (int64_t)fetch->bytes >= body->min_bytes) {
         counter_add(&request->shard->traffic.bytes_fetched, fetch->bytes);
+        fetch_conclude(fetch);
         request_reply(request);
         return;
     }
@@ -143,7 +156,10 @@ static void on_woken(struct task *task)
         return;
     end_watches(fetch);
     waiter_rearm(&fetch->waiter);
-    if (may_have_enough(fetch))
+    bool more_are_due = fetch_gather(fetch);
+    if (more_are_due)
+        fetch_plan(fetch);
+    if (more_are_due || may_have_enough(fetch))
         attempt(fetch);
     else
         watch_sources(fetch);
@@ -155,64 +171,23 @@ static void release(struct request *request)
     end_watches(fetch);
     drop_records(fetch);
     held_topics_release(&fetch->topics);
-}
-
-static void plan_topic(struct fetch *fetch, const struct fetch_request_topic *asked,
-                       struct fetch_response_topic *answer)
-{
-    struct request *request = fetch->request;
-    const struct fetch_request *body = request->body;
-    const struct topic *topic = held_topics_add(&fetch->topics, request, asked->name, asked->id);
-    size_t count = asked->partitions.count;
-    *answer = (struct fetch_response_topic){
-        asked->name,
-        asked->id,
-        {ARENA_NEW(&request->arena, struct fetch_response_partition, count), count}};
-    for (size_t i = 0; i < count; i++) {
-        const struct fetch_request_partition *wanted = &asked->partitions.items[i];
-        struct fetch_response_partition *response = &answer->partitions.items[i];
-        *response = (struct fetch_response_partition){.index = wanted->index,
-                                                      .preferred_replica = -1,
-                                                      .records = leat_str(""),
-                                                      .divergence = {-1, -1},
-                                                      .leader = {-1, -1}};
-        struct partition *partition = topic_partition(topic, wanted->index);
-        fetch->may_be_behind |= partition == NULL;
-        if (partition == NULL)
-            fetch_fail(fetch, response, missing_partition_error(request, topic, asked->name));
-        else
-            fetch->sources[fetch->count++] = (struct source){
-                .topic = topic, .partition = partition, .asked = wanted, .response = response};
-        /* Where Kafka sends an empty list rather than null. */
-        if (body->isolation == READ_COMMITTED || partition == NULL)
-            response->aborted.items = ARENA_NEW(&request->arena, struct aborted_transaction, 0);
-    }
+    arena_free(&fetch->later_plan);
 }
 
 void serve_fetch(struct request *request)
 {
-    const struct fetch_request *body = request->body;
     struct fetch_response *response = request->response;
-    if (body->session_epoch != 0 && body->session_epoch != -1) {
-        response->error = KAFKA_FETCH_SESSION_ID_NOT_FOUND;
+    struct fetch_session *session;
+    response->error = fetch_cache_join(request, &session);
+    if (response->error != KAFKA_NONE) {
         request_reply(request);
         return;
     }
-    size_t count = 0;
-    for (size_t i = 0; i < body->topics.count; i++)
-        count += body->topics.items[i].partitions.count;
-    struct arena *arena = &request->arena;
-    struct fetch *fetch = request->state = ARENA_NEW(arena, struct fetch, 1);
+    struct fetch *fetch = request->state = ARENA_NEW(&request->arena, struct fetch, 1);
     request->release = release;
     fetch->request = request;
-    fetch->must_reply = count == 0;
+    fetch->session = session;
     fetch->waiter.task.run = on_woken;
     fetch->waiter.loop = request->shard->loop;
-    fetch->topics = held_topics_new(request, body->topics.count);
-    fetch->sources = arena_alloc(arena, count * sizeof(struct source));
-    response->topics = (struct fetch_response_topic_array){
-        ARENA_NEW(arena, struct fetch_response_topic, body->topics.count), body->topics.count};
-    for (size_t i = 0; i < body->topics.count; i++)
-        plan_topic(fetch, &body->topics.items[i], &response->topics.items[i]);
-    attempt(fetch);
+    start(request);
 }

@@ -1,10 +1,10 @@
-/* A Fetch in progress. fetch_source.c decides what each partition gives, and fetch.c when to read
- * and when to reply. */
+/* A Fetch in progress. fetch_plan.c decides which partitions are read and reported, fetch_source.c
+ * what each gives, and fetch.c when to read and when to reply. */
 #pragma once
 
 #include "broker/api/held_topics.h"
 
-/* One partition of the request. */
+/* One partition that is read. */
 struct source {
     const struct topic *topic;
     struct partition *partition;
@@ -20,6 +20,9 @@ struct source {
 
 struct fetch {
     struct request *request;
+    struct fetch_session *session; /* NULL if there is none, and once the reply is complete. */
+    bool planned;
+    struct arena later_plan; /* The first lies in the request's arena. */
     struct held_topics topics;
     struct source *sources;
     size_t count;
@@ -31,6 +34,14 @@ struct fetch {
     struct waiter waiter;
 };
 
+/* Takes in what has changed in the session, and says whether that calls for a new plan. */
+bool fetch_gather(struct fetch *fetch);
+/* Finds the sources, and lays out the reply. An earlier plan holds no records and no watches. */
+void fetch_plan(struct fetch *fetch);
+/* Tells the session what was read, and takes out of the reply what the consumer knows. */
+void fetch_conclude(struct fetch *fetch);
+
+bool fetch_is_in_clients_rack(const struct request *request);
 void fetch_fail(struct fetch *fetch, struct fetch_response_partition *response, int16_t error);
 /* Fills in the source's part of the reply. False if it would have had to wait for the disk. */
 bool fetch_read_source(struct fetch *fetch, struct source *source, size_t budget, bool cached_only);

@@ -25,7 +25,7 @@ static void fail(struct fetch *fetch, struct source *source, int16_t error)
             hint_leader(fetch->request, source->partition, &response->endpoints);
 }
 
-static bool is_in_clients_rack(const struct request *request)
+bool fetch_is_in_clients_rack(const struct request *request)
 {
     leat_bytes rack = ((const struct fetch_request *)request->body)->rack;
     return rack.size > 0 && bytes_equal(rack, leat_str(request->broker->settings->rack));
@@ -36,7 +36,8 @@ static int16_t role_error(struct fetch *fetch, const struct source *source,
 {
     int32_t epoch = source->asked->leader_epoch;
     if (view->role == ROLE_FOLLOWER && view->settled && fetch->has_lease &&
-        is_in_clients_rack(fetch->request) && partition_check_epoch(view, epoch) == KAFKA_NONE)
+        fetch_is_in_clients_rack(fetch->request) &&
+        partition_check_epoch(view, epoch) == KAFKA_NONE)
         return KAFKA_NONE;
     int16_t error = leader_error(view, epoch, fetch->has_lease);
     fetch->may_be_behind |= error == KAFKA_UNKNOWN_LEADER_EPOCH ||

@@ -7,6 +7,11 @@ libbroker_la_SOURCES += \
 	broker/api/dispatch.h \
 	broker/api/fetch.c \
 	broker/api/fetch.h \
+	broker/api/fetch_cache.c \
+	broker/api/fetch_cache.h \
+	broker/api/fetch_plan.c \
+	broker/api/fetch_session.c \
+	broker/api/fetch_session.h \
 	broker/api/fetch_source.c \
 	broker/api/freshness.c \
 	broker/api/freshness.h \

@@ -196,3 +196,28 @@ void waiter_rearm(struct waiter *waiter);
 void watch_start(struct watch *watch, struct waiter *waiter, struct partition *partition,
                  struct watch_goal goal);
 void watch_end(struct watch *watch);
+
+/* The offsets that a Fetch reports. */
+struct partition_marks {
+    int64_t start;
+    int64_t last_stable;
+    int64_t high_watermark;
+};
+
+static inline bool partition_marks_equal(struct partition_marks a, struct partition_marks b)
+{
+    return a.start == b.start && a.last_stable == b.last_stable &&
+           a.high_watermark == b.high_watermark;
+}
+
+struct change_watch {
+    struct watch watch; /* It has no waiter. */
+    struct partition_marks marks;
+    void (*changed)(struct change_watch *watch);
+};
+
+/* Calls `changed` once, when the partition is no longer settled in this epoch with these marks,
+ * which may be at once. That is on any thread, under the partition's lock, and never after
+ * watch_end() has returned. The caller keeps the partition alive until then. */
+void watch_for_change(struct change_watch *watch, struct partition *partition, int32_t leader_epoch,
+                      struct partition_marks marks, void (*changed)(struct change_watch *watch));

@@ -68,8 +68,6 @@ def excuse_kafka(api, reply):
         reply["ApiKeys"] = [e for e in reply["ApiKeys"] if api_of(e["ApiKey"]) in SERVED]
         none = {"SupportedFeatures": [], "FinalizedFeatures": [], "FinalizedFeaturesEpoch": -1}
         reply |= {field: value for field, value in none.items() if field in reply}
-    if "SessionId" in reply:  # FETCH_SESSIONS
-        reply["SessionId"] = 0
     for partition in _entries(reply, "Responses", "PartitionResponses"):  # RETRY_TIME
         if abs(partition["LogAppendTimeMs"] - SOME_TIME_MS) < 10_000:
             partition["LogAppendTimeMs"] = -1

@@ -42,6 +42,8 @@ class Normaliser:
                 self._alias("member", exchange.reply["MemberId"], unless="")
             for producer_id in values_of("ProducerId", exchange.reply):
                 self._alias("producer", producer_id, unless=-1)
+            for session_id in values_of("SessionId", exchange.reply):
+                self._alias("session", session_id, unless=0)
             for topic_id in values_of("TopicId", self._sorted_by_name(exchange.reply)):
                 if topic_id.int >= MADE_UP_IDS:
                     self._alias("topic", topic_id, unless=NO_ID)
@@ -82,6 +84,8 @@ class Normaliser:
             return self.aliases.get(("member", value), value)
         if name in ("ProducerId", "producer_id"):
             return self.aliases.get(("producer", value), value)
+        if name == "SessionId":
+            return self.aliases.get(("session", value), value)
         if name == "ClusterId" and value:
             return "<cluster>"
         if name == "Port" and self.session.address.endswith(f":{value}"):

@@ -177,17 +177,38 @@ static void on_closed(void *context, const leat_error *reason)
     end_call(context);
 }
 
-struct call *send_version(int32_t node, enum api_key key, int version, const void *request)
+struct call *call_open(int32_t node)
 {
     static const struct connection_handler handler = {.frame = on_frame, .closed = on_closed};
     struct call *call = *VECTOR_PUSH(&trio.calls) = ARENA_NEW(&trio.arena, struct call, 1);
     struct address address = broker_address(trio_node(node)->broker);
+    call->connection = connection_open(trio.client_loop, &address, MAX_REPLY_BYTES, &handler, call);
+    call->stays_open = true;
+    return call;
+}
+
+struct call *call_send(struct call *call, enum api_key key, int version, const void *request)
+{
     call->header = (struct request_header){(int16_t)key, (int16_t)version, 1, leat_str("trio")};
     call->sent_ms = trio_now_ms();
-    call->connection = connection_open(trio.client_loop, &address, MAX_REPLY_BYTES, &handler, call);
+    call->response = NULL;
+    call->ended = false;
     wire_write_request(&call->header, request, connection_output(call->connection), NULL);
     connection_flush(call->connection);
     return call;
+}
+
+void call_close(struct call *call)
+{
+    connection_close(call->connection);
+    call->connection = NULL;
+}
+
+struct call *send_version(int32_t node, enum api_key key, int version, const void *request)
+{
+    struct call *call = call_open(node);
+    call->stays_open = false;
+    return call_send(call, key, version, request);
 }
 
 struct call *send_to(int32_t node, enum api_key key, const void *request)
@@ -201,8 +222,8 @@ void *call_wait(struct call *call)
     while (!call->ended)
         if (!schedule_step(&trio.schedule, limit_us))
             ck_abort_msg("%s is never answered", api_find(call->header.key)->name);
-    connection_close(call->connection);
-    call->connection = NULL;
+    if (!call->stays_open)
+        call_close(call);
     return call->response;
 }
 

@@ -45,6 +45,7 @@ struct call {
     struct connection *connection;
     void *response; /* NULL if the node hung up. */
     bool ended;
+    bool stays_open;
     int64_t sent_ms;
     int64_t took_ms;
 };
@@ -52,6 +53,10 @@ struct call {
 /* At the newest version. */
 struct call *send_to(int32_t node, enum api_key key, const void *request);
 struct call *send_version(int32_t node, enum api_key key, int version, const void *request);
+/* A connection for one request after another, each in the place of the last. */
+struct call *call_open(int32_t node);
+struct call *call_send(struct call *call, enum api_key key, int version, const void *request);
+void call_close(struct call *call);
 /* Gives the response, or NULL. */
 void *call_wait(struct call *call);
 /* Fails the test if there is no response. */
