@@ -262,21 +262,15 @@ void commits_abandon(leat_consumer *consumer)
         give_up(consumer, commit_at(node), "before the consumer closed");
 }
 
-/* Whoever resumes from an offset can tell by its epoch whether the log has since been cut. */
-static int32_t epoch_at(const leat_consumer *consumer, const leat_offset *place)
-{
-    const struct feed *feed = feed_find(consumer, leat_str(place->topic), place->partition);
-    if (feed == NULL || place->offset > feed_position(feed))
-        return -1;
-    return MAX(atomic_load(&feed->read_epoch), -1);
-}
-
 static void enqueue(leat_consumer *consumer, struct commit *commit)
 {
     leat_client *client = consumer->client;
     commit->epochs = ARENA_NEW(&commit->arena, int32_t, commit->offsets.count);
-    for (size_t i = 0; i < commit->offsets.count; i++)
-        commit->epochs[i] = epoch_at(consumer, &commit->offsets.items[i]);
+    for (size_t i = 0; i < commit->offsets.count; i++) {
+        const leat_offset *place = &commit->offsets.items[i];
+        commit->epochs[i] = feed_epoch_at(
+            feed_find(consumer, leat_str(place->topic), place->partition), place->offset);
+    }
     commit->serial = client_new_id(client);
     commit->tenure = consumer->member.tenure;
     commit->deadline_ms = client_read_clock_ms(client) + client->options.call_timeout_ms;
@@ -308,25 +302,22 @@ void commit_finished(leat_consumer *consumer)
 static leat_status fill_in(leat_consumer *consumer, struct commit *commit, const leat_offset *given,
                            size_t count, leat_error *err)
 {
-    if (given != NULL) {
+    if (given != NULL)
         LEAT_TRY(offsets_take_in(&commit->arena, given, count, 0, &commit->offsets, err));
-    } else {
-        commit->offsets.items = ARENA_NEW(&commit->arena, leat_offset, consumer->feeds.count);
-        /* A jump over a gap that the application has not heard of yet leaves `finished` unset. */
-        FEED_EACH (feed, consumer)
-            if (feed_finished(feed) >= 0 && feed->incarnation == feed->topic->incarnation)
-                commit->offsets.items[commit->offsets.count++] =
-                    feed_place(feed, feed_position(feed));
-    }
+    else
+        commit->offsets = feeds_received(consumer, &commit->arena);
     for (size_t i = 0; i < commit->offsets.count; i++) {
         const leat_offset *place = &commit->offsets.items[i];
         struct feed *feed = feed_find(consumer, leat_str(place->topic), place->partition);
-        if (feed != NULL) /* So that the next automatic commit does not take this one back. */
+        if (feed != NULL) {
+            /* So that the next automatic commit does not take this one back. */
             feed->submitted = feed_finished(feed);
-        else if (consumer->is_member)
+            feed->has_unsent = false;
+        } else if (consumer->is_member) {
             return error_set(err, LEAT_BUSY,
                              "cannot commit %s-%" PRId32 ": it is not assigned to this member",
                              place->topic, place->partition);
+        }
     }
     return LEAT_OK;
 }

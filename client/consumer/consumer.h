@@ -86,6 +86,7 @@ struct leat_consumer {
     bool target_pending;
     bool target_announced; /* It ends a rebalance. */
     bool lost;
+    bool dropped_unsent; /* A feed was removed while it had `has_unsent`. */
 
     struct cursor cursor;
     atomic_bool attention; /* The next receive must take the lock. */

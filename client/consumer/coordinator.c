@@ -58,7 +58,7 @@ static void search(leat_consumer *consumer, int64_t not_before_ms)
     if (coordinator->asking || !client_due(consumer->client, not_before_ms))
         return;
     coordinator->asking = true;
-    if (!coordinator_ask(consumer->client, consumer->options.group, &coordinator->last_asked,
+    if (!coordinator_ask(consumer->client, consumer->options.group, false, &coordinator->last_asked,
                          &(struct request){.done = on_found, .context = consumer}))
         coordinator->asking = false;
 }

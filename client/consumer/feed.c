@@ -48,6 +48,23 @@ bool feed_is_drained(const leat_consumer *consumer, const struct feed *feed)
     return list_is_empty(&feed->chunks) && consumer->cursor.feed != feed;
 }
 
+leat_offsets feeds_received(const leat_consumer *consumer, struct arena *arena)
+{
+    leat_offsets offsets = {0, ARENA_NEW(arena, leat_offset, consumer->feeds.count)};
+    /* A jump over a gap that the application has not heard of yet leaves `finished` unset. */
+    FEED_EACH (feed, consumer)
+        if (feed_finished(feed) >= 0 && feed->incarnation == feed->topic->incarnation)
+            offsets.items[offsets.count++] = feed_place(feed, feed_position(feed));
+    return offsets;
+}
+
+int32_t feed_epoch_at(const struct feed *feed, int64_t offset)
+{
+    if (feed == NULL || offset > feed_position(feed))
+        return -1;
+    return MAX(atomic_load(&feed->read_epoch), -1);
+}
+
 void chunk_free(leat_consumer *consumer, struct chunk *chunk)
 {
     struct frame *frame = chunk->frame;
@@ -93,6 +110,8 @@ void feed_rewind(leat_consumer *consumer, struct feed *feed)
 
 static void reset(leat_consumer *consumer, struct feed *feed, enum feed_state state, int64_t offset)
 {
+    if (feed->origin < 0 || feed->incarnation != feed->topic->incarnation)
+        feed->origin = offset;
     feed->state = state;
     feed->incarnation = feed->topic->incarnation;
     feed->backoff = (struct backoff){0};
@@ -117,6 +136,12 @@ void feed_look_up(leat_consumer *consumer, struct feed *feed, leat_where where)
     feed->lookup = lookup_of(where);
 }
 
+void feed_go_back(leat_consumer *consumer, struct feed *feed)
+{
+    reset(consumer, feed, FEED_NEEDS_COMMITTED, LEAT_NO_OFFSET);
+    feed->has_unsent = false;
+}
+
 static struct feed *new_feed(leat_consumer *consumer, const leat_offset *place)
 {
     struct metadata *metadata = &consumer->client->metadata;
@@ -124,6 +149,7 @@ static struct feed *new_feed(leat_consumer *consumer, const leat_offset *place)
     feed->topic = metadata_get_topic(metadata, leat_str(place->topic));
     feed->partition = place->partition;
     feed->submitted = feed->committed = feed->earliest = feed->latest = LEAT_NO_OFFSET;
+    feed->origin = LEAT_NO_OFFSET;
     feed->leader_epoch = feed->follower = -1;
     list_init(&feed->chunks);
     bool is_watched = feed->topic->watchers++ > 0 || metadata->pattern_watchers > 0;
@@ -161,6 +187,7 @@ void feeds_remove(leat_consumer *consumer, leat_offsets listed, bool if_listed)
             continue;
         }
         feed_rewind(consumer, feed);
+        consumer->dropped_unsent |= feed->has_unsent;
         feed->topic->watchers--;
         free(feed->notice);
         free(feed);

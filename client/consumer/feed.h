@@ -62,6 +62,8 @@ struct feed {
 
     int64_t submitted; /* What `finished` was at the last commit. */
     int64_t committed;
+    int64_t origin;  /* Where it was first placed. */
+    bool has_unsent; /* Records were received that no commit covers. The application's own. */
     int64_t earliest;
     int64_t latest;       /* The end of what this consumer may read. */
     bool latest_is_fresh; /* A fetch has answered since the feed was last placed. */
@@ -113,6 +115,11 @@ static inline leat_offset feed_place(const struct feed *feed, int64_t offset)
 struct feed *feed_find(const leat_consumer *consumer, leat_bytes topic, int32_t partition);
 /* Whether the application has finished with all that was fetched. */
 bool feed_is_drained(const leat_consumer *consumer, const struct feed *feed);
+/* How far the application has received each. The names are the metadata's. */
+leat_offsets feeds_received(const leat_consumer *consumer, struct arena *arena);
+/* The leader epoch to commit with an offset, by which whoever resumes there can tell whether the
+ * log has since been cut. `feed` may be NULL. */
+int32_t feed_epoch_at(const struct feed *feed, int64_t offset);
 /* Adds those of `wanted` that are not assigned yet. Each starts from the group's commit, or else
  * from the subscription's `from`. */
 void feeds_add(leat_consumer *consumer, leat_offsets wanted);
@@ -123,6 +130,8 @@ void feeds_remove(leat_consumer *consumer, leat_offsets listed, bool if_listed);
 void feed_rewind(leat_consumer *consumer, struct feed *feed);
 void feed_place_at(leat_consumer *consumer, struct feed *feed, int64_t offset);
 void feed_look_up(leat_consumer *consumer, struct feed *feed, leat_where where);
+/* To the group's commit, or failing that its origin. */
+void feed_go_back(leat_consumer *consumer, struct feed *feed);
 
 /* On the loop, for a feed that has been read as far as it was fetched: its next offset is not in
  * the log. The log goes on at `resume_at`, or if that is LEAT_NO_OFFSET wherever the policy says.

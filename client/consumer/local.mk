@@ -15,5 +15,7 @@ libclient_la_SOURCES += \
 	client/consumer/leader.c \
 	client/consumer/member.c \
 	client/consumer/placer.c \
+	client/consumer/progress.c \
+	client/consumer/progress.h \
 	client/consumer/receive.c \
 	client/consumer/source.c

@@ -35,6 +35,8 @@ static void absorb_committed(leat_consumer *consumer, struct feed *feed,
         leat_error error;
         kafka_error_set(&error, said->error, "get the committed offset");
         feed_note_error(consumer, feed, &error);
+    } else if (said->offset < 0 && feed->origin >= 0) {
+        feed_note_found(consumer, feed, feed->origin);
     } else if (said->offset < 0) {
         feed_look_up(consumer, feed, consumer->options.from);
     } else {

@@ -274,6 +274,8 @@ static ALWAYS_INLINE leat_status receive(leat_consumer *consumer, int64_t timeou
     leat_status status =
         *count > 0 ? LEAT_OK : receive_slowly(consumer, timeout_ms, records, capacity, count, err);
     counter_add(&consumer->received, *count);
+    if (*count > 0)
+        cursor->feed->has_unsent = true;
     return status;
 }
 

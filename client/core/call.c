@@ -7,13 +7,14 @@
 
 #define FIND_COORDINATOR_VERSION 3
 
-bool coordinator_ask(leat_client *client, const char *group, const struct link **last_asked,
-                     struct request *request)
+bool coordinator_ask(leat_client *client, const char *group, bool of_transaction,
+                     const struct link **last_asked, struct request *request)
 {
     struct link *link = scouts_pick_another(&client->metadata.scouts, last_asked);
     if (link == NULL)
         return false;
-    struct find_coordinator_request body = {.key = leat_str(group)};
+    struct find_coordinator_request body = {.key = leat_str(group),
+                                            .key_type = (int8_t)of_transaction};
     struct request whole = *request;
     whole.key = API_FIND_COORDINATOR;
     whole.max_version = FIND_COORDINATOR_VERSION;
@@ -33,7 +34,7 @@ leat_status coordinator_learn(leat_client *client, const struct reply *reply, in
         !metadata_learn_node(&client->metadata, response->id, response->host, response->port))
         error = KAFKA_COORDINATOR_NOT_AVAILABLE;
     if (error != KAFKA_NONE)
-        return kafka_error_set(err, error, "find the group's coordinator");
+        return kafka_error_set(err, error, "find the coordinator");
     *node = response->id;
     return LEAT_OK;
 }
@@ -101,11 +102,13 @@ static void retry_or_finish(leat_client *client, struct call *call)
     if (coordinator_has_moved(code) || call->error.status == LEAT_NETWORK)
         call->knows_coordinator = false;
     /* A producer waits for a topic to appear; an administrator wants to be told. */
-    if (call->error.status != LEAT_OK && call->error.retriable && !call->once &&
-        code != KAFKA_UNKNOWN_TOPIC_OR_PARTITION && code != KAFKA_UNKNOWN_TOPIC_ID)
-        client_back_off(client, &call->backoff);
-    else
+    if (call->error.status == LEAT_OK || !call->error.retriable || call->once ||
+        code == KAFKA_UNKNOWN_TOPIC_OR_PARTITION || code == KAFKA_UNKNOWN_TOPIC_ID)
         finish(client, call);
+    else if (call->eager)
+        client_back_off_briefly(client, &call->backoff);
+    else
+        client_back_off(client, &call->backoff);
 }
 
 static void on_coordinator(void *context, const struct reply *reply)
@@ -176,7 +179,8 @@ static void attempt(leat_client *client, struct call *call)
     if (call->route == ROUTE_COORDINATOR && !call->knows_coordinator) {
         request.done = on_coordinator;
         call->in_flight = request.tag;
-        if (!coordinator_ask(client, call->group, &call->last_asked, &request))
+        if (!coordinator_ask(client, call->group, call->of_transaction, &call->last_asked,
+                             &request))
             call->in_flight = 0;
         return;
     }
@@ -243,6 +247,18 @@ void call_start(leat_client *client, struct call *call)
     client_unlock(client);
 }
 
+void call_start_in_turn(leat_client *client, struct call *call, int32_t coordinator)
+{
+    begin(client, call);
+    call->node = coordinator;
+    call->knows_coordinator = coordinator >= 0;
+}
+
+void call_cancel(struct call *call)
+{
+    list_remove(&call->report.node);
+}
+
 leat_status call_run(leat_client *client, struct call *call, const struct wait *wait,
                      leat_error *err)
 {
@@ -254,7 +270,7 @@ leat_status call_run(leat_client *client, struct call *call, const struct wait *
     begin(client, call);
     while (status == LEAT_OK && !call->finished)
         status = client_wait(client, &patient, err);
-    list_remove(&call->report.node);
+    call_cancel(call);
     client_unlock(client);
     if (status != LEAT_OK || call->error.status == LEAT_OK)
         return status;

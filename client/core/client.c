@@ -65,6 +65,7 @@ static void free_client(leat_client *client)
         close(atomic_load(&client->fd));
     pthread_mutex_destroy(&client->lock);
     free((char *)client->options.client_id);
+    free((char *)client->options.transactional_id);
     free(client);
 }
 
@@ -151,6 +152,8 @@ leat_status client_open_on_loop(struct loop *loop, const char *brokers, const le
     leat_client *client = NEW(leat_client);
     client->options = settled;
     client->options.client_id = mem_strdup(settled.client_id);
+    if (settled.transactional_id != NULL)
+        client->options.transactional_id = mem_strdup(settled.transactional_id);
     client->options.brokers = NULL;
     client->logger = (struct logger){settled.on_log, settled.context,
                                      settled.log_debug ? LEAT_LOG_DEBUG : LEAT_LOG_INFO};

@@ -66,6 +66,7 @@ struct leat_client {
     struct list parts;
     struct list closed_parts;  /* Until they are freed. */
     struct producer *producer; /* Made by the first send. */
+    int16_t transaction_level; /* Of the feature transaction.version, as last heard. */
     leat_stats stats;
     struct rng rng;
     uint64_t last_id;

@@ -224,6 +224,11 @@ static void greeted(void *context, const struct reply *reply)
         if (range->key >= 0 && range->key < API_KEY_LIMIT)
             link->versions[range->key] = *range;
     }
+    for (size_t i = 0; i < response->finalized_features.count; i++) {
+        const struct finalized_feature *feature = &response->finalized_features.items[i];
+        if (bytes_equal(feature->name, leat_str("transaction.version")))
+            link->client->transaction_level = feature->max_level;
+    }
     link->state = LINK_UP;
     link->failure.status = LEAT_OK;
     link->client->stats.connections_opened++;

@@ -32,6 +32,7 @@ static const struct number option_numbers[] = {
     {OPTION(buffer_bytes), 32 * MIB, 4 * KIB, MIB << 20},
     {OPTION(delivery_timeout_ms), 120000, 1, LONGEST_MS},
     {OPTION(max_in_flight), MAX_IN_FLIGHT, 1, MAX_IN_FLIGHT},
+    {OPTION(transaction_timeout_ms), 60000, 1, LONGEST_MS},
 };
 
 #define SUBSCRIPTION(field) #field, offsetof(leat_subscription, field)
@@ -112,7 +113,11 @@ leat_status options_settle(const leat_options *given, leat_options *settled, lea
     if (settled->linger_ms >= settled->delivery_timeout_ms)
         return error_set(err, LEAT_INVALID, "linger_ms must be less than delivery_timeout_ms");
     settled->no_idempotence |= settled->acks != LEAT_ACKS_ALL;
-    return LEAT_OK;
+    if (settled->transactional_id == NULL)
+        return LEAT_OK;
+    if (settled->no_idempotence)
+        return error_set(err, LEAT_INVALID, "a transactional_id needs idempotence and acks=all");
+    return name_check("transactional id", settled->transactional_id, err);
 }
 
 leat_status where_check(leat_where where, leat_error *err)

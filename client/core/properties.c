@@ -91,6 +91,8 @@ static const struct property properties[] = {
     {"session.timeout.ms", NUMBER, SUBSCRIPTION(session_timeout_ms), NULL},
     {"socket.connection.setup.timeout.ms", NUMBER, OPTION(connect_timeout_ms), NULL},
     {"topic.metadata.refresh.interval.ms", NUMBER, OPTION(metadata_max_age_ms), NULL},
+    {"transaction.timeout.ms", NUMBER, OPTION(transaction_timeout_ms), NULL},
+    {"transactional.id", TEXT, OPTION(transactional_id), NULL},
 };
 
 /* To ignore one of these would break a promise that the user is counting on. */
@@ -100,7 +102,6 @@ static const struct demand {
     const char *wants;
 } demands[] = {
     {"security.protocol", "plaintext", "TLS or SASL"},
-    {"transactional.id", "", "transactions"},
     {"group.protocol", "classic", "the newer group protocol"},
     {"partitioner.class", "", "a Java partitioner"},
     {"partitioner.ignore.keys", "false", "partitioning without regard to keys"},
@@ -130,7 +131,7 @@ static const char *const meaningless[] = {
     "socket.keepalive.enable", "socket.nagle.disable", "socket.receive.buffer.bytes",
     "socket.send.buffer.bytes", "socket.timeout.ms", "statistics.interval.ms",
     "sticky.partitioning.linger.ms", "topic.metadata.refresh.fast.interval.ms",
-    "transaction.timeout.ms", "value.deserializer", "value.serializer",
+    "value.deserializer", "value.serializer",
 };
 /* clang-format on */
 

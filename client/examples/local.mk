@@ -5,7 +5,8 @@ noinst_PROGRAMS += \
 	client/examples/first \
 	client/examples/group \
 	client/examples/produce \
-	client/examples/replay
+	client/examples/replay \
+	client/examples/transform
 client_examples_admin_SOURCES = client/examples/admin.c
 client_examples_admin_LDADD = libleat.la
 client_examples_event_loop_SOURCES = client/examples/event_loop.c
@@ -18,3 +19,5 @@ client_examples_produce_SOURCES = client/examples/produce.c
 client_examples_produce_LDADD = libleat.la
 client_examples_replay_SOURCES = client/examples/replay.c
 client_examples_replay_LDADD = libleat.la
+client_examples_transform_SOURCES = client/examples/transform.c
+client_examples_transform_LDADD = libleat.la

@@ -29,10 +29,17 @@ struct parcel *lane_head(const struct lane *lane)
 
 static void drop_numbers(struct lane *lane)
 {
-    LIST_EACH (node, &lane->parcels)
-        parcel_at(node)->header.base_sequence = NO_SEQUENCE;
+    const struct parcel *head = lane_head(lane);
+    bool reuses = lane->transactional && head != NULL && is_numbered(head);
+    if (reuses)
+        lane->next_sequence = head->header.base_sequence;
+    LIST_EACH (node, &lane->parcels) {
+        struct parcel *parcel = parcel_at(node);
+        reuses &= parcel->state == PARCEL_SETTLED || !parcel->maybe_stored;
+        parcel->header.base_sequence = NO_SEQUENCE;
+    }
     lane->renumber = false;
-    lane->has_gap = true;
+    lane->has_gap |= !reuses;
 }
 
 struct parcel *lane_next(struct lane *lane)
@@ -57,7 +64,12 @@ struct parcel *lane_next(struct lane *lane)
 
 static bool start_epoch(struct lane *lane, int64_t producer_id, int16_t epoch)
 {
-    if (lane->producer_id >= 0 && lane->epoch < INT16_MAX - 1) {
+    if (lane->transactional) {
+        if (producer_id == lane->producer_id && epoch == lane->epoch)
+            return false;
+        lane->producer_id = producer_id;
+        lane->epoch = epoch;
+    } else if (lane->producer_id >= 0 && lane->epoch < INT16_MAX - 1) {
         /* Outside transactions a producer may raise its own epoch, which fences its old requests.
          */
         lane->epoch++;
@@ -76,7 +88,10 @@ bool lane_number(struct lane *lane, struct parcel *parcel, int64_t producer_id, 
 {
     if (is_numbered(parcel))
         return true;
-    if ((lane->producer_id < 0 || lane->has_gap) && !start_epoch(lane, producer_id, epoch))
+    bool is_outdated =
+        lane->transactional && (producer_id != lane->producer_id || epoch != lane->epoch);
+    if ((lane->producer_id < 0 || lane->has_gap || is_outdated) &&
+        !start_epoch(lane, producer_id, epoch))
         return false;
     parcel->header.producer_id = lane->producer_id;
     parcel->header.producer_epoch = lane->epoch;
@@ -103,7 +118,7 @@ static bool is_ambiguous(int error, bool from_leat)
     if (from_leat && (error == KAFKA_NOT_LEADER_OR_FOLLOWER || error == KAFKA_LEADER_NOT_AVAILABLE))
         return false;
     if (error == KAFKA_NOT_ENOUGH_REPLICAS || error == KAFKA_UNKNOWN_TOPIC_OR_PARTITION ||
-        error == KAFKA_CORRUPT_MESSAGE)
+        error == KAFKA_CORRUPT_MESSAGE || error == KAFKA_CONCURRENT_TRANSACTIONS)
         return false;
     return kafka_error_is_retriable(error) || error == KAFKA_UNKNOWN_SERVER_ERROR;
 }
@@ -137,7 +152,8 @@ enum verdict lane_note_answer(struct lane *lane, struct parcel *parcel, int erro
 
     bool is_too_large = error == KAFKA_MESSAGE_TOO_LARGE || error == KAFKA_RECORD_LIST_TOO_LARGE;
     parcel->too_large = is_too_large && parcel->header.count > 1 && !parcel->maybe_stored;
-    if (!parcel->too_large && !(rejects_number(error) && is_numbered(parcel)))
+    bool needs_epoch = rejects_number(error) && is_numbered(parcel) && !lane->transactional;
+    if (!parcel->too_large && !needs_epoch)
         return VERDICT_FAIL;
     lane->renumber = is_numbered(parcel);
     return VERDICT_RETRY;

@@ -9,7 +9,9 @@
  *   Q4  An error counts only for the head. Behind it, the error may be the head's doing.
  *   Q5  Once an attempt may have stored a parcel, no later refusal takes that back.
  *   Q6  Q2's proof holds for one topic id. So requests name that where the broker allows, or a
- *       parcel could be first into a new topic of the same name, ahead of one that is refused. */
+ *       parcel could be first into a new topic of the same name, ahead of one that is refused.
+ *   Q7  A transactional lane never raises its epoch, but starts again under each that it is given.
+ *       So Q3's numbers are given anew under the same one, and only if none may be in the log. */
 #pragma once
 
 #include "client/producer/parcel.h"
@@ -37,6 +39,8 @@ struct lane {
     bool renumber; /* Q3 */
     int64_t answered_ms;
     uint32_t incarnation;
+    bool transactional;   /* Q7 */
+    uint64_t enrolled_in; /* The serial of the last transaction that it was added to. */
 };
 
 void lane_init(struct lane *lane, struct outlet *outlet, int32_t partition);
@@ -44,7 +48,8 @@ struct parcel *lane_head(const struct lane *lane);
 /* The parcel that may be sent next, or NULL. */
 struct parcel *lane_next(struct lane *lane);
 /* Gives that parcel a number unless it has one. `producer_id` is taken if the lane lacks one, or
- * has run out of epochs. False if it will not do: it is -1, or the one that ran out. */
+ * has run out of epochs. False if it will not do: it is -1, or the one that ran out; or
+ * under Q7, the numbers have a gap. */
 bool lane_number(struct lane *lane, struct parcel *parcel, int64_t producer_id, int16_t epoch);
 void lane_note_sent(struct lane *lane, struct parcel *parcel);
 

@@ -10,4 +10,9 @@ libclient_la_SOURCES += \
 	client/producer/producer.c \
 	client/producer/producer.h \
 	client/producer/send.c \
-	client/producer/sender.c
+	client/producer/sender.c \
+	client/producer/transact.c \
+	client/producer/transaction.c \
+	client/producer/transaction.h \
+	client/producer/transaction_requests.c \
+	client/producer/transaction_requests.h

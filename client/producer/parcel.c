@@ -65,6 +65,8 @@ void parcel_seal(struct parcel *parcel, struct packer *packer)
     parcel->packed = true;
     if (parcel->stamped)
         return;
+    if (packer->transactional)
+        parcel->header.attributes |= BATCH_TRANSACTIONAL;
     parcel->header.size = parcel->bytes.size;
     parcel->header.last_offset_delta = parcel->header.count - 1;
     batch_write_header(parcel->bytes.data, &parcel->header);

@@ -84,12 +84,13 @@ static inline void parcel_add(struct parcel *parcel, struct record *record, int6
     header->count++;
 }
 
-/* What compression needs. It belongs to the loop, which uses it without the lock. */
+/* What sealing needs. It belongs to the loop, which uses it without the lock. */
 struct packer {
     struct compressor compressor;
     struct buffer scratch;
     enum compression codec;
     int level;
+    bool transactional;
 };
 
 /* Makes the bytes a whole batch. Records that compression does not shrink stay as they are. */

@@ -1,6 +1,7 @@
 /* The producer's turn: expiry, reports, its id, and closing. */
 #include "client/producer/producer.h"
 
+#include "client/producer/transaction.h"
 #include "common/base/error.h"
 #include "common/wire/kafka_error.h"
 
@@ -50,6 +51,11 @@ void producer_fail(struct parcel *parcel, const leat_error *error)
     parcel->failure = NEW(leat_error);
     *parcel->failure = *error;
     error_wrap(parcel->failure, "send to %s-%" PRId32, lane->outlet->topic->name, lane->partition);
+    struct transaction *transaction = lane->outlet->producer->transaction;
+    if (transaction == NULL)
+        return;
+    transaction->left_gap |= parcel->was_sent || lane->has_gap;
+    transaction_fail(transaction, parcel->failure);
 }
 
 static void report_settled(struct producer *producer, struct lane *lane)
@@ -97,7 +103,7 @@ void producer_explain_wait(const struct producer *producer, leat_error *err)
     err->retriable = true;
 }
 
-static void fail_waiting(struct lane *lane, const leat_error *error)
+void producer_fail_waiting(struct lane *lane, const leat_error *error)
 {
     LIST_EACH (node, &lane->parcels) {
         struct parcel *parcel = CONTAINER_OF(node, struct parcel, in_lane);
@@ -113,7 +119,7 @@ static void expire(struct producer *producer, struct lane *lane)
     leat_error error;
     if (lane->partition >= lane->outlet->topic->partition_count) {
         kafka_error_set(&error, KAFKA_UNKNOWN_TOPIC_OR_PARTITION, "the topic was deleted");
-        fail_waiting(lane, &error);
+        producer_fail_waiting(lane, &error);
     }
     LIST_EACH (node, &lane->parcels) {
         struct parcel *parcel = CONTAINER_OF(node, struct parcel, in_lane);
@@ -150,7 +156,7 @@ static void on_id(void *context, const struct reply *reply)
     if (error->retriable)
         return;
     LIST_EACH (node, &producer->active)
-        fail_waiting(CONTAINER_OF(node, struct lane, in_active), error);
+        producer_fail_waiting(CONTAINER_OF(node, struct lane, in_active), error);
 }
 
 static void ask_for_id(struct producer *producer)
@@ -188,6 +194,8 @@ static void abandon(struct producer *producer)
         }
         report_settled(producer, lane);
     }
+    if (producer->transaction != NULL)
+        transaction_abandon(producer->transaction);
     links_free(&producer->links);
     scouts_forget(&producer->client->metadata.scouts, producer);
 }
@@ -196,13 +204,16 @@ static bool step(struct part *part)
 {
     struct producer *producer = CONTAINER_OF(part, struct producer, part);
     leat_client *client = producer->client;
-    LIST_EACH (node, &producer->active) {
-        struct lane *lane = CONTAINER_OF(node, struct lane, in_active);
-        expire(producer, lane);
-        report_settled(producer, lane);
-    }
+    struct transaction *transaction = producer->transaction;
+    LIST_EACH (node, &producer->active)
+        expire(producer, CONTAINER_OF(node, struct lane, in_active));
+    if (transaction != NULL)
+        transaction_step(transaction);
+    LIST_EACH (node, &producer->active)
+        report_settled(producer, CONTAINER_OF(node, struct lane, in_active));
     bool is_idle = list_is_empty(&producer->active);
-    if (part->leaving && (is_idle || client_due(client, part->close_by_ms))) {
+    bool is_done = is_idle && (transaction == NULL || transaction_is_over(transaction));
+    if (part->leaving && (is_done || client_due(client, part->close_by_ms))) {
         abandon(producer);
         return false;
     }
@@ -237,6 +248,7 @@ static void free_producer(struct part *part)
         free(outlet);
     }
     table_free(&producer->outlets);
+    transaction_free(producer->transaction);
     pool_trim(&producer->pool);
     buffer_free(&producer->headers);
     buffer_free(&producer->packer.scratch);
@@ -264,8 +276,12 @@ struct producer *producer_of(leat_client *client)
                    .level = options->compression_level == 0 ? COMPRESSION_DEFAULT_LEVEL
                                                             : options->compression_level},
         .id = -1,
-        .wants_id = !options->no_idempotence,
+        .wants_id = !options->no_idempotence && options->transactional_id == NULL,
     };
+    if (options->transactional_id != NULL) {
+        producer->transaction = transaction_new(producer);
+        producer->packer.transactional = true;
+    }
     list_init(&producer->active);
     list_init(&producer->unreported);
     links_init(&producer->links, client);
@@ -281,6 +297,7 @@ struct outlet *producer_add_outlet(struct producer *producer, const char *topic)
     struct outlet *outlet = NEW(struct outlet);
     outlet->topic = metadata_get_topic(&client->metadata, leat_str(topic));
     outlet->topic->watchers++;
+    outlet->producer = producer;
     outlet->serial = client_new_id(client);
     /* Several parcels must fit in the pool, or filling one could not overlap with sending another.
      */
@@ -298,6 +315,7 @@ struct lane *outlet_lane(struct outlet *outlet, int32_t partition)
     if (*lane == NULL) {
         *lane = NEW(struct lane);
         lane_init(*lane, outlet, partition);
+        (*lane)->transactional = outlet->producer->transaction != NULL;
     }
     return *lane;
 }

@@ -9,6 +9,7 @@
 
 /* A topic, as the producer sees it. */
 struct outlet {
+    struct producer *producer;
     struct topic *topic;
     VECTOR(struct lane *) lanes; /* By partition; NULL until one is used. */
     struct lane *sticky;         /* Where records without a key are going. */
@@ -52,6 +53,7 @@ struct producer {
     const struct link *id_asked_of;
     struct backoff id_backoff;
     leat_error id_error;
+    struct transaction *transaction; /* NULL without a transactional id. It gets the id instead. */
 };
 
 /* Made on first use. */
@@ -61,6 +63,7 @@ struct lane *outlet_lane(struct outlet *outlet, int32_t partition);
 
 /* Settles a parcel that is not in flight as failed. */
 void producer_fail(struct parcel *parcel, const leat_error *error);
+void producer_fail_waiting(struct lane *lane, const leat_error *error);
 /* Adds to a timeout's message how many records are waiting, and why. */
 void producer_explain_wait(const struct producer *producer, leat_error *err);
 /* In a turn: sends whatever is due. Releases the lock while it compresses. */

@@ -4,6 +4,7 @@
 
 #include "client/core/topic_name.h"
 #include "client/producer/partitioner.h"
+#include "client/producer/transaction.h"
 #include "common/base/error.h"
 #include "common/wire/kafka_error.h"
 
@@ -211,6 +212,8 @@ static leat_status try_send(struct producer *producer, struct outlet *outlet,
 {
     leat_client *client = producer->client;
     struct record record = {.key = given->key, .value = given->value};
+    if (producer->transaction != NULL)
+        LEAT_TRY(transaction_check_open(producer->transaction, err));
     if (given->header_count > 0)
         LEAT_TRY(encode_headers(producer, given, &record, err));
     LEAT_TRY(check_size(&client->options, &record, err));
@@ -252,7 +255,11 @@ static struct outlet *find_outlet(leat_client *client, const char *topic, leat_e
         error_set(err, LEAT_STOPPED, "the client is closing");
         return NULL;
     }
-    if (producer != NULL && strcmp(producer->recent->topic->name, topic) == 0)
+    if (producer == NULL && client->options.transactional_id != NULL &&
+        transaction_check_open(NULL, err) != LEAT_OK)
+        return NULL;
+    if (producer != NULL && producer->recent != NULL &&
+        strcmp(producer->recent->topic->name, topic) == 0)
         return producer->recent;
     struct outlet *outlet =
         producer == NULL ? NULL : table_get(&producer->outlets, leat_str(topic));

@@ -2,12 +2,15 @@
 #include "client/producer/producer.h"
 
 #include "client/core/call.h"
+#include "client/producer/transaction.h"
 #include "common/base/error.h"
 #include "common/wire/kafka_error.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
+/* From the next on, a write enrols its partition in the transaction. */
+#define PRODUCE_CLASSIC_VERSION 11
 #define PRODUCE_BY_NAME_VERSION 12
 #define PRODUCE_BY_ID_VERSION 13
 /* After this much silence the broker may have forgotten us, for all we know. */
@@ -36,7 +39,7 @@ static void settle(struct producer *producer, struct parcel *parcel, int code,
         if (lane->last_error == NULL)
             lane->last_error = NEW(leat_error);
         *lane->last_error = *error;
-        if (error_suggests_failover(code))
+        if (error_suggests_failover(code) || code == KAFKA_CONCURRENT_TRANSACTIONS)
             client_back_off_briefly(client, &lane->backoff);
         else if (!parcel->too_large)
             client_back_off(client, &lane->backoff);
@@ -153,6 +156,8 @@ static struct parcel *sendable(struct producer *producer, struct lane *lane)
 {
     leat_client *client = producer->client;
     const struct topic *topic = lane->outlet->topic;
+    if (producer->transaction != NULL && !transaction_admits(producer->transaction, lane))
+        return NULL;
     if (lane->incarnation != topic->incarnation ||
         (lane->in_flight == 0 && client->now_ms - lane->answered_ms > PROOF_LASTS_MS))
         lane->proven = false;
@@ -191,7 +196,13 @@ static bool number(struct producer *producer, struct parcel *parcel)
     if (producer->client->options.no_idempotence ||
         lane_number(parcel->lane, parcel, producer->id, producer->epoch))
         return true;
-    producer->wants_id = true;
+    if (producer->transaction == NULL) {
+        producer->wants_id = true;
+        return false;
+    }
+    leat_error error;
+    error_set(&error, LEAT_NETWORK, "a batch had to be split while others had no answer");
+    producer_fail(parcel, &error);
     return false;
 }
 
@@ -263,7 +274,8 @@ static void ship(struct producer *producer, struct link *link, uint64_t tag)
     qsort((void *)parcels, count, sizeof(struct parcel *), compare_places);
 
     struct produce_request_partition *partitions = mem_zalloc(count, sizeof *partitions);
-    struct produce_request body = {.acks = acks[options->acks],
+    struct produce_request body = {.transactional_id = leat_str(options->transactional_id),
+                                   .acks = acks[options->acks],
                                    .timeout_ms = (int32_t)options->request_timeout_ms,
                                    .topics.items = mem_zalloc(count, sizeof *body.topics.items)};
     int64_t oldest_ms = INT64_MAX;
@@ -282,16 +294,19 @@ static void ship(struct producer *producer, struct link *link, uint64_t tag)
         partitions[i].records = buffer_bytes(&parcels[i]->bytes);
         oldest_ms = MIN(oldest_ms, parcels[i]->opened_ms);
     }
+    int16_t version = by_id ? PRODUCE_BY_ID_VERSION : PRODUCE_BY_NAME_VERSION;
+    if (producer->transaction != NULL && producer->transaction->is_classic)
+        version = PRODUCE_CLASSIC_VERSION;
     int64_t left_ms = oldest_ms + options->delivery_timeout_ms - producer->client->now_ms;
-    link_send(link, &(struct request){
-                        .key = API_PRODUCE,
-                        .max_version = by_id ? PRODUCE_BY_ID_VERSION : PRODUCE_BY_NAME_VERSION,
-                        .body = &body,
-                        .timeout_ms = MAX(1, MIN(left_ms, options->request_timeout_ms)),
-                        .unanswered = options->acks == LEAT_ACKS_NONE,
-                        .done = on_reply,
-                        .context = producer,
-                        .tag = tag});
+    link_send(link,
+              &(struct request){.key = API_PRODUCE,
+                                .max_version = version,
+                                .body = &body,
+                                .timeout_ms = MAX(1, MIN(left_ms, options->request_timeout_ms)),
+                                .unanswered = options->acks == LEAT_ACKS_NONE,
+                                .done = on_reply,
+                                .context = producer,
+                                .tag = tag});
     free(body.topics.items);
     free(partitions);
 }
@@ -319,6 +334,8 @@ void sender_step(struct producer *producer)
     for (struct link *link; (link = pick(producer)) != NULL;) {
         uint64_t tag = client_new_id(client);
         load(producer, link, tag);
+        if (producer->transaction != NULL)
+            producer->transaction->started = true;
         /* Parcels in flight are the loop's alone, so senders can go on meanwhile. */
         client_unlock(client);
         for (size_t i = 0; i < producer->picked.count; i++)

@@ -7,7 +7,7 @@ import pytest
 from clients import HEADERS, Client, Row, wait_until_shared
 from confluent_kafka import Producer
 from harness import Leat, wait_for
-from library import BUILD, QUIET_SUITES, run_suite
+from library import BUILD, QUIET_SUITES, check_transform_example, run_suite
 from peers import Kafka
 
 PARTITIONS = 6
@@ -17,6 +17,8 @@ SETTINGS = {
     "group.initial.rebalance.delay.ms": 0,
     "offsets.topic.num.partitions": 3,
     "log.retention.ms": -1,
+    "transaction.state.log.num.partitions": 3,
+    "transaction.abort.timed.out.transaction.cleanup.interval.ms": 200,
 }
 
 
@@ -37,9 +39,13 @@ def leat(kafka, tmp_path):
     return Leat(tmp_path, kafka.address)
 
 
-@pytest.mark.parametrize("suite", [*QUIET_SUITES, "outages"])
+@pytest.mark.parametrize("suite", [*QUIET_SUITES, "transactions", "outages"])
 def test_the_library_passes_its_suite_on_kafka(kafka, tmp_path, suite):
     run_suite(suite, kafka, tmp_path)
+
+
+def test_the_transform_example_copies_each_record_once_on_kafka(kafka, leat, tmp_path):
+    check_transform_example(kafka, leat, tmp_path)
 
 
 @pytest.mark.parametrize("assignor", ["range", "roundrobin", "cooperative-sticky"])

@@ -6,11 +6,11 @@ import socket
 import subprocess
 from pathlib import Path
 
-from harness import PROGRAM, SANITIZER_MARKS, Broker, environment
+from harness import PROGRAM, SANITIZER_MARKS, Broker, Leat, Process, environment, wait_for
 from peers import Kafka
 
 BUILD = Path(PROGRAM).parent
-# These leave the broker alone. The suite "outages" kills and freezes it.
+# These leave the broker alone. The suites "outages" and "transactions" kill it.
 QUIET_SUITES = ("admin", "consuming", "groups", "producing")
 
 
@@ -51,3 +51,36 @@ def run_suite(suite: str, broker: Broker | Kafka, folder: Path) -> None:
             process.wait()
     report = log.read_text(errors="replace")
     assert status == 0 and not any(mark in report for mark in SANITIZER_MARKS), report
+
+
+def check_transform_example(broker: Broker | Kafka, leat: Leat, folder: Path) -> None:
+    """A second run takes the id of the first, and then its partitions, in the midst of the work."""
+    sent: list[str] = []
+
+    def start(run: str) -> Process:
+        words = [broker.address, "lower", "upper", "shouting", "shouter"]
+        return Process([BUILD / "client" / "examples" / "transform", *words], folder / run)
+
+    def feed() -> None:
+        lines = [f"line {len(sent) + number}" for number in range(3000)]
+        leat("produce", "lower", input="".join(f"{line}\n" for line in lines))
+        sent.extend(lines)
+
+    def copied() -> list[str]:
+        return leat("consume", "upper", "--until", "end").lines
+
+    leat("topic", "create", "lower", "-p", 3)
+    leat("topic", "create", "upper", "-p", 3)
+    runs = [start("first")]
+    try:
+        feed()
+        wait_for(copied, "the first commit")
+        runs.append(start("second"))
+        wait_for(lambda: feed() or runs[0].popen.poll() is not None, "the first to be fenced")
+        assert "no more transactions" in runs[0].stderr
+        wait_for(lambda: len(copied()) >= len(sent), "every record")
+        runs[1].stop(signal.SIGINT)
+    finally:
+        for run in runs:
+            run.kill()
+    assert sorted(copied()) == sorted(line.upper() for line in sent)

@@ -11,5 +11,6 @@ library_checks_SOURCES = \
 	tests/system/library/outages_test.c \
 	tests/system/library/producing_test.c \
 	tests/system/library/stage.c \
-	tests/system/library/stage.h
+	tests/system/library/stage.h \
+	tests/system/library/transactions_test.c
 endif

@@ -27,6 +27,10 @@ leat_status session_configure(struct session *session, const struct invocation *
     session->subscription.size = sizeof session->subscription;
     if (call->connect.config != NULL)
         LEAT_TRY(properties_read(call->connect.config, take_property, session, err));
+    if (session->options.transactional_id != NULL)
+        return error_set(
+            err, LEAT_INVALID,
+            "transactional.id asks for transactions, which commands do not make; remove it");
     if (call->connect.brokers != NULL)
         session->options.brokers = call->connect.brokers;
     return LEAT_OK;

@@ -178,6 +178,10 @@ typedef struct leat_options {
     int64_t buffer_bytes;        /* 32 MiB: for all records that are not yet reported. */
     int64_t delivery_timeout_ms; /* 120 s: from leat_send() to the report, retries included. */
     int64_t max_in_flight;       /* 5 requests to each broker, which is also the most. */
+
+    const char *transactional_id;   /* Makes every send part of a transaction. */
+    int64_t transaction_timeout_ms; /* 60 s: from its first write until a broker aborts it. */
+    bool classic_transactions;      /* Do not use KIP-890's protocol, even where it is offered. */
 } leat_options;
 #define LEAT_OPTIONS(...) (&(leat_options){.size = sizeof(leat_options), __VA_ARGS__})
 
@@ -186,7 +190,8 @@ typedef struct leat_options {
 LEAT_CALL leat_connect(const char *brokers, const leat_options *options, leat_client **client,
                        leat_error *err);
 /* Closes the client's consumers, and waits for records in the buffer, for close_timeout_ms in all.
- * Records left then are reported as failed. No other call may be running, or follow. */
+ * Records left then are reported as failed, and an open transaction is aborted. No other call may
+ * be running, or follow. */
 LEAT_API void leat_close(leat_client *client);
 
 /* Safe in a signal handler. Every call that is waiting gives LEAT_STOPPED. From then on so do
@@ -373,6 +378,42 @@ LEAT_CALL leat_get_positions(leat_consumer *consumer, leat_positions **positions
 /* Names form a hierarchy at their dots. In a pattern `*` stands for one level, and `**` for any
  * number of levels, none included. Internal topics, whose names start with __, match no pattern. */
 LEAT_API bool leat_topic_matches(const char *pattern, const char *topic);
+
+/* ---- Transactions ----------------------------------------------------------------------------
+ * A client with a transactional_id sends only inside a transaction, and has one at a time. An error
+ * from these calls, or from a send or a flush between them, is of one of three classes.
+ *   Retriable  It has `retriable` set. The work goes on: make the same call again.
+ *   Abortable  The state is LEAT_TRANSACTION_ABORTABLE. Abort, rewind, and begin again.
+ *   Fatal      The state is LEAT_TRANSACTION_FATAL. Close the client.
+ * Any other, such as a bad argument or a call out of order, has changed nothing. */
+
+typedef enum leat_transaction_state {
+    LEAT_TRANSACTION_NONE = 0,
+    LEAT_TRANSACTION_OPEN = 1,
+    LEAT_TRANSACTION_COMMITTING = 2, /* This and the next last until their call has succeeded. */
+    LEAT_TRANSACTION_ABORTING = 3,
+    LEAT_TRANSACTION_ABORTABLE = 4, /* Nothing of it has been committed, or will be. */
+    LEAT_TRANSACTION_FATAL = 5,     /* Usually LEAT_FENCED: another client has taken the id. */
+} leat_transaction_state;
+
+/* The first call takes the id, which fences any earlier client that had it and aborts what that
+ * left open. Later ones do not wait, except after some aborts. */
+LEAT_CALL leat_begin_transaction(leat_client *client, int64_t timeout_ms, leat_error *err);
+/* Makes offsets of the consumer's group part of the transaction, without waiting. NULL `offsets`
+ * means all that has been received. The consumer needs `manual_commit`, and may be another
+ * client's. If the group has moved on, this call or the commit gives an abortable error. */
+LEAT_CALL leat_send_offsets(leat_client *client, leat_consumer *consumer,
+                            const leat_offset *offsets, size_t count, leat_error *err);
+/* Flushes, and commits if every record and offset was acknowledged. After a fatal error the outcome
+ * may be unknown, as the message then says; it is still all or nothing. */
+LEAT_CALL leat_commit_transaction(leat_client *client, int64_t timeout_ms, leat_error *err);
+/* Records not yet sent are reported as failed. Harmless if no transaction is open. LEAT_INVALID if
+ * a commit that timed out has already been asked of the coordinator: repeat that instead. */
+LEAT_CALL leat_abort_transaction(leat_client *client, int64_t timeout_ms, leat_error *err);
+LEAT_API leat_transaction_state leat_get_transaction_state(leat_client *client);
+/* For after an abort: takes each partition back to the group's commit, or if there is none to where
+ * this consumer started. Does not wait. */
+LEAT_CALL leat_rewind(leat_consumer *consumer, leat_error *err);
 
 /* ---- Kafka's client properties --------------------------------------------------------------- */
 
