@@ -24,6 +24,7 @@ libbroker_la_SOURCES += \
 	broker/api/log_dirs.c \
 	broker/api/moves.c \
 	broker/api/nodes.c \
+	broker/api/operations.h \
 	broker/api/produce.c
 
 # Forwarding to the controller.
@@ -53,4 +54,5 @@ libbroker_la_SOURCES += \
 	broker/api/describe_configs.c \
 	broker/api/metadata.c \
 	broker/api/producer_ids.c \
+	broker/api/topic_partitions.c \
 	broker/api/topics.c

@@ -3,15 +3,10 @@
 #include "broker/api/auto_create.h"
 #include "broker/api/freshness.h"
 #include "broker/api/leaders.h"
+#include "broker/api/operations.h"
 #include "common/base/table.h"
 
 enum {
-    /* With no authorizer, every operation that applies is allowed: a bit for each, by its number.
-     */
-    TOPIC_OPERATIONS = 0x0df8,
-    CLUSTER_OPERATIONS = 0x1fa0,
-    NOT_ASKED = INT32_MIN,
-
     ENDPOINT_BROKERS = 1,
     ENDPOINT_CONTROLLERS = 2,
 };

@@ -76,21 +76,41 @@ static inline leat_bytes read_bytes(struct decoder *decoder, const struct wire_f
     return length < 0 ? bytes_of(NULL, 0) : reader_bytes(&decoder->in, (size_t)length, field->name);
 }
 
+/* Zeroed. NULL, and a failure, if the message may not have that much more. */
+static inline void *allocate(struct decoder *decoder, const struct wire_field *field, size_t count,
+                             size_t item_size)
+{
+    size_t size;
+    if (__builtin_mul_overflow(count, item_size, &size) || size > decoder->memory_left) {
+        decoder->out_of_memory = true;
+        reader_fail(&decoder->in, field->name);
+        return NULL;
+    }
+    decoder->memory_left -= size;
+    return arena_zalloc(decoder->arena, count, item_size);
+}
+
+/* A negative byte stands for null. */
+static void *read_maybe(struct decoder *decoder, const struct wire_field *field)
+{
+    if ((int8_t)reader_u8(&decoder->in, field->name) < 0 || decoder->in.failed_field != NULL)
+        return NULL;
+    void *message = allocate(decoder, field, 1, field->schema->size);
+    if (message != NULL)
+        decode_struct(decoder, field->schema, message);
+    return message;
+}
+
 static struct wire_array read_array(struct decoder *decoder, const struct wire_field *field)
 {
     int64_t length = read_length(decoder, field, false, field_is_nullable(field, decoder->format));
     if (length < 0)
         return (struct wire_array){0};
 
-    size_t count = (size_t)length, item_size = field_item_size(field), size;
-    if (__builtin_mul_overflow(count, item_size, &size) || size > decoder->memory_left) {
-        decoder->out_of_memory = true;
-        reader_fail(&decoder->in, field->name);
+    size_t count = (size_t)length, item_size = field_item_size(field);
+    void *items = allocate(decoder, field, count, item_size);
+    if (items == NULL)
         return (struct wire_array){0};
-    }
-    decoder->memory_left -= size;
-
-    void *items = arena_zalloc(decoder->arena, count, item_size);
     for (size_t i = 0; i < count && decoder->in.failed_field == NULL; i++) {
         if (field->type == WIRE_ARRAY)
             decode_struct(decoder, field->schema, (uint8_t *)items + i * item_size);
@@ -147,6 +167,11 @@ static ALWAYS_INLINE void decode_field(struct decoder *decoder, const struct wir
     case WIRE_ONE:
         decode_struct(decoder, field->schema, place);
         break;
+    case WIRE_MAYBE: {
+        void *message = read_maybe(decoder, field);
+        memcpy(place, (const void *)&message, sizeof message);
+        break;
+    }
     }
 }
 

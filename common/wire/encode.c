@@ -106,6 +106,11 @@ static ALWAYS_INLINE void encode_field(struct encoder *encoder, const struct wir
     case WIRE_ONE:
         encode_struct(encoder, field->schema, place);
         break;
+    case WIRE_MAYBE:
+        buffer_u8(encoder->out, field_pointer(place) == NULL ? UINT8_MAX : 1);
+        if (field_pointer(place) != NULL)
+            encode_struct(encoder, field->schema, field_pointer(place));
+        break;
     }
 }
 
@@ -138,6 +143,8 @@ static bool is_default(const struct wire_field *field, struct wire_format format
     case WIRE_STRINGS:
     case WIRE_ARRAY:
         return field_array(place).items == NULL || (field_array(place).count == 0 && !nullable);
+    case WIRE_MAYBE:
+        return field_pointer(place) == NULL;
     case WIRE_ONE:
         for (size_t i = 0; i < field->schema->field_count; i++) {
             const struct wire_field *inner = &field->schema->fields[i];

@@ -44,3 +44,11 @@ static inline struct wire_array field_array(const void *place)
     memcpy(&array, place, sizeof array);
     return array;
 }
+
+/* What a WIRE_MAYBE field points to. */
+static inline void *field_pointer(const void *place)
+{
+    void *pointer;
+    memcpy((void *)&pointer, place, sizeof pointer);
+    return pointer;
+}

@@ -6,9 +6,10 @@
  *         (TYPE, field, OPTION...))
  *
  * declares `struct name` and `name_schema`. TYPE is BOOL, INT8, INT16, INT32, INT64, UUID, STRING,
- * BYTES, RECORDS (the last three are leat_bytes), INT32S, INT64S, STRINGS, ARRAY(struct) or
- * ONE(struct). An array has `items` and `count`, and is null when `items` is NULL. A null in a
- * field that cannot hold one in the version at hand is sent as empty. The options are:
+ * BYTES, RECORDS (the last three are leat_bytes), INT32S, INT64S, STRINGS, ARRAY(struct),
+ * ONE(struct) or MAYBE(struct), which is a pointer that may be NULL. An array has `items` and
+ * `count`, and is null when `items` is NULL. A null in a field that cannot hold one in the version
+ * at hand is sent as empty. The options are:
  *
  *     SINCE(v)  UNTIL(v)   the first and last versions that have the field
  *     NULLABLE(v)          the first version in which it may be null
@@ -35,12 +36,13 @@ enum wire_type {
     WIRE_STRINGS,
     WIRE_ARRAY,
     WIRE_ONE,
+    WIRE_MAYBE,
 };
 
 /* Options are stored so that zero means absent. */
 struct wire_field {
     const char *name;
-    const struct wire_schema *schema; /* For WIRE_ARRAY and WIRE_ONE. */
+    const struct wire_schema *schema; /* For WIRE_ARRAY, WIRE_ONE and WIRE_MAYBE. */
     int64_t default_value;
     uint16_t offset;
     uint8_t type;
@@ -88,6 +90,7 @@ struct wire_strings {
 #define WIRE_C_STRINGS struct wire_strings
 #define WIRE_C_ARRAY(of) struct of##_array
 #define WIRE_C_ONE(of) struct of
+#define WIRE_C_MAYBE(of) struct of *
 
 #define WIRE_T_BOOL .type = WIRE_BOOL
 #define WIRE_T_INT8 .type = WIRE_INT8
@@ -103,6 +106,7 @@ struct wire_strings {
 #define WIRE_T_STRINGS .type = WIRE_STRINGS
 #define WIRE_T_ARRAY(of) .type = WIRE_ARRAY, .schema = &of##_schema
 #define WIRE_T_ONE(of) .type = WIRE_ONE, .schema = &of##_schema
+#define WIRE_T_MAYBE(of) .type = WIRE_MAYBE, .schema = &of##_schema
 
 #define SINCE(version) .since = (version)
 #define UNTIL(version) .until_plus_one = (version) + 1

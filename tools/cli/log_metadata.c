@@ -77,6 +77,12 @@ static void put_value(struct buffer *out, enum wire_type type, const struct wire
         put_fields(out, field->schema, place);
         buffer_text(out, "}");
         break;
+    case WIRE_MAYBE:
+        if (field_pointer(place) == NULL)
+            buffer_text(out, "null");
+        else
+            put_value(out, WIRE_ONE, field, field_pointer(place));
+        break;
     }
 }
 

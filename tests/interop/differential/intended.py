@@ -47,6 +47,7 @@ SERVED = """
     DeleteRecords InitProducerId OffsetForLeaderEpoch DescribeConfigs AlterConfigs CreatePartitions
     DeleteGroups IncrementalAlterConfigs OffsetDelete DescribeCluster ElectLeaders DescribeQuorum
     AlterPartitionReassignments ListPartitionReassignments UnregisterBroker DescribeLogDirs
+    DescribeTopicPartitions
 """.split()
 OWN_KEYS = (250, 251)
 

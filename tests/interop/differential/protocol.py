@@ -92,6 +92,10 @@ class Codec:
     def _fields(self, struct):
         return [field for field in struct["fields"] if self.version in span(field["versions"])]
 
+    def _is_optional_struct(self, field):
+        nullable = self.version in span(field.get("nullableVersions", "none"))
+        return nullable and "fields" in field and not field["type"].startswith("[]")
+
     def _encode_struct(self, struct, values):
         unknown = set(values) - {field["name"] for field in struct["fields"]} - {EXTRA_TAGS}
         if unknown:
@@ -115,6 +119,8 @@ class Codec:
             return bytes([value])
         if kind == "uuid":
             return value.bytes
+        if self._is_optional_struct(field):
+            return b"\xff" if value is None else b"\x01" + self._encode_struct(field, value)
         if value is None:
             return self._encode_length(kind, -1)
         if kind.startswith("[]"):
@@ -154,6 +160,8 @@ class Codec:
         field = next(common, field)
         if kind == "uuid":
             return UUID(bytes=cursor.take(16))
+        if self._is_optional_struct(field) and cursor.integer(1) < 0:
+            return None
         if "fields" in field and not kind.startswith("[]"):
             return self._decode_struct(field, cursor)
         length = (

@@ -141,7 +141,27 @@ START_TEST(three_replicas_are_described_with_the_minimum_in_force)
 }
 END_TEST
 
-TEST_SUITE(overview, a_node_that_is_behind_waits_rather_than_deny_a_new_topic,
+START_TEST(a_page_names_the_replica_that_could_lead_although_it_is_down)
+{
+    trio_start();
+    given_topic(1, "3");
+    trio_kill(3);
+    AWAIT(partition_seen_by(1).in_sync.count == 2);
+    struct describe_topic_partitions_request request = {
+        .max_partitions = 5, .cursor = &(struct page_cursor){leat_str("a"), 0}};
+    struct describe_topic_partitions_response *page =
+        call_response(send_to(2, API_DESCRIBE_TOPIC_PARTITIONS, &request));
+    ck_assert(page->topics.count == 1 && page->next == NULL);
+    const struct paged_partition *partition = page->topics.items[0].partitions.items;
+    ck_assert(partition->leader == 1 && partition->in_sync.count == 2);
+    ck_assert(partition->eligible.count == 1 && partition->eligible.items[0] == 3);
+    ck_assert(partition->offline.count == 1 && partition->offline.items[0] == 3);
+    trio_stop();
+}
+END_TEST
+
+TEST_SUITE(overview, a_page_names_the_replica_that_could_lead_although_it_is_down,
+           a_node_that_is_behind_waits_rather_than_deny_a_new_topic,
            a_node_that_cannot_catch_up_does_not_deny_it_either,
            a_client_that_starts_with_the_nodes_is_answered_when_they_are_a_cluster,
            a_node_without_a_lease_hangs_up_on_those_who_ask_where_things_are,

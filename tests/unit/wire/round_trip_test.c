@@ -50,7 +50,7 @@ static struct wire_array random_array(struct trial *trial, const struct wire_fie
 /* The size of a field that holds no pointer, or 0. */
 static size_t plain_size(const struct wire_field *field)
 {
-    static const size_t sizes[WIRE_ONE + 1] = {
+    static const size_t sizes[WIRE_MAYBE + 1] = {
         [WIRE_BOOL] = 1,  [WIRE_INT8] = 1,  [WIRE_INT16] = 2,
         [WIRE_INT32] = 4, [WIRE_INT64] = 8, [WIRE_UUID] = 16};
     return sizes[field->type];
@@ -79,6 +79,12 @@ static void fill_struct(struct trial *trial, const struct wire_schema *schema, v
             *(leat_bytes *)place = random_bytes(trial, field_is_nullable(field, trial->format));
         } else if (field->type == WIRE_ONE) {
             fill_struct(trial, field->schema, place);
+        } else if (field->type == WIRE_MAYBE) {
+            if (rng_one_in(&trial->rng, 2))
+                continue;
+            void *inner = arena_zalloc(&trial->arena, 1, field->schema->size);
+            fill_struct(trial, field->schema, inner);
+            memcpy(place, (const void *)&inner, sizeof inner);
         } else {
             struct wire_array array = random_array(trial, field);
             memcpy(place, &array, sizeof array);
@@ -106,6 +112,11 @@ static bool arrays_differ(const struct wire_field *field, struct wire_array a, s
     return differ;
 }
 
+static bool pointees_differ(const struct wire_field *field, const void *a, const void *b)
+{
+    return a == NULL || b == NULL ? a != b : first_difference(field->schema, a, b) != NULL;
+}
+
 /* The name of the first field that differs, or NULL. */
 static const char *first_difference(const struct wire_schema *schema, const void *a, const void *b)
 {
@@ -120,6 +131,8 @@ static const char *first_difference(const struct wire_schema *schema, const void
             differ = !same_bytes(*(const leat_bytes *)left, *(const leat_bytes *)right);
         else if (field->type == WIRE_ONE)
             differ = first_difference(field->schema, left, right) != NULL;
+        else if (field->type == WIRE_MAYBE)
+            differ = pointees_differ(field, field_pointer(left), field_pointer(right));
         else
             differ = arrays_differ(field, field_array(left), field_array(right));
         if (differ)

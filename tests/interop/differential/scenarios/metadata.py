@@ -1,4 +1,4 @@
-"""Metadata and DescribeCluster."""
+"""Metadata, DescribeCluster and DescribeTopicPartitions."""
 
 from frames import Error
 
@@ -124,3 +124,30 @@ def the_cluster_is_described(s):
 def a_broker_is_no_other_kind_of_endpoint(s):
     s.ask("DescribeCluster", expect=Error.MISMATCHED_ENDPOINT_TYPE, EndpointType=2)
     s.ask("DescribeCluster", expect=Error.UNSUPPORTED_ENDPOINT_TYPE, EndpointType=9)
+
+
+def describe_page(s, names, cursor=None, expect=(), **fields):
+    start = cursor and {"TopicName": cursor[0], "PartitionIndex": cursor[1]}
+    topics = [{"Name": name} for name in names]
+    s.ask("DescribeTopicPartitions", expect=expect, Topics=topics, Cursor=start, **fields)
+
+
+@scenario("DescribeTopicPartitions")
+def partitions_are_described_a_page_at_a_time(s):
+    last, first = create(s, partitions=2, suffix="-b").name, create(s, 3, suffix="-a").name
+    names = [last, first, last]
+    describe_page(s, names)
+    for limit in (-1, 0, 2, 3, 4, 5):
+        describe_page(s, names, ResponsePartitionLimit=limit)
+    for cursor in ((first, 2), (first, 3), (first, 1000), (last, 1)):
+        describe_page(s, names, cursor, ResponsePartitionLimit=2)
+    describe_page(s, [], (first, 1), ResponsePartitionLimit=3)
+
+
+@scenario("DescribeTopicPartitions")
+def missing_topics_and_stray_cursors_are_refused(s):
+    name = create(s).name
+    describe_page(s, [missing(s).name], expect=Error.UNKNOWN_TOPIC_OR_PARTITION)
+    describe_page(s, ["two words"], expect=Error.INVALID_TOPIC)
+    describe_page(s, [name], (name, -1), expect=Error.INVALID_REQUEST)
+    describe_page(s, [name], ("another", 0), expect=Error.INVALID_REQUEST)
