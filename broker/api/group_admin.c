@@ -53,7 +53,7 @@ static struct described_group describe_group(struct request *request, leat_bytes
         .group = id,
         .operations = INT32_MIN,
     };
-    if (answer.error == GROUP_UNREADABLE) {
+    if (answer.error == BUCKET_UNREADABLE) {
         answer.message = leat_str("The group's partition of " OFFSETS_TOPIC
                                   " cannot be read. The broker's log says why.");
     } else if (request->arena.used > GROUP_REPLY_MAX_BYTES) {
@@ -98,18 +98,18 @@ void serve_list_groups(struct request *request)
 {
     const struct list_groups_request *body = request->body;
     struct list_groups_response *response = request->response;
-    if (!coordinator_await_all(request, serve_list_groups))
+    if (!tenure_await_all(&request->broker->coordinator->tenure, request, serve_list_groups))
         return;
-    response->error = coordinator_list_error(request->broker->coordinator);
+    response->error = tenure_list_error(&request->broker->coordinator->tenure);
     bool wanted[GROUP_STATE_COUNT];
     for (enum group_state state = 0; state < GROUP_STATE_COUNT; state++)
         wanted[state] = filter_has(body->types, GROUP_TYPE) &&
                         filter_has(body->states, group_state_name(state));
     const struct coordinator *coordinator = request->broker->coordinator;
     size_t count = 0;
-    for (int32_t i = 0; i < coordinator->bucket_count; i++)
-        if (coordinator->buckets[i].state == BUCKET_READY)
-            count += coordinator->buckets[i].groups.count;
+    for (int32_t i = 0; i < coordinator->tenure.bucket_count; i++)
+        if (coordinator->tenure.buckets[i].state == BUCKET_READY)
+            count += coordinator->tenure.buckets[i].entries.count;
 
     struct arena *arena = &request->arena;
     response->groups.items = ARENA_NEW(arena, struct listed_group, count);

@@ -32,6 +32,21 @@ describe(struct request *request, int32_t index, const struct offset_value *valu
     return answer;
 }
 
+static bool is_unstable(const struct request *request, const struct offset_entry *entry)
+{
+    return entry != NULL && entry->pending != NULL &&
+           ((const struct offset_fetch_request *)request->body)->require_stable;
+}
+
+static struct offset_fetch_response_partition describe_entry(struct request *request, int32_t index,
+                                                             const struct offset_entry *entry,
+                                                             struct uuid topic_id)
+{
+    if (is_unstable(request, entry))
+        return describe(request, index, NULL, KAFKA_UNSTABLE_OFFSET_COMMIT);
+    return describe(request, index, offset_entry_value(entry, topic_id), KAFKA_NONE);
+}
+
 /* `group` may be NULL. Every partition gets `error`. */
 static struct offset_fetch_response_topic
 fetch_topic(struct request *request, const struct group *group,
@@ -47,11 +62,11 @@ fetch_topic(struct request *request, const struct group *group,
         ARENA_NEW(&request->arena, struct offset_fetch_response_partition, asked->partitions.count);
     for (size_t i = 0; i < asked->partitions.count; i++) {
         int32_t index = asked->partitions.items[i];
-        const struct offset_value *value = NULL;
-        if (group != NULL && topic != NULL)
-            value =
-                offset_entry_value(offsets_find(&group->offsets, topic->name, index), topic->id);
-        partitions[i] = describe(request, index, value, error);
+        if (group != NULL && topic != NULL && error == KAFKA_NONE)
+            partitions[i] = describe_entry(
+                request, index, offsets_find(&group->offsets, topic->name, index), topic->id);
+        else
+            partitions[i] = describe(request, index, NULL, error);
     }
     if (topic != NULL)
         topic_release(topic);
@@ -78,7 +93,7 @@ static struct offset_fetch_response_topic_array fetch_all(struct request *reques
         struct offset_fetch_response_partition *first = next;
         for (; i < count && bytes_equal(entries[i]->topic, name); i++)
             if (topic != NULL && offset_entry_value(entries[i], topic->id) != NULL)
-                *next++ = describe(request, entries[i]->partition, &entries[i]->value, KAFKA_NONE);
+                *next++ = describe_entry(request, entries[i]->partition, entries[i], topic->id);
         if (next > first)
             topics.items[topics.count++] = (struct offset_fetch_response_topic){
                 arena_copy(&request->arena, name), topic->id, {first, (size_t)(next - first)}};

@@ -1,8 +1,8 @@
 /* Holds the groups, and connects each one's membership to requests, a timer and the log. */
 #include "broker/group/groups.h"
 
+#include "broker/group/pending.h"
 #include "broker/group/write.h"
-#include "broker/replica/ledger.h"
 
 #include <stdlib.h>
 
@@ -11,7 +11,7 @@ struct coordinator *coordinator_new(struct broker *broker)
     struct coordinator *coordinator = NEW(struct coordinator);
     coordinator->broker = broker;
     coordinator->max_bytes = GROUPS_MAX_BYTES;
-    list_init(&coordinator->unread);
+    tenure_init(&coordinator->tenure, broker, &group_rules);
     sweep_start(coordinator);
     return coordinator;
 }
@@ -21,20 +21,26 @@ void coordinator_free(struct coordinator *coordinator)
     if (coordinator == NULL)
         return;
     sweep_stop(coordinator);
-    for (int32_t i = 0; i < coordinator->bucket_count; i++) {
-        struct bucket *bucket = &coordinator->buckets[i];
-        ledger_free(bucket->ledger);
+    for (int32_t i = 0; i < coordinator->tenure.bucket_count; i++) {
+        struct bucket *bucket = &coordinator->tenure.buckets[i];
         group_writes_drop(bucket);
-        TABLE_EACH (struct group, group, &bucket->groups)
+        pending_free_all(bucket);
+        TABLE_EACH (struct group, group, &bucket->entries)
             group_free(group);
-        table_free(&bucket->groups);
-        free(bucket->failure);
-        timer_free(bucket->settle);
-        timer_free(bucket->retry);
     }
-    free(coordinator->buckets);
-    topic_release(coordinator->topic);
+    tenure_destroy(&coordinator->tenure);
     free(coordinator);
+}
+
+void coordinator_review(struct coordinator *coordinator)
+{
+    tenure_review(&coordinator->tenure);
+}
+
+bool coordinator_await(struct request *request, leat_bytes group_id,
+                       void (*handler)(struct request *request))
+{
+    return tenure_await(&request->broker->coordinator->tenure, request, group_id, handler);
 }
 
 struct group *group_new(struct bucket *bucket, leat_bytes id)
@@ -44,13 +50,13 @@ struct group *group_new(struct bucket *bucket, leat_bytes id)
     group->bucket = bucket;
     group->timer_ms = GROUP_NEVER;
     membership_init(&group->membership, group->id);
-    table_put(&bucket->groups, group->id, group);
+    table_put(&bucket->entries, group->id, group);
     return group;
 }
 
 void group_free(struct group *group)
 {
-    table_remove(&group->bucket->groups, group->id);
+    table_remove(&group->bucket->entries, group->id);
     timer_free(group->timer);
     membership_free(&group->membership);
     offsets_free(&group->offsets);
@@ -64,7 +70,7 @@ void group_recount(struct group *group)
     size_t bytes = sizeof *group + group->id.size + group->offsets.bytes +
                    membership->protocol_type.size + membership->member_bytes +
                    membership->assignment_bytes;
-    struct coordinator *coordinator = group->bucket->coordinator;
+    struct coordinator *coordinator = coordinator_of(group->bucket);
     coordinator->bytes = coordinator->bytes - group->counted_bytes + bytes;
     group->counted_bytes = bytes;
 }
@@ -83,40 +89,23 @@ size_t coordinator_room_bytes(struct coordinator *coordinator)
     return room;
 }
 
-struct bucket *coordinator_bucket(const struct coordinator *coordinator, leat_bytes group_id)
-{
-    return &coordinator->buckets[group_partition(group_id, coordinator->bucket_count)];
-}
-
 int16_t coordinator_find(struct coordinator *coordinator, leat_bytes id, struct group **group)
 {
     *group = NULL;
     if (id.size > GROUP_MAX_NAME_BYTES)
         return KAFKA_INVALID_GROUP_ID;
-    if (coordinator->topic == NULL)
-        return KAFKA_NOT_COORDINATOR;
-    const struct bucket *bucket = coordinator_bucket(coordinator, id);
-    switch (bucket->state) {
-    case BUCKET_FOREIGN:
-        return KAFKA_NOT_COORDINATOR;
-    case BUCKET_SETTLING:
-    case BUCKET_UNREAD:
-    case BUCKET_LOADING:
-        return KAFKA_COORDINATOR_LOAD_IN_PROGRESS;
-    case BUCKET_FAILED:
-        return bucket->retry == NULL ? GROUP_UNREADABLE : KAFKA_COORDINATOR_NOT_AVAILABLE;
-    case BUCKET_READY:
-        *group = table_get(&bucket->groups, id);
-        break;
-    }
-    return KAFKA_NONE;
+    const struct bucket *bucket = tenure_bucket(&coordinator->tenure, id);
+    int16_t error = bucket_error(bucket);
+    if (error == KAFKA_NONE)
+        *group = table_get(&bucket->entries, id);
+    return error;
 }
 
 struct group *coordinator_add(struct coordinator *coordinator, leat_bytes id)
 {
     if (coordinator_room_bytes(coordinator) < sizeof(struct group) + id.size)
         return NULL;
-    struct group *group = group_new(coordinator_bucket(coordinator, id), id);
+    struct group *group = group_new(tenure_bucket(&coordinator->tenure, id), id);
     group_recount(group);
     return group;
 }
@@ -124,17 +113,18 @@ struct group *coordinator_add(struct coordinator *coordinator, leat_bytes id)
 void coordinator_remove(struct group *group)
 {
     ASSERT(group->writes == 0 && group->membership.members.count == 0);
-    group->bucket->coordinator->bytes -= group->counted_bytes;
+    coordinator_of(group->bucket)->bytes -= group->counted_bytes;
     group_free(group);
 }
 
 struct group *coordinator_next(const struct coordinator *coordinator, struct group_cursor *cursor)
 {
-    for (; cursor->bucket < coordinator->bucket_count; cursor->bucket++, cursor->position = 0) {
-        const struct bucket *bucket = &coordinator->buckets[cursor->bucket];
+    for (; cursor->bucket < coordinator->tenure.bucket_count;
+         cursor->bucket++, cursor->position = 0) {
+        const struct bucket *bucket = &coordinator->tenure.buckets[cursor->bucket];
         if (bucket->state != BUCKET_READY)
             continue;
-        struct group *group = table_next(&bucket->groups, &cursor->position);
+        struct group *group = table_next(&bucket->entries, &cursor->position);
         if (group != NULL)
             return group;
     }
@@ -143,7 +133,7 @@ struct group *coordinator_next(const struct coordinator *coordinator, struct gro
 
 void group_step_begin(struct group *group, struct group_step *step)
 {
-    struct coordinator *coordinator = group->bucket->coordinator;
+    struct coordinator *coordinator = coordinator_of(group->bucket);
     const struct broker *broker = coordinator->broker;
     *step = (struct group_step){
         .settings = broker->settings,
@@ -158,7 +148,7 @@ void group_step_begin(struct group *group, struct group_step *step)
 static void on_timer(void *context)
 {
     struct group *group = context;
-    if (atomic_load(&group->bucket->coordinator->broker->halted))
+    if (atomic_load(&coordinator_of(group->bucket)->broker->halted))
         return;
     group->timer_ms = GROUP_NEVER;
     struct group_step step;
@@ -177,7 +167,8 @@ static void set_timer(struct group *group, int64_t now_ms)
         group->timer = NULL;
     } else if (wake_ms != group->timer_ms) {
         if (group->timer == NULL)
-            group->timer = timer_new(group->bucket->coordinator->broker->control, on_timer, group);
+            group->timer =
+                timer_new(coordinator_of(group->bucket)->broker->control, on_timer, group);
         timer_start(group->timer, MAX(wake_ms - now_ms, 0));
     }
     group->timer_ms = wake_ms;
@@ -199,6 +190,6 @@ void group_dismiss(struct group *group)
     group_step_begin(group, &step);
     membership_dismiss(&group->membership, &step);
     group_step_end(group, &step);
-    group->bucket->coordinator->bytes -= group->counted_bytes;
+    coordinator_of(group->bucket)->bytes -= group->counted_bytes;
     group_free(group);
 }

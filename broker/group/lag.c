@@ -63,19 +63,19 @@ static void copy_some(void *context)
 {
     struct survey *survey = context;
     const struct coordinator *coordinator = survey->broker->coordinator;
-    for (bool copied = false; !copied && survey->next_bucket < coordinator->bucket_count;) {
-        const struct bucket *bucket = &coordinator->buckets[survey->next_bucket++];
+    for (bool copied = false; !copied && survey->next_bucket < coordinator->tenure.bucket_count;) {
+        const struct bucket *bucket = &coordinator->tenure.buckets[survey->next_bucket++];
         survey->failed_buckets += bucket->state == BUCKET_FAILED;
         survey->loading_buckets += bucket->state == BUCKET_SETTLING ||
                                    bucket->state == BUCKET_UNREAD ||
                                    bucket->state == BUCKET_LOADING;
         if (bucket->state != BUCKET_READY)
             continue;
-        TABLE_EACH (struct group, group, &bucket->groups)
+        TABLE_EACH (struct group, group, &bucket->entries)
             copy_group(survey, group);
-        copied = bucket->groups.count > 0;
+        copied = bucket->entries.count > 0;
     }
-    survey->finished = survey->next_bucket == coordinator->bucket_count;
+    survey->finished = survey->next_bucket == coordinator->tenure.bucket_count;
     survey->memory_bytes = coordinator->bytes;
 }
 

@@ -11,6 +11,8 @@ libbroker_la_SOURCES += \
 	broker/group/offline.h \
 	broker/group/offsets.c \
 	broker/group/offsets.h \
+	broker/group/pending.c \
+	broker/group/pending.h \
 	broker/group/rebalance.c \
 	broker/group/records.c \
 	broker/group/records.def \
@@ -21,6 +23,5 @@ libbroker_la_SOURCES += \
 	broker/group/subscriptions.c \
 	broker/group/sweep.c \
 	broker/group/sync.c \
-	broker/group/tenure.c \
 	broker/group/write.c \
 	broker/group/write.h

@@ -7,42 +7,71 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* The newest record with one key. */
-struct latest {
+struct version {
+    int64_t offset;
+    int64_t producer_id;
     leat_bytes key;
-    leat_bytes value;
+    leat_bytes value; /* Null for a tombstone. */
 };
 
 struct reading {
-    struct table by_key;
+    struct table by_key; /* The newest that counts. */
+    VECTOR(struct version *) pending;
     struct arena scratch;
 };
 
-static void free_latest(struct latest *latest)
+static void free_version(struct version *version)
 {
-    if (latest == NULL)
+    if (version == NULL)
         return;
-    bytes_free(latest->key);
-    bytes_free(latest->value);
-    free(latest);
+    bytes_free(version->key);
+    bytes_free(version->value);
+    free(version);
+}
+
+static void keep_if_newest(struct reading *reading, struct version *version)
+{
+    const struct version *known = table_get(&reading->by_key, version->key);
+    free_version(known != NULL && known->offset > version->offset
+                     ? version
+                     : table_put(&reading->by_key, version->key, version));
+}
+
+static void end_transaction(struct reading *reading, const struct marker *marker)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < reading->pending.count; i++) {
+        struct version *version = reading->pending.items[i];
+        if (version->producer_id != marker->producer_id)
+            reading->pending.items[kept++] = version;
+        else if (marker->commit)
+            keep_if_newest(reading, version);
+        else
+            free_version(version);
+    }
+    reading->pending.count = kept;
 }
 
 static leat_status visit(void *context, const struct ledger_entry *entry, leat_error *err)
 {
     struct reading *reading = context;
+    if (entry->marker != NULL) {
+        end_transaction(reading, entry->marker);
+        return LEAT_OK;
+    }
     arena_reset(&reading->scratch);
     struct group_record record;
     if (group_record_read(entry->key, entry->value, &reading->scratch, &record, err) != LEAT_OK)
         return error_wrap(err, "offset %" PRId64, entry->offset);
     if (record.type != GROUP_RECORD_OFFSET)
         return LEAT_OK;
-    if (record.is_tombstone) {
-        free_latest(table_remove(&reading->by_key, entry->key));
-        return LEAT_OK;
-    }
-    struct latest *latest = NEW(struct latest);
-    *latest = (struct latest){bytes_copy(entry->key), bytes_copy(entry->value)};
-    free_latest(table_put(&reading->by_key, latest->key, latest));
+    struct version *version = NEW(struct version);
+    *version = (struct version){entry->offset, entry->producer_id, bytes_copy(entry->key),
+                                bytes_copy(entry->value)};
+    if (entry->transactional)
+        *VECTOR_PUSH(&reading->pending) = version;
+    else
+        keep_if_newest(reading, version);
     return LEAT_OK;
 }
 
@@ -56,15 +85,18 @@ leat_status stored_offsets_read(struct log *log, struct stored_offsets *offsets,
     struct arena *arena = &offsets->arena;
     offsets->items = ARENA_NEW(arena, struct stored_offset, reading.by_key.count);
     offsets->count = 0;
-    TABLE_EACH (struct latest, latest, &reading.by_key) {
+    TABLE_EACH (struct version, latest, &reading.by_key) {
         struct group_record record;
-        if (status == LEAT_OK)
+        if (status == LEAT_OK && latest->value.data != NULL)
             status = group_record_read(arena_copy(arena, latest->key),
                                        arena_copy(arena, latest->value), arena, &record, err);
-        if (status == LEAT_OK)
+        if (status == LEAT_OK && latest->value.data != NULL)
             offsets->items[offsets->count++] = (struct stored_offset){record.key, record.offset};
-        free_latest(latest);
+        free_version(latest);
     }
+    for (size_t i = 0; i < reading.pending.count; i++)
+        free_version(reading.pending.items[i]);
+    free((void *)reading.pending.items);
     table_free(&reading.by_key);
     arena_free(&reading.scratch);
     return status;

@@ -64,7 +64,7 @@ void offsets_set(struct offsets *offsets, struct offset_entry *entry,
 
 void offsets_settle(struct offsets *offsets, struct offset_entry *entry)
 {
-    if (entry->committed || entry->writes > 0)
+    if (entry->committed || entry->writes > 0 || entry->pending != NULL)
         return;
     table_remove(&offsets->entries, bytes_of(entry->key, NAME_AT + entry->topic.size));
     offsets->bytes -= entry_size(entry->topic);

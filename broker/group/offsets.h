@@ -14,8 +14,9 @@ struct offset_entry {
     int32_t partition;
     uint32_t writes; /* Under way. */
     bool committed;
-    bool marked;               /* The write that is being put together deletes it. */
-    struct offset_value value; /* Owns its metadata. */
+    bool marked;                    /* The write that is being put together deletes it. */
+    struct offset_value value;      /* Owns its metadata. */
+    struct pending_offset *pending; /* The latest that awaits its transaction's end, or NULL. */
     uint8_t key[];
 };
 

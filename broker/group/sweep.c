@@ -50,7 +50,7 @@ static void sweep_group(struct coordinator *coordinator, struct group *group)
     size_t kept_count = 0;
     TABLE_EACH (struct offset_entry, entry, &group->offsets.entries) {
         /* A tombstone would follow a write that is under way, and undo it. */
-        if (entry->writes == 0 &&
+        if (entry->writes == 0 && entry->pending == NULL &&
             (topic_is_gone(broker, entry->value.topic_id) ||
              (expires && has_expired(membership, &reading, entry, now_ms,
                                      broker->settings->offsets_retention_ms))))

@@ -2,7 +2,7 @@
  * That goes too for a write whose client has been told long ago that its outcome is unknown. */
 #include "broker/group/write.h"
 
-#include "broker/replica/ledger.h"
+#include "broker/group/pending.h"
 
 #include <stdlib.h>
 
@@ -13,7 +13,10 @@ struct offset_change {
 
 struct group_write {
     struct list link;
-    struct group *group;
+    struct bucket *bucket;
+    struct group *group; /* NULL for a marker. */
+    struct ledger_txn txn;
+    bool transactional;
     struct arena arena;
     struct buffer scratch;
     VECTOR(struct ledger_record) records;
@@ -27,9 +30,18 @@ struct group_write {
 struct group_write *group_write_new(struct group *group)
 {
     struct group_write *write = NEW(struct group_write);
+    write->bucket = group->bucket;
     write->group = group;
     group->writes++;
     list_push(&group->bucket->writes, &write->link);
+    return write;
+}
+
+struct group_write *group_write_new_in(struct group *group, struct ledger_txn txn)
+{
+    struct group_write *write = group_write_new(group);
+    write->txn = txn;
+    write->transactional = true;
     return write;
 }
 
@@ -93,7 +105,7 @@ static bool has_room_to_grow(struct group *group, size_t growth)
     /* Every key repeats the group's id, and one batch must be able to delete them all. */
     size_t stored = group->offsets.bytes + group->offsets.entries.count * group->id.size;
     return stored + growth <= GROUP_MAX_BYTES &&
-           growth <= coordinator_room_bytes(group->bucket->coordinator);
+           growth <= coordinator_room_bytes(coordinator_of(group->bucket));
 }
 
 bool group_write_commit(struct group_write *write, leat_bytes topic, int32_t partition,
@@ -102,7 +114,7 @@ bool group_write_commit(struct group_write *write, leat_bytes topic, int32_t par
     struct group *group = write->group;
     const struct offset_entry *old = offsets_find(&group->offsets, topic, partition);
     size_t wanted = value->metadata.size + (old == NULL ? sizeof *old + topic.size : 0);
-    size_t held = old == NULL ? 0 : old->value.metadata.size;
+    size_t held = old == NULL || write->transactional ? 0 : old->value.metadata.size;
     if (write->arena.used > GROUP_MAX_BYTES ||
         (wanted > held && !has_room_to_grow(group, wanted - held)))
         return false;
@@ -138,8 +150,10 @@ static void apply(struct group_write *write, bool committed)
     struct group *group = write->group;
     for (size_t i = 0; i < write->changes.count; i++) {
         struct offset_change change = write->changes.items[i];
-        if (committed)
-            offsets_set(&group->offsets, change.entry, change.value);
+        if (committed && write->transactional)
+            pending_add(group, change.entry, write->txn.producer.producer_id, change.value);
+        else if (committed)
+            pending_set_plainly(group, change.entry, change.value);
         change.entry->writes--;
         offsets_settle(&group->offsets, change.entry);
     }
@@ -178,12 +192,11 @@ static void finish(struct group_write *write, int16_t error)
 static void on_written(void *context, enum ledger_outcome outcome, int16_t cause)
 {
     struct group_write *write = context;
-    struct bucket *bucket = write->group->bucket;
-    if (outcome != LEDGER_COMMITTED && !bucket->writes_failing)
-        LOG_WARNING(bucket->coordinator->broker->logger,
-                    "cannot write to " OFFSETS_TOPIC "-%d, so groups are told to try again: %s",
-                    bucket->index, kafka_error_text(cause));
-    bucket->writes_failing = outcome != LEDGER_COMMITTED;
+    if (cause == KAFKA_INVALID_PRODUCER_EPOCH) {
+        finish(write, cause);
+        return;
+    }
+    bucket_note_write(write->bucket, outcome, cause);
     if (outcome == LEDGER_OVERDUE)
         announce(write, KAFKA_REQUEST_TIMED_OUT);
     else
@@ -200,15 +213,30 @@ void group_write_submit(struct group_write *write, group_write_done *done, void 
     }
     for (size_t i = 0; i < write->changes.count; i++)
         write->changes.items[i].entry->marked = false;
-    const struct bucket *bucket = write->group->bucket;
-    const struct broker *broker = bucket->coordinator->broker;
-    /* Its settings may have been changed since the start. */
-    struct topic *topic = catalog_find_id(broker->catalog, bucket->coordinator->topic->id);
-    ASSERT(topic != NULL);
-    ledger_append(bucket->ledger, &topic->config, write->records.items, write->records.count,
-                  on_written, write);
-    topic_release(topic);
+    struct topic_config config = bucket_config(write->bucket);
+    ledger_append(write->bucket->ledger, &config, write->transactional ? &write->txn : NULL,
+                  write->records.items, write->records.count, on_written, write);
     buffer_free(&write->scratch);
+}
+
+static void on_marked(void *context, enum ledger_outcome outcome, int16_t cause)
+{
+    struct group_write *write = context;
+    if (outcome == LEDGER_COMMITTED)
+        pending_end(write->bucket, &write->txn.producer, group_recount);
+    announce(write, cause);
+    if (outcome != LEDGER_OVERDUE)
+        write_free(write);
+}
+
+void group_write_marker(struct bucket *bucket, struct ledger_txn txn, group_write_done *done,
+                        void *context)
+{
+    struct group_write *write = NEW(struct group_write);
+    *write = (struct group_write){.bucket = bucket, .txn = txn, .done = done, .context = context};
+    list_push(&bucket->writes, &write->link);
+    struct topic_config config = bucket_config(bucket);
+    ledger_append(bucket->ledger, &config, &txn, NULL, 0, on_marked, write);
 }
 
 void group_write_membership(struct group *group, uint64_t store)

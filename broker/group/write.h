@@ -11,6 +11,9 @@ struct group_write;
 typedef void group_write_done(void *context, int16_t error);
 
 struct group_write *group_write_new(struct group *group);
+/* For commits alone. They show when the transaction does. It can also end with
+ * KAFKA_INVALID_PRODUCER_EPOCH. */
+struct group_write *group_write_new_in(struct group *group, struct ledger_txn txn);
 /* False, adding nothing, if the write, the group or all groups would grow too large. */
 MUST_USE bool group_write_commit(struct group_write *write, leat_bytes topic, int32_t partition,
                                  const struct offset_value *value);
@@ -20,6 +23,9 @@ void group_write_forget_group(struct group_write *write);
 /* Takes the write. `done`, which may be NULL, is called at once if there is nothing in it. */
 void group_write_submit(struct group_write *write, group_write_done *done, void *context);
 
+/* Ends a transaction in a bucket that is ready. `done` gets the ledger's cause. */
+void group_write_marker(struct bucket *bucket, struct ledger_txn txn, group_write_done *done,
+                        void *context);
 /* Stores the membership as it is now, and tells it how that went. */
 void group_write_membership(struct group *group, uint64_t store);
 /* Each frees the writes that a stopped ledger will never finish. The second calls their `done`. The

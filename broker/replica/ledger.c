@@ -10,6 +10,7 @@
 struct write {
     struct list link;
     struct log_policy policy;
+    struct append_terms terms;
     struct buffer batch;
     struct batch_header header;
     int64_t deadline_ms;
@@ -178,14 +179,14 @@ static bool store(struct ledger *ledger, struct write *write)
         refuse(ledger, write, ledger->stall);
         return true;
     }
-    struct append_terms terms = {
-        .needs_minimum = true, .only_in_epoch = true, .leader_epoch = ledger->leader_epoch};
     leat_error err;
     struct append_outcome outcome =
-        partition_append(ledger->partition, &write->policy, terms, write->batch.data,
+        partition_append(ledger->partition, &write->policy, write->terms, write->batch.data,
                          &write->header, clock_wall_ms(broker->clock), &err);
     if (outcome.blocked)
         return false;
+    if (outcome.ticket.needed)
+        outcome.error = KAFKA_CONCURRENT_TRANSACTIONS;
     if (outcome.error == KAFKA_STORAGE_ERROR)
         LOG_ERROR(broker->logger, "cannot store the broker's own records: %s", err.message);
     if (outcome.error != KAFKA_NONE) {
@@ -214,8 +215,8 @@ static void write_pending(struct retry *retry)
 }
 
 void ledger_append(struct ledger *ledger, const struct topic_config *config,
-                   const struct ledger_record *records, size_t count, ledger_report *report,
-                   void *context)
+                   const struct ledger_txn *txn, const struct ledger_record *records, size_t count,
+                   ledger_report *report, void *context)
 {
     ASSERT(ledger->leader_epoch != STOPPED && ledger->settled == NULL);
     struct broker *broker = ledger->broker;
@@ -225,7 +226,16 @@ void ledger_append(struct ledger *ledger, const struct topic_config *config,
                             .deadline_ms = now_ms + broker->settings->offsets_commit_timeout_ms,
                             .report = report,
                             .context = context};
-    write->header = ledger_build_batch(records, count, clock_wall_ms(broker->clock), &write->batch);
+    write->terms = (struct append_terms){
+        .needs_minimum = true, .only_in_epoch = true, .leader_epoch = ledger->leader_epoch};
+    int64_t wall_ms = clock_wall_ms(broker->clock);
+    if (txn == NULL) {
+        write->header = ledger_build_batch(records, count, wall_ms, &write->batch);
+    } else {
+        write->header = ledger_build_txn_batch(txn, records, count, wall_ms, &write->batch);
+        write->terms.permit = txn->permit;
+        write->terms.marker_must_end = txn->must_end;
+    }
     list_push(&ledger->unwritten, &write->link);
     if (!list_is_linked(&ledger->retry.link) && !broker->halted)
         write_pending(&ledger->retry);

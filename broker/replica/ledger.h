@@ -11,10 +11,18 @@
 
 #include "broker/node.h"
 #include "broker/replica/partition.h"
+#include "common/wire/marker.h"
 
 struct ledger_record {
     leat_bytes key;
     leat_bytes value;
+};
+
+/* The transaction that a write is part of or, if it has no records, that it ends. */
+struct ledger_txn {
+    struct marker producer; /* The outcome and the coordinator's epoch count only for an end. */
+    struct txn_permit permit;
+    bool must_end; /* As in struct append_terms. */
 };
 
 enum ledger_outcome {
@@ -42,21 +50,27 @@ void ledger_stop(struct ledger *ledger);
 
 /* Copies the records into one batch, so that all of them commit or none. `report` is never called
  * before this returns, or after broker_halt(). Only the segment and index settings of `config` are
- * used, and they are copied. */
+ * used, and they are copied. `txn` may be NULL. */
 void ledger_append(struct ledger *ledger, const struct topic_config *config,
-                   const struct ledger_record *records, size_t count, ledger_report *report,
-                   void *context);
+                   const struct ledger_txn *txn, const struct ledger_record *records, size_t count,
+                   ledger_report *report, void *context);
 
 /* ---- These need no ledger, and no loop. ---- */
 
 /* Appends to `out` the batch that ledger_append() would write. */
 struct batch_header ledger_build_batch(const struct ledger_record *records, size_t count,
                                        int64_t now_ms, struct buffer *out);
+struct batch_header ledger_build_txn_batch(const struct ledger_txn *txn,
+                                           const struct ledger_record *records, size_t count,
+                                           int64_t now_ms, struct buffer *out);
 
 struct ledger_entry {
     int64_t offset;
     leat_bytes key;
     leat_bytes value;
+    bool transactional;
+    int64_t producer_id;
+    const struct marker *marker; /* If the record is one. */
 };
 
 typedef leat_status ledger_visit(void *context, const struct ledger_entry *entry, leat_error *err);

@@ -31,6 +31,21 @@ struct batch_header ledger_build_batch(const struct ledger_record *records, size
     return header;
 }
 
+struct batch_header ledger_build_txn_batch(const struct ledger_txn *txn,
+                                           const struct ledger_record *records, size_t count,
+                                           int64_t now_ms, struct buffer *out)
+{
+    if (count == 0)
+        return marker_build(&txn->producer, now_ms, out);
+    size_t start = out->size;
+    struct batch_header header = ledger_build_batch(records, count, now_ms, out);
+    header.attributes |= BATCH_TRANSACTIONAL;
+    header.producer_id = txn->producer.producer_id;
+    header.producer_epoch = txn->producer.producer_epoch;
+    batch_write_header(out->data + start, &header);
+    return header;
+}
+
 struct replay {
     ledger_visit *visit;
     void *context;
@@ -47,14 +62,20 @@ static leat_status replay_batches(struct replay *replay, leat_bytes batches, lea
         leat_bytes records;
         LEAT_TRY(batch_records(batches.data, &header, &replay->compressor, INT32_MAX,
                                &replay->plain, &records, err));
+        struct marker marker;
+        bool is_marker = marker_read(batches.data, &header, &marker);
         for (int32_t i = 0; i < header.count; i++) {
             struct record record;
             if (!record_read(&records, &record))
                 return error_set(err, LEAT_CORRUPT,
                                  "the batch at offset %" PRId64 " has a malformed record",
                                  header.base_offset);
-            struct ledger_entry entry = {header.base_offset + record.offset_delta, record.key,
-                                         record.value};
+            struct ledger_entry entry = {header.base_offset + record.offset_delta,
+                                         record.key,
+                                         record.value,
+                                         (header.attributes & BATCH_TRANSACTIONAL) != 0,
+                                         header.producer_id,
+                                         is_marker ? &marker : NULL};
             if (entry.offset >= replay->read.offset)
                 LEAT_TRY(replay->visit(replay->context, &entry, err));
         }

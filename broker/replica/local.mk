@@ -35,6 +35,9 @@ libbroker_la_SOURCES += \
 	broker/replica/producers.c \
 	broker/replica/producers_private.h \
 	broker/replica/producers_saved.c \
+	broker/replica/tenure.c \
+	broker/replica/tenure.h \
+	broker/replica/tenure_load.c \
 	broker/replica/transactions.c \
 	broker/replica/transactions.h \
 	broker/replica/producers.h \

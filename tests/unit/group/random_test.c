@@ -48,7 +48,8 @@ static void proceed(struct run *run, struct client *client)
 /* Otherwise a heartbeat or a leave would be parked or sent away. */
 static bool is_serving(const struct run *run)
 {
-    return coordinator_bucket(run->rig->broker.coordinator, leat_str("g"))->state == BUCKET_READY;
+    return tenure_bucket(&run->rig->broker.coordinator->tenure, leat_str("g"))->state ==
+           BUCKET_READY;
 }
 
 static void take_step(struct run *run)

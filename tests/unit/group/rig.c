@@ -244,11 +244,11 @@ void ledger_stop(struct ledger *ledger)
 }
 
 void ledger_append(struct ledger *ledger, const struct topic_config *config,
-                   const struct ledger_record *records, size_t count, ledger_report *report,
-                   void *context)
+                   const struct ledger_txn *txn, const struct ledger_record *records, size_t count,
+                   ledger_report *report, void *context)
 {
     (void)config;
-    ck_assert(ledger->started && ledger->settled == NULL);
+    ck_assert(ledger->started && ledger->settled == NULL && txn == NULL);
     struct arena *arena = &world.rig.arena;
     struct ledger_record *copies = ARENA_NEW(arena, struct ledger_record, count);
     for (size_t i = 0; i < count; i++)
