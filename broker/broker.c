@@ -15,6 +15,7 @@
 #include "broker/server.h"
 #include "broker/session.h"
 #include "broker/shard.h"
+#include "broker/txn/courier.h"
 #include "common/base/error.h"
 
 #include <stdlib.h>
@@ -86,6 +87,8 @@ static leat_status assemble(struct broker *broker, leat_error *err)
     broker->forwarder = forwarder_new(broker);
     broker->lobby = lobby_new(broker);
     broker->coordinator = coordinator_new(broker);
+    broker->transactions = txn_coordinator_new(broker);
+    broker->courier = courier_new(broker);
     broker->backlogs = backlog_desk_new(broker);
     broker->janitor = janitor_new(broker);
 
@@ -158,12 +161,14 @@ void broker_free(struct broker *broker)
     server_free(broker->server);
     janitor_free(broker->janitor);
     coordinator_free(broker->coordinator);
+    txn_coordinator_free(broker->transactions);
     lobby_free(broker->lobby);
     forwarder_free(broker->forwarder);
     controller_free(broker->controller);
     quorum_free(broker->quorum);
     member_free(broker->member);
     /* Only now, since those two have lists that run through requests. */
+    courier_free(broker->courier);
     for (size_t i = 0; i < broker->options.loop_count; i++)
         sessions_free(&broker->shards[i]);
     replication_free(broker->replication);

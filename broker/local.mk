@@ -22,6 +22,7 @@ include broker/peer/local.mk
 include broker/quorum/local.mk
 include broker/replica/local.mk
 include broker/settings/local.mk
+include broker/txn/local.mk
 
 # What an operator can ask of a running broker.
 libbroker_la_SOURCES += \

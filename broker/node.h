@@ -73,6 +73,8 @@ struct broker {
     struct forwarder *forwarder;
     struct lobby *lobby;
     struct coordinator *coordinator;
+    struct txn_coordinator *transactions;
+    struct courier *courier;
     struct backlog_desk *backlogs;
     struct server *server;
     struct janitor *janitor;

@@ -58,6 +58,7 @@ struct request {
     /* The session's own, and the dispatcher's. */
     struct session *session;
     struct stay *stay;
+    struct txn_call *enrolment; /* See api/txn_enrol.h. */
     unsigned rewinds;
     struct list in_session;
     struct task task;

@@ -88,6 +88,13 @@ struct settings {
     bool fetch_from_followers;         /* replica.selector.class */
     int32_t offsets_replicas;          /* offsets.topic.replication.factor */
 
+    int32_t txn_max_timeout_ms;
+    int32_t txn_id_expiry_ms;
+    int32_t txn_expiry_check_ms;
+    int32_t txn_partitions;
+    int32_t txn_replicas;
+    int32_t txn_segment_bytes;
+
     int32_t group_min_session_ms;
     int32_t group_max_session_ms;
     int32_t group_initial_delay_ms;

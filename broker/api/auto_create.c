@@ -58,15 +58,15 @@ static void on_created(struct request *inner, void *context)
     creation->handler(request);
 }
 
-static void ask_controller(struct request *request)
+void auto_create_topics(struct request *request, const leat_bytes *names, size_t count,
+                        void (*done)(struct request *inner, void *request))
 {
-    const struct creation *creation = request->state;
     struct create_topics_request body = {
-        .topics = {ARENA_NEW(&request->arena, struct new_topic, creation->count), creation->count},
+        .topics = {ARENA_NEW(&request->arena, struct new_topic, count), count},
         .timeout_ms = CREATE_TIMEOUT_MS};
-    for (size_t i = 0; i < creation->count; i++)
-        body.topics.items[i] = (struct new_topic){
-            .name = creation->rows[i]->name, .partition_count = -1, .replica_count = -1};
+    for (size_t i = 0; i < count; i++)
+        body.topics.items[i] =
+            (struct new_topic){.name = names[i], .partition_count = -1, .replica_count = -1};
     struct buffer out = {0};
     wire_write_request(&(struct request_header){API_CREATE_TOPICS, CREATE_VERSION, 0, {0}}, &body,
                        &out, NULL);
@@ -74,12 +74,21 @@ static void ask_controller(struct request *request)
     struct request *inner =
         request_new_inner(request->broker, frame, leat_str(request->client_host));
     buffer_free(&out);
-    inner->deliver = on_created;
+    inner->deliver = done;
     inner->deliver_context = request;
     leat_error err;
     bool decoded = request_decode(inner, &err) == LEAT_OK;
     ASSERT(decoded);
     forwarder_route(inner);
+}
+
+static void ask_controller(struct request *request)
+{
+    const struct creation *creation = request->state;
+    leat_bytes *names = ARENA_NEW(&request->arena, leat_bytes, creation->count);
+    for (size_t i = 0; i < creation->count; i++)
+        names[i] = creation->rows[i]->name;
+    auto_create_topics(request, names, creation->count, on_created);
 }
 
 void auto_create(struct request *request, void (*handler)(struct request *request))

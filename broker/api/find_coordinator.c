@@ -1,4 +1,6 @@
-/* FindCoordinator. A group's coordinator is the leader of its partition of the offsets topic. */
+/* FindCoordinator. The coordinator of a group or a transactional id is the leader of its
+ * partition of an internal topic. The one for transactions is made when it is first needed. */
+#include "broker/api/auto_create.h"
 #include "broker/api/freshness.h"
 #include "broker/api/leaders.h"
 #include "broker/group/records.h"
@@ -19,22 +21,22 @@ static struct found_coordinator refusal(int16_t error, const char *message)
 /* What the keys of one request share. */
 struct search {
     struct request *request;
-    struct topic *offsets;
+    struct topic *topic;
     struct node_list *nodes;
     struct node_endpoint *endpoints; /* For each of `nodes`, once it is needed. */
 };
 
-static struct found_coordinator find_group(const struct search *search, leat_bytes id)
+static struct found_coordinator find_leader(const struct search *search, leat_bytes id)
 {
-    const struct topic *offsets = search->offsets;
+    const struct topic *topic = search->topic;
     int32_t leader = NO_NODE;
-    if (offsets != NULL)
-        leader = partition_view(offsets->partitions[group_partition(id, offsets->partition_count)])
-                     .leader;
+    if (topic != NULL)
+        leader =
+            partition_view(topic->partitions[group_partition(id, topic->partition_count)]).leader;
     const struct listed_node *node = node_list_find(search->nodes, leader);
     if (node == NULL || !node->live)
         return refusal(KAFKA_COORDINATOR_NOT_AVAILABLE,
-                       "The group's partition of " OFFSETS_TOPIC " has no leader.");
+                       "The key's partition of the internal topic has no leader.");
     struct node_endpoint *endpoint = &search->endpoints[node - search->nodes->items];
     if (endpoint->host.data == NULL)
         *endpoint = node_endpoint_of(search->request, node);
@@ -46,11 +48,8 @@ static struct found_coordinator find(const struct search *search, int8_t key_typ
 {
     switch (key_type) {
     case KEY_GROUP:
-        return find_group(search, key);
     case KEY_TRANSACTION:
-        /* The one error here on which both Java and librdkafka give up, rather than try again. */
-        return refusal(KAFKA_TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
-                       "This Leat broker does not serve transactions: unset transactional.id.");
+        return find_leader(search, key);
     case KEY_SHARE:
         return refusal(KAFKA_INVALID_REQUEST, "This Leat broker does not serve share groups.");
     default:
@@ -58,15 +57,35 @@ static struct found_coordinator find(const struct search *search, int8_t key_typ
     }
 }
 
+static void on_created(struct request *inner, void *request)
+{
+    (void)inner;
+    serve_find_coordinator(request);
+}
+
+static void create_topic(struct request *request)
+{
+    leat_bytes *name = request->state = ARENA_NEW(&request->arena, leat_bytes, 1);
+    *name = leat_str(TRANSACTIONS_TOPIC);
+    auto_create_topics(request, name, 1, on_created);
+}
+
 void serve_find_coordinator(struct request *request)
 {
     const struct find_coordinator_request *body = request->body;
     struct find_coordinator_response *response = request->response;
-    if (body->key_type == KEY_GROUP && !await_overview(request, serve_find_coordinator))
+    bool for_transactions = body->key_type == KEY_TRANSACTION;
+    if ((body->key_type == KEY_GROUP || for_transactions) &&
+        !await_overview(request, serve_find_coordinator))
         return;
     struct catalog *catalog = request->broker->catalog;
-    struct search search = {request, catalog_find(catalog, leat_str(OFFSETS_TOPIC)),
-                            catalog_nodes(catalog), NULL};
+    struct topic *topic =
+        catalog_find(catalog, leat_str(for_transactions ? TRANSACTIONS_TOPIC : OFFSETS_TOPIC));
+    if (topic == NULL && for_transactions && request->state == NULL) {
+        request_move_to_control(request, create_topic);
+        return;
+    }
+    struct search search = {request, topic, catalog_nodes(catalog), NULL};
     search.endpoints = ARENA_NEW(&request->arena, struct node_endpoint, search.nodes->count);
     if (request->header.version < FIRST_VERSION_WITH_MANY_KEYS) {
         struct found_coordinator found = find(&search, body->key_type, body->key);
@@ -84,7 +103,7 @@ void serve_find_coordinator(struct request *request)
             response->coordinators.items[i].key = body->keys.items[i];
         }
     }
-    topic_release(search.offsets);
+    topic_release(search.topic);
     node_list_release(search.nodes);
     request_reply(request);
 }

@@ -56,3 +56,15 @@ libbroker_la_SOURCES += \
 	broker/api/producer_ids.c \
 	broker/api/topic_partitions.c \
 	broker/api/topics.c
+
+# Transactions.
+libbroker_la_SOURCES += \
+	broker/api/offset_commit.h \
+	broker/api/produce.h \
+	broker/api/produce_txn.c \
+	broker/api/txn_admin.c \
+	broker/api/txn_calls.c \
+	broker/api/txn_calls.h \
+	broker/api/txn_enrol.c \
+	broker/api/txn_enrol.h \
+	broker/api/txn_offsets.c

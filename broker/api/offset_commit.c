@@ -1,7 +1,7 @@
 /* OffsetCommit and OffsetDelete. Each is one write, answered when that has been committed. */
+#include "broker/api/offset_commit.h"
+
 #include "broker/api/freshness.h"
-#include "broker/api/handlers.h"
-#include "broker/group/write.h"
 
 enum {
     FIRST_COMMIT_TOLD_OF_MISSING_GROUP = 9,
@@ -57,9 +57,9 @@ static size_t resolve_topic(struct request *request,
     return found;
 }
 
-static int16_t find_group_to_commit(struct request *request, struct group **group)
+int16_t commit_find_group(struct request *request, const struct offset_commit_request *commit,
+                          struct group **group)
 {
-    const struct offset_commit_request *commit = request->body;
     struct coordinator *coordinator = request->broker->coordinator;
     int16_t error = coordinator_find(coordinator, commit->group, group);
     if (error != KAFKA_NONE)
@@ -81,11 +81,10 @@ static int16_t find_group_to_commit(struct request *request, struct group **grou
     return error;
 }
 
-static void commit_topic(struct request *request, struct group_write *write,
-                         const struct offset_commit_request_topic *asked,
+static void commit_topic(struct request *request, const struct offset_commit_request *commit,
+                         struct group_write *write, const struct offset_commit_request_topic *asked,
                          struct offset_commit_response_topic *answer)
 {
-    const struct offset_commit_request *commit = request->body;
     size_t metadata_limit = (size_t)request->broker->settings->offset_metadata_max_bytes;
     struct offset_value value = {
         .commit_time_ms = clock_wall_ms(request->broker->clock),
@@ -111,12 +110,17 @@ static void commit_topic(struct request *request, struct group_write *write,
     }
 }
 
-void serve_offset_commit(struct request *request)
+void commit_fill(struct request *request, const struct offset_commit_request *commit,
+                 struct offset_commit_response *response, struct group_write *write)
 {
-    const struct offset_commit_request *commit = request->body;
-    struct offset_commit_response *response = request->response;
-    if (!coordinator_await(request, commit->group, serve_offset_commit))
-        return;
+    for (size_t i = 0; i < commit->topics.count; i++)
+        commit_topic(request, commit, write, &commit->topics.items[i], &response->topics.items[i]);
+}
+
+bool commit_resolve(struct request *request, const struct offset_commit_request *commit,
+                    struct offset_commit_response *response,
+                    void (*handler)(struct request *request), bool *any)
+{
     struct offset_commit_response_topic *answers =
         ARENA_NEW(&request->arena, struct offset_commit_response_topic, commit->topics.count);
     response->topics = (struct offset_commit_response_topic_array){answers, commit->topics.count};
@@ -127,23 +131,30 @@ void serve_offset_commit(struct request *request)
         named += commit->topics.items[i].partitions.count;
         found += resolve_topic(request, &commit->topics.items[i], &answers[i]);
     }
-    if (found < named && may_be_behind) {
-        request_catch_up(request, PATIENCE_LONG, serve_offset_commit);
+    *any = found > 0;
+    if (found == named || !may_be_behind)
+        return true;
+    request_catch_up(request, PATIENCE_LONG, handler);
+    return false;
+}
+
+void serve_offset_commit(struct request *request)
+{
+    const struct offset_commit_request *commit = request->body;
+    bool any = false;
+    if (!coordinator_await(request, commit->group, serve_offset_commit) ||
+        !commit_resolve(request, commit, request->response, serve_offset_commit, &any))
         return;
-    }
-    if (found == 0) {
-        request_reply(request);
-        return;
-    }
-    struct group *group;
-    int16_t error = find_group_to_commit(request, &group);
-    if (error != KAFKA_NONE) {
+    struct group *group = NULL;
+    int16_t error = KAFKA_NONE;
+    if (any)
+        error = commit_find_group(request, commit, &group);
+    if (!any || error != KAFKA_NONE) {
         answer_commit(request, error);
         return;
     }
     struct group_write *write = group_write_new(group);
-    for (size_t i = 0; i < commit->topics.count; i++)
-        commit_topic(request, write, &commit->topics.items[i], &answers[i]);
+    commit_fill(request, commit, request->response, write);
     group_write_submit(write, answer_commit, request);
 }
 

@@ -1,9 +1,9 @@
 /* Produce. Each batch is checked and appended by the thread that read it, from the buffer that it
  * was read into. acks=1 waits for this node's sync, and acks=all for the high watermark. */
-#include "broker/api/commit_wait.h"
+#include "broker/api/produce.h"
+
 #include "broker/api/dispatch.h"
 #include "broker/api/freshness.h"
-#include "broker/api/held_topics.h"
 #include "broker/api/leaders.h"
 #include "broker/session.h"
 #include "broker/shard.h"
@@ -14,28 +14,6 @@
 #define MAX_UNPACKED_AT_ONCE ((size_t)16 << 20)
 /* Of an idempotent producer's requests, on one connection. */
 #define MAX_IN_FLIGHT 5
-
-/* A batch that has yet to be appended. */
-struct part {
-    const struct topic *topic;
-    struct partition *partition;
-    struct produce_response_partition *response;
-    size_t frame_offset;
-    size_t size;
-    bool checked; /* And not rebuilt, so it need not be checked again. */
-    struct batch_header header;
-};
-
-struct produce {
-    struct commit_wait wait;
-    struct request *request;
-    struct held_topics topics;
-    struct part *parts;
-    size_t part_count;
-    struct retry retry;
-    bool has_lease;
-    bool refused_any;
-};
 
 static void refuse(struct produce *produce, struct produce_response_partition *response,
                    int16_t error, const char *message)
@@ -152,7 +130,20 @@ static void await_commit(struct produce *produce, const struct part *part,
                                                          .hint = &part->response->leader});
 }
 
-/* False if the store asks it to wait. */
+static void refuse_unenrolled(struct produce *produce, const struct part *part,
+                              struct wall_time date)
+{
+    bool may_pass = part->refusal == KAFKA_NOT_ENOUGH_REPLICAS;
+    if (may_pass) {
+        partition_note_refusal(part->partition, &part->header, date.latest_ms);
+        note_setback(produce, part->refusal);
+    }
+    refuse(produce, part->response, part->refusal,
+           may_pass ? "the transaction's coordinator cannot answer yet"
+                    : "the batch is part of no open transaction");
+}
+
+/* False if it has to wait, for the store or for a permit. */
 static bool append(struct produce *produce, struct part *part, struct wall_time date)
 {
     uint8_t *batch = check(produce, part, date);
@@ -163,19 +154,20 @@ static bool append(struct produce *produce, struct part *part, struct wall_time 
         redirect(produce, part);
         return true;
     }
+    if (part->refusal != KAFKA_NONE) {
+        refuse_unenrolled(produce, part, date);
+        return true;
+    }
     struct request *request = produce->request;
-    struct append_terms terms = {.needs_minimum = acks_of(produce) == ACKS_ALL};
+    struct append_terms terms = {.needs_minimum = acks_of(produce) == ACKS_ALL,
+                                 .permit = part->permit};
     struct log_policy policy = partition_policy(&part->topic->config, false);
     leat_error err;
     struct append_outcome outcome = partition_append(part->partition, &policy, terms, batch,
                                                      &part->header, date.latest_ms, &err);
-    if (outcome.blocked)
+    part->ticket = outcome.ticket;
+    if (outcome.blocked || outcome.ticket.needed)
         return false;
-    if (outcome.ticket.needed) {
-        refuse(produce, part->response, KAFKA_INVALID_TXN_STATE,
-               "the batch is part of no open transaction");
-        return true;
-    }
     struct produce_response_partition *response = part->response;
     response->log_start = outcome.log_start;
     if (outcome.error != KAFKA_NONE && !outcome.duplicate) {
@@ -189,7 +181,7 @@ static bool append(struct produce *produce, struct part *part, struct wall_time 
         counter_add(&request->shard->traffic.records_appended, (uint64_t)part->header.count);
         counter_add(&request->shard->traffic.bytes_appended, part->header.size);
     }
-    if (policy.durable)
+    if (outcome.synced)
         shard_commit_soon(request->shard);
     await_commit(produce, part, &outcome);
     return true;
@@ -210,6 +202,8 @@ static bool append_all(struct produce *produce)
     }
     produce->part_count = left;
     if (left > 0)
+        request_keep_frame(produce->request);
+    if (left > 0 && !produce_seek_permits(produce))
         shard_retry_later(shard, &produce->retry);
     if (yields)
         shard_unblock(shard);
@@ -341,6 +335,7 @@ void serve_produce(struct request *request)
     request->release = release;
     produce->request = request;
     produce->retry.run = retry_appends;
+    produce->transactional_id = arena_copy(arena, body->transactional_id);
     produce->topics = held_topics_new(request, body->topics.count);
     produce->parts = arena_alloc(arena, count * sizeof(struct part));
     produce->wait.goals = arena_alloc(arena, count * sizeof(struct commit_goal));
@@ -351,6 +346,4 @@ void serve_produce(struct request *request)
         plan_topic(produce, &body->topics.items[i], &response->topics.items[i]);
     if (append_all(produce))
         finish(produce);
-    else
-        request_keep_frame(request);
 }

@@ -1,6 +1,6 @@
 /* InitProducerId. Ids come from a block that the metadata log has given this node, so only a
  * request that finds the block empty waits for the controller. */
-#include "broker/api/handlers.h"
+#include "broker/api/txn_calls.h"
 #include "broker/cluster/member.h"
 
 struct claim {
@@ -42,12 +42,7 @@ void serve_init_producer_id(struct request *request)
         (transactional && body->transactional_id.size == 0)) {
         answer(request, KAFKA_INVALID_REQUEST, -1);
     } else if (transactional) {
-        /* The reply has no room for words, and this is the error that every client gives up on. */
-        LOG_WARNING(broker->logger,
-                    "refused a producer at %s: this build has no transactions, so it must not set "
-                    "transactional.id",
-                    request->client_host);
-        answer(request, KAFKA_TRANSACTIONAL_ID_AUTHORIZATION_FAILED, -1);
+        serve_init_transactions(request);
     } else if (!grant(request)) {
         struct claim *claim = ARENA_NEW(&request->arena, struct claim, 1);
         *claim = (struct claim){.wait.done = on_block, .request = request};

@@ -4,6 +4,7 @@
 #include "broker/cluster/member_private.h"
 
 #include "broker/group/coordinator.h"
+#include "broker/txn/coordinator.h"
 
 #define RENEWALS_PER_SESSION 4
 /* A time that has always passed. 0 is kept for a run that has yet to register. */
@@ -38,6 +39,7 @@ static void note_lease(struct member *member, int64_t now_us)
     narrate_lease(&member->narrator, has_lease,
                   is_in_good_standing(member) && !member_disk_hangs(member));
     coordinator_review(broker->coordinator);
+    tenure_review(&broker->transactions->tenure);
 }
 
 void lease_review(struct member *member)

@@ -5,6 +5,7 @@
 #include "broker/cluster/catalog.h"
 #include "broker/group/coordinator.h"
 #include "broker/replica/replication.h"
+#include "broker/txn/courier.h"
 
 #include <stdlib.h>
 
@@ -134,8 +135,11 @@ void mirror_everything(struct member *member)
 void mirror_finish(struct member *member)
 {
     replication_applied(member->broker->replication);
-    if (member->offsets_changed)
+    if (member->offsets_changed) {
         coordinator_review(member->broker->coordinator);
+        tenure_review(&member->broker->transactions->tenure);
+    }
+    courier_review(member->broker->courier);
     member->offsets_changed = false;
     narrate_command(&member->narrator, &member->metadata);
 }

@@ -258,17 +258,24 @@ leat_status propose_management(struct proposal *proposal, const struct manage_cl
     return status;
 }
 
-void propose_internal_growth(struct proposal *proposal)
+/* False if it has all the replicas that it can. */
+static bool grow(struct proposal *proposal, const char *name, int32_t replicas)
 {
-    const struct topic_state *topic = metadata_topic(proposal->metadata, leat_str(OFFSETS_TOPIC));
+    const struct topic_state *topic = metadata_topic(proposal->metadata, leat_str(name));
     struct spread sites = placement_sites(proposal);
-    size_t wanted =
-        MIN((size_t)proposal->settings->offsets_replicas, spread_open_count(&sites, true));
+    size_t wanted = MIN((size_t)replicas, spread_open_count(&sites, true));
     if (topic == NULL || (size_t)topic_replica_count(topic) >= MIN(wanted, MAX_REPLICAS))
-        return;
+        return false;
     struct plan plan = plan_new(proposal);
     struct manage_cluster_response started = {0};
     leat_error err; /* There is no one to tell, and the next turn tries again. */
     proposal->dry_run = resize(&plan, topic, MIN(wanted, MAX_REPLICAS), &err) != LEAT_OK ||
                         carry_out(&plan, &proposal->arena, &started, &err) != LEAT_OK;
+    return true;
+}
+
+void propose_internal_growth(struct proposal *proposal)
+{
+    if (!grow(proposal, OFFSETS_TOPIC, proposal->settings->offsets_replicas))
+        grow(proposal, TRANSACTIONS_TOPIC, proposal->settings->txn_replicas);
 }

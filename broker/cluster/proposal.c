@@ -91,10 +91,12 @@ static struct wire_int32s all_on_this_node(struct proposal *proposal, int32_t pa
     return replicas;
 }
 
-leat_status propose_offsets_topic(struct proposal *proposal, leat_error *err)
+/* Sets `planned`, all but its overrides. */
+static leat_status propose_internal_topic(struct proposal *proposal, const char *name,
+                                          int32_t partitions, int32_t replicas,
+                                          int32_t segment_bytes, struct planned_topic *planned,
+                                          leat_error *err)
 {
-    const struct settings *settings = proposal->settings;
-    int32_t segment_bytes = settings->offsets_segment_bytes;
     bool small = segment_bytes < topic_setting_find(leat_str("segment.bytes"))->min;
     struct config_pair overrides[] = {
         {leat_str("cleanup.policy"), leat_str("compact")},
@@ -104,17 +106,27 @@ leat_status propose_offsets_topic(struct proposal *proposal, leat_error *err)
     };
     struct create_topic_entry topic = {
         .id = draw_id(proposal->clock),
-        .name = leat_str(OFFSETS_TOPIC),
-        .replica_count = replicas_up_to(proposal->metadata, settings->offsets_replicas),
+        .name = leat_str(name),
+        .replica_count = replicas_up_to(proposal->metadata, replicas),
         .settings = {overrides, COUNT_OF(overrides)},
     };
     if (proposal->metadata->nodes.count == 0)
-        topic.replicas = all_on_this_node(proposal, settings->offsets_partitions);
+        topic.replicas = all_on_this_node(proposal, partitions);
     else
-        LEAT_TRY(place_evenly(proposal, settings->offsets_partitions, topic.replica_count,
-                              &topic.replicas, err));
+        LEAT_TRY(place_evenly(proposal, partitions, topic.replica_count, &topic.replicas, err));
     proposal_add(proposal, &(struct entry){ENTRY_CREATE_TOPIC, .create_topic = topic});
+    *planned = (struct planned_topic){
+        .id = topic.id, .partition_count = partitions, .replica_count = topic.replica_count};
     return LEAT_OK;
+}
+
+leat_status propose_offsets_topic(struct proposal *proposal, leat_error *err)
+{
+    const struct settings *settings = proposal->settings;
+    struct planned_topic planned;
+    return propose_internal_topic(proposal, OFFSETS_TOPIC, settings->offsets_partitions,
+                                  settings->offsets_replicas, settings->offsets_segment_bytes,
+                                  &planned, err);
 }
 
 static leat_status check_name(leat_bytes name, leat_error *err)
@@ -166,10 +178,11 @@ static leat_status check_draft(const struct proposal *proposal, leat_bytes name,
     LEAT_TRY(as_invalid_config(topic_config_check(&config, err), err));
     leat_bytes policy =
         draft->values[topic_setting_find(leat_str("cleanup.policy")) - topic_settings];
-    if (bytes_is(name, OFFSETS_TOPIC) && !bytes_is(policy, "compact"))
-        return refuse(err, KAFKA_INVALID_CONFIG,
-                      OFFSETS_TOPIC " must keep cleanup.policy=compact, or groups would lose their "
-                                    "offsets");
+    if (topic_name_is_internal(name) && !bytes_is(policy, "compact"))
+        return refuse(err, KAFKA_INVALID_CONFIG, "%.*s must keep cleanup.policy=compact, or %s",
+                      BYTES_ARG(name),
+                      bytes_is(name, OFFSETS_TOPIC) ? "groups would lose their offsets"
+                                                    : "transactions would be forgotten");
     return LEAT_OK;
 }
 
@@ -221,10 +234,34 @@ static leat_status place_topic(struct proposal *proposal, const struct new_topic
     return place_evenly(proposal, count, entry->replica_count, &entry->replicas, err);
 }
 
+/* A node asks for it so, when a producer first looks for its coordinator. */
+static bool is_for_transactions(const struct proposal *proposal, const struct new_topic *wanted)
+{
+    return bytes_is(wanted->name, TRANSACTIONS_TOPIC) && wanted->partition_count == -1 &&
+           wanted->replica_count == -1 && wanted->assignments.count + wanted->configs.count == 0 &&
+           metadata_topic(proposal->metadata, wanted->name) == NULL &&
+           table_get(&proposal->new_names, wanted->name) == NULL;
+}
+
+static leat_status propose_transactions_topic(struct proposal *proposal,
+                                              struct planned_topic *planned, leat_error *err)
+{
+    const struct settings *settings = proposal->settings;
+    LEAT_TRY(proposal_check_room(proposal, err));
+    LEAT_TRY(propose_internal_topic(proposal, TRANSACTIONS_TOPIC, settings->txn_partitions,
+                                    settings->txn_replicas, settings->txn_segment_bytes, planned,
+                                    err));
+    claim_name(proposal, leat_str(TRANSACTIONS_TOPIC));
+    proposal->new_partitions += planned->partition_count;
+    return LEAT_OK;
+}
+
 leat_status propose_topic(struct proposal *proposal, const struct new_topic *wanted,
                           struct planned_topic *planned, leat_error *err)
 {
     *planned = (struct planned_topic){0};
+    if (is_for_transactions(proposal, wanted))
+        return propose_transactions_topic(proposal, planned, err);
     LEAT_TRY(check_new_name(proposal, wanted->name, err));
     for (size_t i = 0; i < wanted->configs.count; i++) {
         const struct config_pair *pair = &wanted->configs.items[i];

@@ -42,7 +42,13 @@ enum peer_type {
     PEER_FORWARD = 64,
     PEER_FORWARD_REPLY = 65,
 
-    PEER_TYPE_LIMIT = 80
+    /* broker/txn: 80 to 95. */
+    PEER_ENROL = 80,
+    PEER_ENROL_ANSWER = 81,
+    PEER_MARKER = 82,
+    PEER_MARKER_RECEIPT = 83,
+
+    PEER_TYPE_LIMIT = 96
 };
 
 /* Append the body between the two. The first gives what the second needs. */

@@ -223,6 +223,23 @@ static const struct setting own_settings[] = {
     SETTING("offsets.topic.segment.bytes", "104857600",
             "The segment size of the offsets topic. Used only at the first start.", IS_INT(1024),
             FIELD(offsets_segment_bytes)),
+
+    SETTING("transaction.max.timeout.ms", "900000",
+            "The longest timeout a transaction may ask for.", IS_INT(1), FIELD(txn_max_timeout_ms)),
+    SETTING("transactional.id.expiration.ms", "604800000",
+            "How long an unused transactional id is remembered.", IS_INT(1),
+            FIELD(txn_id_expiry_ms)),
+    SETTING("transaction.remove.expired.transaction.cleanup.interval.ms", "3600000",
+            "Time between two looks for such ids.", IS_INT(1), FIELD(txn_expiry_check_ms)),
+    SETTING("transaction.state.log.num.partitions", "50",
+            "Partitions of the transactions topic. Used only when it is made.",
+            IS_INT_UP_TO(1, 10000), FIELD(txn_partitions)),
+    SETTING("transaction.state.log.replication.factor", "3",
+            "The replicas that the transactions topic grows to as nodes arrive.",
+            IS_INT_UP_TO(1, INT16_MAX), FIELD(txn_replicas)),
+    SETTING("transaction.state.log.segment.bytes", "104857600",
+            "The segment size of the transactions topic. Used only when it is made.", IS_INT(1024),
+            FIELD(txn_segment_bytes)),
 };
 
 size_t broker_setting_count(void)

@@ -1,0 +1,320 @@
+/* Carries out the rules' verdicts, one write at a time for each transactional id.
+ * That a transaction is complete is stored only if nothing else is for a while. A successor that
+ * does not find it sends the markers again, and by S3 no later transaction can have begun. */
+#include "broker/txn/coordinator.h"
+
+#include "broker/txn/courier.h"
+#include "common/wire/kafka_error.h"
+
+#include <stdlib.h>
+
+#define TICK_MS 100
+/* Enough for a partition to find a new leader. */
+#define PATIENCE_MS 2000
+#define MAX_IDS_IN_BUCKET 100000
+
+static struct broker *broker_of(const struct txn_entry *transaction)
+{
+    return transaction->bucket->tenure->broker;
+}
+
+static struct txn_call *call_at(struct list *link)
+{
+    return CONTAINER_OF(link, struct txn_call, parked.link);
+}
+
+void txn_call_fail(struct txn_call *call, int16_t error)
+{
+    call->error = error;
+    call->producer_id = -1;
+    call->epoch = -1;
+    call->done(call);
+}
+
+static void answer(const struct txn_entry *transaction, struct txn_call *call, int16_t error)
+{
+    if (call == NULL)
+        return;
+    if (error != KAFKA_NONE) {
+        txn_call_fail(call, error);
+        return;
+    }
+    struct txn_state done = txn_completed(&transaction->state);
+    call->error = KAFKA_NONE;
+    call->producer_id = done.producer_id;
+    call->epoch = done.epoch;
+    call->coordinator_epoch = transaction->bucket->leader_epoch;
+    call->done(call);
+}
+
+static void fail_calls(struct txn_entry *transaction, int16_t error)
+{
+    answer(transaction, transaction->caller, error);
+    transaction->caller = NULL;
+    for (struct list *link; (link = list_pop(&transaction->waiting)) != NULL;)
+        txn_call_fail(call_at(link), error);
+}
+
+static void activate(struct txn_entry *transaction)
+{
+    struct txn_coordinator *coordinator = broker_of(transaction)->transactions;
+    if (list_is_empty(&coordinator->active))
+        timer_start(coordinator->tick, TICK_MS);
+    if (!list_is_linked(&transaction->in_active))
+        list_push(&coordinator->active, &transaction->in_active);
+}
+
+static void advance(struct txn_entry *transaction);
+
+static void on_delivered(void *context)
+{
+    struct txn_entry *transaction = context;
+    struct txn_state done = txn_completed(&transaction->state);
+    free(transaction->state.partitions.items);
+    transaction->state = done;
+    transaction->delivery = NULL;
+    transaction->unsaved = true;
+    advance(transaction);
+}
+
+/* Does what a state that has just been stored or read calls for. */
+static void enter_state(struct txn_entry *transaction)
+{
+    struct broker *broker = broker_of(transaction);
+    const struct txn_state *state = &transaction->state;
+    if (state->stage == TXN_ONGOING && transaction->deadline_ms == 0) {
+        int64_t age_ms = timekeeper_read(&broker->timekeeper).earliest_ms - state->start_ms;
+        transaction->deadline_ms = clock_now_ms(broker->clock) + state->timeout_ms -
+                                   MAX(0, MIN(age_ms, state->timeout_ms - 1));
+    }
+    if (state->stage != TXN_ONGOING)
+        transaction->deadline_ms = 0;
+    if (txn_is_ending(state)) {
+        struct marker marker = {state->producer_id, state->epoch, transaction->bucket->leader_epoch,
+                                state->stage == TXN_PREPARE_COMMIT};
+        transaction->delivery =
+            courier_deliver(broker->courier, &marker, state->partitions, on_delivered, transaction);
+    }
+    if (state->stage == TXN_ONGOING || txn_is_ending(state))
+        activate(transaction);
+}
+
+static void on_written(void *context, enum ledger_outcome outcome, int16_t cause)
+{
+    struct txn_entry *transaction = context;
+    bucket_note_write(transaction->bucket, outcome, cause);
+    if (outcome != LEDGER_COMMITTED)
+        fail_calls(transaction, KAFKA_COORDINATOR_NOT_AVAILABLE);
+    if (outcome == LEDGER_OVERDUE)
+        return;
+    if (outcome == LEDGER_COMMITTED) {
+        free(transaction->state.partitions.items);
+        transaction->state = transaction->next;
+        transaction->unsaved = false;
+        enter_state(transaction);
+    } else {
+        free(transaction->next.partitions.items);
+    }
+    transaction->next = (struct txn_state){0};
+    transaction->writing = false;
+    answer(transaction, transaction->caller, KAFKA_NONE);
+    transaction->caller = NULL;
+    advance(transaction);
+}
+
+static void write_take(struct txn_entry *transaction, struct txn_state next)
+{
+    transaction->next = next;
+    transaction->writing = true;
+    txn_entry_store(transaction, on_written);
+}
+
+static struct txn_verdict decide(const struct txn_entry *transaction, const struct txn_ask *ask)
+{
+    struct broker *broker = broker_of(transaction);
+    int64_t now_ms = clock_wall_ms(broker->clock);
+    int64_t id = -1;
+    struct txn_verdict verdict = txn_decide(&transaction->state, ask, id, now_ms);
+    if (verdict.action == TXN_NEEDS_ID && member_take_producer_id(broker->member, &id))
+        verdict = txn_decide(&transaction->state, ask, id, now_ms);
+    return verdict;
+}
+
+static void route(struct parked *parked);
+
+static void on_producer_ids(struct producer_id_wait *wait)
+{
+    struct txn_call *call = CONTAINER_OF(wait, struct txn_call, id_wait);
+    if (clock_now_ms(call->coordinator->tenure.broker->clock) >= call->deadline_ms)
+        txn_call_fail(call, KAFKA_COORDINATOR_LOAD_IN_PROGRESS);
+    else
+        route(&call->parked);
+}
+
+/* Serves the calls that wait, as far as it can. May free the transaction. */
+static void advance(struct txn_entry *transaction)
+{
+    while (!transaction->writing && !list_is_empty(&transaction->waiting)) {
+        struct txn_call *call = call_at(transaction->waiting.next);
+        struct txn_verdict verdict = decide(transaction, &call->ask);
+        if (verdict.action == TXN_WAIT)
+            return;
+        if (verdict.action != TXN_STORE_AND_WAIT)
+            list_remove(&call->parked.link);
+        if (verdict.action == TXN_ANSWER) {
+            answer(transaction, call, verdict.error);
+        } else if (verdict.action == TXN_NEEDS_ID) {
+            call->id_wait.done = on_producer_ids;
+            member_await_producer_ids(broker_of(transaction)->member, &call->id_wait);
+        } else {
+            transaction->caller = verdict.action == TXN_STORE ? call : NULL;
+            write_take(transaction, verdict.next);
+        }
+    }
+    if (!transaction->writing && transaction->state.stage == TXN_DEAD)
+        txn_entry_free(transaction);
+}
+
+static void route(struct parked *parked)
+{
+    struct txn_call *call = CONTAINER_OF(parked, struct txn_call, parked);
+    struct bucket *bucket = tenure_bucket(&call->coordinator->tenure, call->id);
+    if (bucket != NULL && !bucket_await(bucket, parked))
+        return;
+    if (bucket == NULL || bucket_error(bucket) != KAFKA_NONE) {
+        txn_call_fail(call, bucket_error(bucket));
+        return;
+    }
+    struct txn_entry *transaction = table_get(&bucket->entries, call->id);
+    if (transaction == NULL && call->ask.verb == TXN_INIT &&
+        bucket->entries.count >= MAX_IDS_IN_BUCKET) {
+        LOG_WARNING(bucket->tenure->broker->logger,
+                    "refused a new transactional id: " TRANSACTIONS_TOPIC
+                    "-%d holds %d. Reuse ids, or lower transactional.id.expiration.ms",
+                    bucket->index, MAX_IDS_IN_BUCKET);
+        txn_call_fail(call, KAFKA_POLICY_VIOLATION);
+        return;
+    }
+    if (transaction == NULL)
+        transaction = txn_entry_new(bucket, call->id);
+    list_push(&transaction->waiting, &parked->link);
+    activate(transaction);
+    advance(transaction);
+}
+
+void txn_coordinator_call(struct txn_coordinator *coordinator, struct txn_call *call)
+{
+    call->coordinator = coordinator;
+    call->parked.resume = route;
+    call->deadline_ms = clock_now_ms(coordinator->tenure.broker->clock) + PATIENCE_MS;
+    route(&call->parked);
+}
+
+static void time_out(struct txn_entry *transaction)
+{
+    struct txn_verdict verdict = decide(transaction, &(struct txn_ask){.verb = TXN_TIME_OUT});
+    if (verdict.action != TXN_STORE)
+        return;
+    if (!transaction->bucket->writes_failing)
+        LOG_INFO(broker_of(transaction)->logger,
+                 "aborting the transaction of %.*s, which has run for its %d ms",
+                 BYTES_ARG(transaction->id), transaction->state.timeout_ms);
+    write_take(transaction, verdict.next);
+}
+
+static void look_at(struct txn_entry *transaction, int64_t now_ms)
+{
+    LIST_EACH (link, &transaction->waiting) {
+        if (now_ms >= call_at(link)->deadline_ms) {
+            list_remove(link);
+            txn_call_fail(call_at(link), KAFKA_CONCURRENT_TRANSACTIONS);
+        }
+    }
+    if (transaction->writing || txn_is_ending(&transaction->state))
+        return;
+    if (transaction->unsaved)
+        write_take(transaction, transaction->state);
+    else if (transaction->state.stage != TXN_ONGOING)
+        list_remove(&transaction->in_active);
+    else if (now_ms >= transaction->deadline_ms)
+        time_out(transaction);
+}
+
+static void on_tick(void *context)
+{
+    struct txn_coordinator *coordinator = context;
+    struct broker *broker = coordinator->tenure.broker;
+    if (broker->halted)
+        return;
+    int64_t now_ms = clock_now_ms(broker->clock);
+    LIST_EACH (link, &coordinator->active)
+        look_at(CONTAINER_OF(link, struct txn_entry, in_active), now_ms);
+    if (!list_is_empty(&coordinator->active))
+        timer_start(coordinator->tick, TICK_MS);
+}
+
+static void on_expiry(void *context)
+{
+    struct txn_coordinator *coordinator = context;
+    struct broker *broker = coordinator->tenure.broker;
+    if (broker->halted)
+        return;
+    int64_t before_ms =
+        timekeeper_read(&broker->timekeeper).earliest_ms - broker->settings->txn_id_expiry_ms;
+    for (int32_t i = 0; i < coordinator->tenure.bucket_count; i++) {
+        const struct bucket *bucket = &coordinator->tenure.buckets[i];
+        if (bucket->state != BUCKET_READY)
+            continue;
+        TABLE_EACH (struct txn_entry, transaction, &bucket->entries)
+            if (!list_is_linked(&transaction->in_active) && !transaction->writing &&
+                transaction->state.update_ms < before_ms)
+                write_take(transaction, (struct txn_state){.stage = TXN_DEAD});
+    }
+    timer_start(coordinator->expiry, broker->settings->txn_expiry_check_ms);
+}
+
+static void resume(struct bucket *bucket)
+{
+    TABLE_EACH (struct txn_entry, transaction, &bucket->entries)
+        enter_state(transaction);
+}
+
+static void drop(struct bucket *bucket)
+{
+    TABLE_EACH (struct txn_entry, transaction, &bucket->entries) {
+        if (!bucket->tenure->broker->halted)
+            fail_calls(transaction, KAFKA_NOT_COORDINATOR);
+        delivery_cancel(transaction->delivery);
+        txn_entry_free(transaction);
+    }
+    table_free(&bucket->entries);
+}
+
+static const struct tenure_rules rules = {.topic = TRANSACTIONS_TOPIC,
+                                          .subject = "transaction",
+                                          .visit = txn_entry_load,
+                                          .resume = resume,
+                                          .drop = drop};
+
+struct txn_coordinator *txn_coordinator_new(struct broker *broker)
+{
+    struct txn_coordinator *coordinator = NEW(struct txn_coordinator);
+    tenure_init(&coordinator->tenure, broker, &rules);
+    list_init(&coordinator->active);
+    coordinator->tick = timer_new(broker->control, on_tick, coordinator);
+    coordinator->expiry = timer_new(broker->control, on_expiry, coordinator);
+    timer_start(coordinator->expiry, broker->settings->txn_expiry_check_ms);
+    return coordinator;
+}
+
+void txn_coordinator_free(struct txn_coordinator *coordinator)
+{
+    if (coordinator == NULL)
+        return;
+    for (int32_t i = 0; i < coordinator->tenure.bucket_count; i++)
+        drop(&coordinator->tenure.buckets[i]);
+    tenure_destroy(&coordinator->tenure);
+    timer_free(coordinator->tick);
+    timer_free(coordinator->expiry);
+    free(coordinator);
+}

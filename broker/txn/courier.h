@@ -1,0 +1,58 @@
+/* Carries enrolments from partitions' leaders to coordinators, and markers back. Either end may be
+ * this node. Lives on the control loop.
+ *
+ *   C1  A marker is appended only in the leader epoch, and the session, that its order named.
+ *   C2  Only the receipt for the latest order counts. So when a delivery ends no copy of its marker
+ *       is still about, to end the next transaction. */
+#pragma once
+
+#include "broker/txn/coordinator.h"
+
+struct courier {
+    struct broker *broker;
+    int64_t last_serial;
+    struct table questions;  /* Calls that wait for another node, by serial. */
+    struct list guests;      /* Other nodes' calls. */
+    struct table deliveries; /* By serial. */
+    struct list jobs;        /* Markers that are being written here. */
+};
+
+/* Before peers_start(). */
+struct courier *courier_new(struct broker *broker);
+/* The loop has no tasks. Every delivery has ended or been cancelled. */
+void courier_free(struct courier *courier);
+/* Leaders have changed, so what waits for one is tried at once. */
+void courier_review(struct courier *courier);
+
+/* Has whichever node coordinates the id serve a TXN_ADD or a TXN_VERIFY. */
+void courier_enrol(struct courier *courier, struct txn_call *call);
+
+/* Tries until the marker is committed in each partition, or needless there: its topic is deleted,
+ * or it has seen a later epoch of the producer. Then frees the delivery and calls `done`, though
+ * not before this returns. Copies its arguments. */
+struct delivery *courier_deliver(struct courier *courier, const struct marker *marker,
+                                 struct txn_partition_array partitions, void (*done)(void *context),
+                                 void *context);
+/* Frees it without calling `done`. Markers that were sent may still be written. NULL is harmless.
+ */
+void delivery_cancel(struct delivery *delivery);
+
+/* One marker for a partition that this node leads. */
+struct marker_task {
+    struct marker_order order;
+    int32_t sender; /* NO_NODE for an operator's, which must end an open transaction. */
+    /* Called once, perhaps at once. Without an error the marker is committed. */
+    void (*done)(const struct marker_task *task, int16_t error);
+    void *context;
+};
+
+/* Copies the task. */
+void courier_write(struct courier *courier, const struct marker_task *task);
+
+/* ---- Between the courier's files. ---- */
+
+void deliveries_init(struct courier *courier);
+/* The session with this node has ended. */
+void deliveries_lose(struct courier *courier, int32_t node);
+void marker_jobs_lose(struct courier *courier, int32_t node);
+void marker_jobs_free(struct courier *courier);
