@@ -30,7 +30,7 @@ START_TEST(all_nodes_name_one_coordinator_and_only_it_has_the_group)
             call_response(send_to(id, API_LIST_GROUPS, &(struct list_groups_request){0}));
         ck_assert_uint_eq(list->groups.count, id == coordinator);
     }
-    for (int8_t type = 1; type <= 3; type++) {
+    for (int8_t type = 2; type <= 3; type++) {
         struct find_coordinator_response *response = call_response(send_version(
             1, API_FIND_COORDINATOR, 3, &(struct find_coordinator_request){.key_type = type}));
         ck_assert(response->error != KAFKA_NONE && !kafka_error_is_retriable(response->error));

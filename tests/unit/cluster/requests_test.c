@@ -190,13 +190,12 @@ START_TEST(the_old_way_to_alter_replaces_every_override)
 }
 END_TEST
 
-START_TEST(a_transactional_producer_is_refused_for_good)
+START_TEST(a_transactional_producer_must_find_its_coordinator_first_and_have_an_id)
 {
     struct rig *rig = with_topic_a(NULL, NULL);
     struct init_producer_id_request request = {leat_str("t"), 1000, -1, -1};
     struct init_producer_id_response *response = rig_ask(rig, API_INIT_PRODUCER_ID, 4, &request);
-    ck_assert(response->error == KAFKA_TRANSACTIONAL_ID_AUTHORIZATION_FAILED &&
-              response->producer_id == -1);
+    ck_assert(response->error == KAFKA_NOT_COORDINATOR && response->producer_id == -1);
     request.transactional_id = leat_str("");
     response = rig_ask(rig, API_INIT_PRODUCER_ID, 4, &request);
     ck_assert_int_eq(response->error, KAFKA_INVALID_REQUEST);
@@ -233,4 +232,5 @@ TEST_SUITE(requests, an_empty_list_means_every_topic_only_in_version_0,
            validating_reports_the_topic_and_makes_nothing,
            a_topic_is_deleted_only_when_it_is_named_once_and_plainly, deletion_can_be_turned_off,
            the_old_way_to_alter_replaces_every_override,
-           a_transactional_producer_is_refused_for_good, the_cluster_is_described_as_it_was_set_up);
+           a_transactional_producer_must_find_its_coordinator_first_and_have_an_id,
+           the_cluster_is_described_as_it_was_set_up);

@@ -43,7 +43,8 @@ START_TEST(only_api_versions_has_no_tags_in_a_flexible_response_header)
     ck_assert_bytes_eq(buffer_bytes(&out), LITERAL("\0\0\0\14\0\0\0\11\0\0\0\0\0\0\33\0"));
     out.size = 0;
     wire_write_response(&(struct request_header){API_API_VERSIONS, 3, 9, {0}},
-                        &(struct api_versions_response){.error = 35}, &out, NULL);
+                        &(struct api_versions_response){.error = 35, .features_epoch = -1}, &out,
+                        NULL);
     ck_assert_bytes_eq(buffer_bytes(&out), LITERAL("\0\0\0\14\0\0\0\11\0\43\1\0\0\0\0\0"));
 
     int32_t id = 0;
