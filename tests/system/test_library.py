@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from harness import Process, wait_for
-from library import BUILD, QUIET_SUITES, run_suite
+from library import BUILD, QUIET_SUITES, check_transform_example, run_suite
 
 QUICK_GROUPS = {"group.initial.rebalance.delay.ms": 0}
 LINES = [f"user{number % 7} order {number}" for number in range(300)]
@@ -16,7 +16,7 @@ def broker(start_broker):
     return start_broker(QUICK_GROUPS)
 
 
-@pytest.mark.parametrize("suite", [*QUIET_SUITES, "outages"])
+@pytest.mark.parametrize("suite", [*QUIET_SUITES, "transactions", "outages"])
 def test_the_library_passes_its_suite(broker, tmp_path, suite):
     run_suite(suite, broker, tmp_path)
 
@@ -78,3 +78,7 @@ def test_the_event_loop_example_copies_a_topic(example, leat, tmp_path):
     wait_for(lambda: finish(example("replay", "copy", "0")) == LINES)
     copier.popen.stdin.close()
     copier.wait()
+
+
+def test_the_transform_example_copies_each_record_once(broker, leat, tmp_path):
+    check_transform_example(broker, leat, tmp_path)
