@@ -1,0 +1,172 @@
+"""Transactions as Java's client runs them, in the flow of KIP-890, and Kafka's tool for them."""
+
+import re
+import signal
+import subprocess
+from contextlib import closing
+
+import inspector
+import pytest
+from cluster import Cluster
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
+from differential.scenarios import steps
+from harness import PATIENCE_SECONDS, Process, wait_for
+from peers import java
+
+# Long enough to fill batches, which are then on their way before an abort can drop them.
+VALUES = [f"{number:0100}" for number in range(2000)]
+PER_TRANSACTION = 10
+
+
+def fill(address, topic):
+    producer = Producer({"bootstrap.servers": address, "enable.idempotence": True})
+    for value in VALUES:
+        producer.produce(topic, value)
+    assert producer.flush(PATIENCE_SECONDS) == 0
+
+
+def read(address, topic, isolation="read_committed"):
+    settings = {"group.id": "check", "isolation.level": isolation, "enable.partition.eof": True}
+    values = []
+    with closing(Consumer({"bootstrap.servers": address, **settings})) as consumer:
+        consumer.assign([TopicPartition(topic, 0, OFFSET_BEGINNING)])
+        while not (message := consumer.poll(PATIENCE_SECONDS)).error():
+            values.append(message.value().decode())
+    assert message.error().code() == KafkaError._PARTITION_EOF
+    return values
+
+
+@pytest.fixture
+def start_copier(tmp_path, name):
+    """Starts Kafka's own exactly-once copier, from `name`-in to `name`-out. It aborts some of its
+    transactions at random, and prints a line before each."""
+    started = []
+
+    def start(address, *flags):
+        options = {
+            "--broker-list": address,
+            "--input-topic": f"{name}-in",
+            "--input-partition": "0",
+            "--output-topic": f"{name}-out",
+            "--consumer-group": name,
+            "--transactional-id": name,
+            "--transaction-size": str(PER_TRANSACTION),
+        }
+        words = [word for option in options.items() for word in option]
+        words += ["--enable-random-aborts", "--use-group-metadata"]
+        command = java("org.apache.kafka.tools.TransactionalMessageCopier", *words, *flags)
+        started.append(Process(command, tmp_path / f"copier-{len(started)}"))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+
+
+def await_markers(address, transactional_id):
+    """Returns the description of its last transaction, which was a commit."""
+
+    def complete():
+        reply = inspector.ask(address, "DescribeTransactions", TransactionalIds=[transactional_id])
+        return [s for s in reply["TransactionStates"] if s["TransactionState"] == "CompleteCommit"]
+
+    return wait_for(complete, "the commit's markers")[0]
+
+
+def test_javas_copier_is_exact_and_gets_a_new_epoch_for_each_transaction(
+    address, name, start_copier
+):
+    for topic in (f"{name}-in", f"{name}-out"):
+        inspector.create_topic(address, topic, 1)
+    fill(address, f"{name}-in")
+    start_copier(address, "--group-mode").wait()
+
+    assert await_markers(address, name)["ProducerEpoch"] >= len(VALUES) // PER_TRANSACTION
+    assert read(address, f"{name}-out") == VALUES
+    assert len(read(address, f"{name}-out", "read_uncommitted")) > len(VALUES)
+    assert inspector.committed(address, name) == {0: len(VALUES)}
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    with closing(Cluster(tmp_path / "cluster", 3)) as made:
+        made.start()
+        yield made
+
+
+def coordinator(cluster, transactional_id):
+    """Waits until it is a node that is awake."""
+
+    def find():
+        request = {"KeyType": 1, "Key": transactional_id}
+        reply = inspector.ask(cluster.awake[0].address, "FindCoordinator", 3, **request)
+        return [node for node in cluster.awake if node.id == reply["NodeId"]]
+
+    return wait_for(find, "a coordinator")[0]
+
+
+def test_javas_copier_is_exact_through_a_kill_of_coordinator_and_leader(
+    cluster, name, start_copier
+):
+    victim = coordinator(cluster, name)
+    replicas = [victim.id, *(node.id for node in cluster if node is not victim)]
+    places = [{"PartitionIndex": 0, "BrokerIds": replicas}]
+    topics = [steps.new_topic(f"{name}-{end}", -1, -1, Assignments=places) for end in ("in", "out")]
+    inspector.ask(victim.address, "CreateTopics", Topics=topics)
+    fill(cluster.address, f"{name}-in")
+    copier = start_copier(cluster.address)
+    copier.wait_until(lambda: len(copier.lines) > 20, "the copy to be under way")
+    copier.popen.send_signal(signal.SIGSTOP)
+    assert copier.json_lines()[-1]["remaining"] > PER_TRANSACTION
+    victim.kill()
+    copier.popen.send_signal(signal.SIGCONT)
+    copier.wait()
+
+    successor = coordinator(cluster, name)
+    await_markers(successor.address, name)
+    assert read(successor.address, f"{name}-out") == VALUES
+
+
+def tool(address, command):
+    """The rows of the table that kafka-transactions prints, each by its headings."""
+    words = java("org.apache.kafka.tools.TransactionsCommand", "--bootstrap-server", address)
+    done = subprocess.run(
+        [*words, *command.split()], capture_output=True, text=True, timeout=PATIENCE_SECONDS
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    lines = [re.split(r"\s+", line.strip()) for line in done.stdout.splitlines()]
+    return [dict(zip(lines[0], line, strict=True)) for line in lines[1:]]
+
+
+def test_kafkas_tool_shows_an_open_transaction_and_aborts_it(address, name):
+    inspector.create_topic(address, name, 1)
+    settings = {"transactional.id": name, "transaction.timeout.ms": 600_000}
+    producer = Producer({"bootstrap.servers": address, **settings})
+    producer.init_transactions(PATIENCE_SECONDS)
+    producer.begin_transaction()
+    producer.produce(name, "committed")
+    producer.commit_transaction(PATIENCE_SECONDS)
+    producer.begin_transaction()
+    producer.produce(name, "stuck")
+    assert producer.flush(PATIENCE_SECONDS) == 0
+    plain = Producer({"bootstrap.servers": address})
+    plain.produce(name, "behind")
+    assert plain.flush(PATIENCE_SECONDS) == 0
+    partition = f"--topic {name} --partition 0"
+
+    (listed,) = (row for row in tool(address, "list") if row["TransactionalId"] == name)
+    assert listed["TransactionState"] == "Ongoing"
+    (described,) = tool(address, f"describe --transactional-id {name}")
+    assert described["TransactionState"] == "Ongoing"
+    assert described["TransactionTimeoutMs"] == "600000"
+    assert described["TopicPartitions"] == f"{name}-0"
+    (writer,) = tool(address, f"describe-producers {partition}")
+    assert writer["ProducerId"] == described["ProducerId"] == listed["ProducerId"]
+    assert (writer["LastSequence"], writer["CurrentTransactionStartOffset"]) == ("1", "2")
+    # With no time allowed it suspects every open transaction, and asks the coordinator.
+    search = f"find-hanging --broker-id {listed['Coordinator']} --max-transaction-timeout 0"
+    assert tool(address, search) == []
+    assert read(address, name) == ["committed"]
+
+    tool(address, f"abort {partition} --start-offset 2")
+    assert read(address, name) == ["committed", "behind"]
