@@ -8,13 +8,15 @@ from .session import Session, errors_in
 
 
 def warm_up(address):
-    """Waits out the retriable errors of a broker's first producer id and first groups."""
+    """Waits out the retriable errors of a broker's first producer ids and first groups."""
     groups = [f"warm-up-{number}" for number in range(20)]
     with Session(address, is_kafka=False) as session:
         for api, request in [
             ("FindCoordinator", {"CoordinatorKeys": groups}),
             ("OffsetFetch", {"Groups": [{"GroupId": group} for group in groups]}),
             ("InitProducerId", {"TransactionalId": None}),
+            ("FindCoordinator", {"KeyType": 1, "CoordinatorKeys": groups}),
+            ("InitProducerId", {"TransactionalId": "warm-up", "TransactionTimeoutMs": 60_000}),
         ]:
             session.wait_until(lambda reply: not errors_in(reply), api, **request)
 

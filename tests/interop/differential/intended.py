@@ -3,6 +3,7 @@
 Each has a row of that title in docs/compatibility.md, which gives the reason.
 """
 
+import time
 from dataclasses import dataclass
 from enum import Enum
 
@@ -17,7 +18,9 @@ CLUSTER_DEFAULT, BUILT_IN = 3, 5
 class Intended(Enum):
     FEWER_REQUESTS = "Requests and features"
     OWN_REQUESTS = "Own requests"
-    TRANSACTIONS = "Transactions"
+    TRANSACTION_VERSIONS = "Versions of the transaction requests"
+    ENDING = "A request while a transaction is ending"
+    MARKERS = "Markers from a client"
     FETCH_SESSIONS = "Fetch sessions"
     OWN_SETTINGS = "Own settings"
     FIXED_BROKER_SETTINGS = "Changing a broker's settings"
@@ -27,6 +30,8 @@ class Intended(Enum):
     INNER_OFFSETS = "Offsets out of step inside a batch"
     TRAILING_BYTES = "Bytes after a batch"
     LARGE_BATCHES = "A batch larger than a segment"
+    PRODUCER_TIME = "A producer's last timestamp"
+    STALE_EPOCH = "The refusal of a transactional batch from an old epoch"
     RETRY_TIME = "The reply to a retried batch"
     FIRST_SEQUENCE = "A producer's first batch"
     LIMITS = "Limits"
@@ -48,7 +53,11 @@ SERVED = """
     DeleteGroups IncrementalAlterConfigs OffsetDelete DescribeCluster ElectLeaders DescribeQuorum
     AlterPartitionReassignments ListPartitionReassignments UnregisterBroker DescribeLogDirs
     DescribeTopicPartitions
+    AddPartitionsToTxn AddOffsetsToTxn EndTxn WriteTxnMarkers TxnOffsetCommit DescribeProducers
+    DescribeTransactions ListTransactions
 """.split()
+FEATURES = ("transaction.version",)
+NEWEST = {"AddPartitionsToTxn": 3, "ListTransactions": 1}
 OWN_KEYS = (250, 251)
 
 
@@ -67,8 +76,13 @@ def excuse_kafka(api, reply):
     """Rewrites the parts of Kafka's reply that differ throughout, to what Leat means to say."""
     if api == "ApiVersions":  # FEWER_REQUESTS
         reply["ApiKeys"] = [e for e in reply["ApiKeys"] if api_of(e["ApiKey"]) in SERVED]
-        none = {"SupportedFeatures": [], "FinalizedFeatures": [], "FinalizedFeaturesEpoch": -1}
-        reply |= {field: value for field, value in none.items() if field in reply}
+        for field in {"SupportedFeatures", "FinalizedFeatures"} & reply.keys():
+            reply[field] = [feature for feature in reply[field] if feature["Name"] in FEATURES]
+        for entry in reply["ApiKeys"]:  # TRANSACTION_VERSIONS
+            entry["MaxVersion"] = NEWEST.get(api_of(entry["ApiKey"]), entry["MaxVersion"])
+    for producer in _entries(reply, "Topics", "Partitions", "ActiveProducers"):  # PRODUCER_TIME
+        if abs(producer["LastTimestamp"] - SOME_TIME_MS) < 10_000:
+            producer["LastTimestamp"] = int(time.time() * 1000)
     for partition in _entries(reply, "Responses", "PartitionResponses"):  # RETRY_TIME
         if abs(partition["LogAppendTimeMs"] - SOME_TIME_MS) < 10_000:
             partition["LogAppendTimeMs"] = -1

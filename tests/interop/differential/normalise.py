@@ -17,7 +17,13 @@ from .protocol import NO_ID
 from .session import CLOSED, values_of
 
 FREE_TEXT = {"ErrorMessage", "BatchIndexErrorMessage", "Documentation"}
-CLOCK_READINGS = {"LogAppendTimeMs", "Timestamp", "max_time_ms"}
+CLOCK_READINGS = {
+    "LogAppendTimeMs",
+    "Timestamp",
+    "max_time_ms",
+    "LastTimestamp",
+    "TransactionStartTimeMs",
+}
 CLOCK_TOLERANCE_MS = 600_000
 ORDER_MATTERS = {"Synonyms", "Records", "RecordErrors"}
 # How a batch spells its records, which are themselves compared once the CRC has been verified.
@@ -29,6 +35,11 @@ def open_batches(data):
     opened = []
     for batch in batches.split(data, crc32c.crc32c):
         fields = vars(batch) | {"records": tuple(batch.records(DECOMPRESS[batch.codec]))}
+        if batch.attributes & batches.CONTROL:  # A marker is dated by the broker's clock.
+            fields["records"] = tuple(
+                record._replace(time_ms=record.time_ms - batch.max_time_ms)
+                for record in fields["records"]
+            )
         opened.append({k: v for k, v in fields.items() if k not in ENCODING})
     return opened
 
@@ -88,6 +99,8 @@ class Normaliser:
             return self.aliases.get(("session", value), value)
         if name == "ClusterId" and value:
             return "<cluster>"
+        if name == "FinalizedFeaturesEpoch" and value >= 0:
+            return "<known>"
         if name == "Port" and self.session.address.endswith(f":{value}"):
             return "<port>"
         if name in CLOCK_READINGS and abs(value - time.time() * 1000) < CLOCK_TOLERANCE_MS:

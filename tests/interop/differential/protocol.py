@@ -96,6 +96,10 @@ class Codec:
         nullable = self.version in span(field.get("nullableVersions", "none"))
         return nullable and "fields" in field and not field["type"].startswith("[]")
 
+    def _resolve(self, field, kind):
+        common = (s for s in self.definition.get("commonStructs", []) if s["name"] == kind)
+        return next(common, field)
+
     def _encode_struct(self, struct, values):
         unknown = set(values) - {field["name"] for field in struct["fields"]} - {EXTRA_TAGS}
         if unknown:
@@ -126,8 +130,8 @@ class Codec:
         if kind.startswith("[]"):
             items = (self._encode(field, kind[2:], item) for item in value)
             return self._encode_length(kind, len(value)) + b"".join(items)
-        if "fields" in field:
-            return self._encode_struct(field, value)
+        if "fields" in (struct := self._resolve(field, kind)):
+            return self._encode_struct(struct, value)
         data = value.encode() if kind == "string" else value
         return self._encode_length(kind, len(data)) + data
 
@@ -156,8 +160,7 @@ class Codec:
             return value & 0xFFFF if kind == "uint16" else value
         if kind == "bool":
             return cursor.integer(1) != 0
-        common = (s for s in self.definition.get("commonStructs", []) if s["name"] == kind)
-        field = next(common, field)
+        field = self._resolve(field, kind)
         if kind == "uuid":
             return UUID(bytes=cursor.take(16))
         if self._is_optional_struct(field) and cursor.integer(1) < 0:

@@ -62,7 +62,9 @@ def first(name, reply):
 
 
 def errors_in(reply):
-    return {CLOSED} if reply == CLOSED else set(values_of("ErrorCode", reply)) - {Error.NONE}
+    if reply == CLOSED:
+        return {CLOSED}
+    return {*values_of("ErrorCode", reply), *values_of("PartitionErrorCode", reply)} - {Error.NONE}
 
 
 def spell(errors):
@@ -131,6 +133,18 @@ class Session:
         if api in CHANGES_METADATA:
             self.settle()
         return reply
+
+    def insist(self, api, version, expect=(), **fields):
+        """As ask(), but repeats a request that finds the last transaction still ending. Only the
+        final reply counts. Leat gets no second try: see Intended.ENDING."""
+        deadline = time.monotonic() + WAIT_LIMIT_S
+        while True:
+            reply = self.line.ask(api, version, quietly=True, **fields)
+            busy = self.is_kafka and Error.CONCURRENT_TRANSACTIONS in errors_in(reply)
+            if not busy or time.monotonic() > deadline:
+                self.note(Exchange(api, version, fields, reply, place_in_scenario()), expect)
+                return reply
+            time.sleep(0.005)
 
     def note(self, exchange, expect):
         if isinstance(expect, Differs):

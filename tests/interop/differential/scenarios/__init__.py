@@ -14,10 +14,15 @@ SETTINGS = {
         "group.min.session.timeout.ms": 1000,
         "log.cleaner.backoff.ms": 200,
         "offsets.topic.num.partitions": 4,
+        "transaction.abort.timed.out.transaction.cleanup.interval.ms": 200,
         "transaction.state.log.num.partitions": 1,
     },
     # Apart, because Kafka's check can sweep away a group that is just being joined.
-    "expiring": {"offsets.retention.check.interval.ms": 200, "offsets.topic.num.partitions": 1},
+    "expiring": {
+        "offsets.retention.check.interval.ms": 200,
+        "offsets.topic.num.partitions": 1,
+        "transaction.state.log.num.partitions": 1,
+    },
     "strict": {
         "auto.create.topics.enable": "false",
         "delete.topic.enable": "false",
@@ -27,6 +32,7 @@ SETTINGS = {
         "num.partitions": 3,
         "offset.metadata.max.bytes": 10,
         "offsets.topic.num.partitions": 4,
+        "transaction.state.log.num.partitions": 1,
     },
 }
 

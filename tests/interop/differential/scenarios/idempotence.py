@@ -4,7 +4,6 @@ from batches import TRANSACTIONAL, build
 from frames import Error
 
 from ..intended import Differs, Intended
-from ..session import errors_in
 from . import scenario
 from .steps import at, create, delete_topic, fetch, produce, records
 
@@ -105,14 +104,3 @@ def a_transactional_batch_needs_a_transactional_id(s):
     batch = sequenced(init(s), 0, attributes=TRANSACTIONAL)
     produce(s, topic, batch, Error.TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
     fetch(s, topic)
-
-
-@scenario("InitProducerId", "FindCoordinator", since=1)
-def a_transactional_id_is_refused_for_good(s):
-    finding = {"KeyType": 1, "Key": s.name, "CoordinatorKeys": [s.name]}
-    starting = {"TransactionalId": s.name, "TransactionTimeoutMs": 60_000}
-    refusal = Differs(Intended.TRANSACTIONS, (), Error.TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
-    for api, request in [("FindCoordinator", finding), ("InitProducerId", starting)]:
-        if s.is_kafka:
-            s.wait_until(lambda reply: not errors_in(reply), api, **request)
-        s.ask(api, expect=refusal, **request)

@@ -110,8 +110,8 @@ def authorized_operations_are_given_when_asked_for(s):
 
 
 @scenario("Metadata")
-def the_offsets_topic_is_internal(s):
-    s.ask("Metadata", Topics=[{"Name": "__consumer_offsets"}])
+def the_coordinators_topics_are_internal(s):
+    s.ask("Metadata", Topics=[{"Name": "__consumer_offsets"}, {"Name": "__transaction_state"}])
 
 
 @scenario("DescribeCluster")
