@@ -49,12 +49,13 @@ int main(int count, char **arguments)
     }
     bool produces = strcmp(mode, "produce") == 0;
     if (!produces && strcmp(mode, "consume") != 0)
-        die("usage: version | produce|consume broker= topic= [records=1] |\n"
+        die("usage: version | produce|consume broker= topic= [records=1] [transactions=0] |\n"
             "steady broker= topic= [partitions=1] [records_per_s=1] [timeout_ms=0]");
 
     struct job job = {.broker = argument_text(arguments, "broker"),
                       .topic = argument_text(arguments, "topic"),
-                      .total = argument_number(arguments, "records", 1)};
+                      .total = argument_number(arguments, "records", 1),
+                      .transactions = argument_number(arguments, "transactions", 0) != 0};
     struct buffer text = {0};
     write_events(1, VALUE_BYTES, &text);
     memcpy(job.value, text.data, VALUE_BYTES);

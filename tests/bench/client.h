@@ -14,6 +14,7 @@ struct job {
     const char *broker;
     const char *topic;
     int64_t total;
+    bool transactions; /* One for each record. Only libleat's program heeds it. */
     int64_t done;
     uint8_t value[VALUE_BYTES];
 };

@@ -10,12 +10,17 @@ int64_t client_produce(struct job *job)
 {
     leat_client *client;
     leat_error err;
-    check_leat(leat_connect(job->broker, LEAT_OPTIONS(.linger_ms = LINGER_MS), &client, &err),
-               &err);
+    leat_options *options = LEAT_OPTIONS(.linger_ms = LINGER_MS,
+                                         .transactional_id = job->transactions ? job->topic : NULL);
+    check_leat(leat_connect(job->broker, options, &client, &err), &err);
     leat_record record = {.value = bytes_of(job->value, VALUE_BYTES)};
     while (job->done < job->total) {
         job_advance(job);
+        if (job->transactions)
+            check_leat(leat_begin_transaction(client, LEAT_SECONDS(PATIENCE_S), &err), &err);
         check_leat(leat_send(client, job->topic, &record, &err), &err);
+        if (job->transactions)
+            check_leat(leat_commit_transaction(client, LEAT_SECONDS(PATIENCE_S), &err), &err);
     }
     check_leat(leat_flush(client, LEAT_SECONDS(PATIENCE_S), &err), &err);
     int64_t finished_ns = now_ns();

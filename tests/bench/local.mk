@@ -6,7 +6,8 @@ bench-programs: $(BENCH_PROGS)
 
 EXTRA_DIST += tests/bench/brokers.py tests/bench/lifecycle.py tests/bench/main.py \
 	tests/bench/measure.py tests/bench/report.py tests/bench/session.py tests/bench/workloads.py \
-	tests/bench/clusters.py tests/bench/replicated.py tests/bench/steady.py tests/bench/Steady.java
+	tests/bench/clusters.py tests/bench/replicated.py tests/bench/steady.py tests/bench/Steady.java \
+	tests/bench/transactions.py tests/bench/Transact.java
 
 BENCH_SUPPORT = tests/bench/support.c tests/bench/support.h
 BENCH_LINK = tests/bench/link.c tests/bench/link.h $(BENCH_SUPPORT)

@@ -15,6 +15,7 @@ import lifecycle
 import peers
 import replicated
 import report
+import transactions
 import workloads
 from brokers import CORES
 from measure import GB, Failure, Program, proc_figure
@@ -45,6 +46,7 @@ WORKLOADS = {
     "B9": Workload("recovery from kill -9", lifecycle.recovery, brokers=None),
     "B10": Workload("B1 and B2 on three nodes", replicated.throughput, "clusters"),
     "B11": Workload("pauses in failover", replicated.failover, "clusters", ("kafka", "librdkafka")),
+    "B12": Workload("small transactions", transactions.small_transactions),
     "C1": Workload("libleat beside librdkafka", workloads.client_libraries, peers=("librdkafka",)),
 }
 

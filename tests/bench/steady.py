@@ -32,9 +32,9 @@ class Client:
 
 
 @cache
-def java_classes(folder: Path) -> Path:
+def java_classes(folder: Path, name: str) -> Path:
     """Compiled once and beforehand, so that no wait for a producer includes the compiler."""
-    classes, source = folder / "classes", Path(__file__).with_name("Steady.java")
+    classes, source = folder / "classes", Path(__file__).with_name(f"{name}.java")
     words = ["javac", "-proc:none", "-cp", f"{peers.KAFKA_LIB}/*", "-d", str(classes), str(source)]
     expect(subprocess.run(words, check=False).returncode == 0, f"{source.name} does not compile")
     return classes
@@ -58,7 +58,7 @@ class Producer:
         }
         if client.library == "Java":
             pairs = (f"{name}={value}" for name, value in arguments.items())
-            words = peers.java("Steady", *pairs, classes=java_classes(session.folder))
+            words = peers.java("Steady", *pairs, classes=java_classes(session.folder, "Steady"))
         else:
             words = command(session.programs / f"bench-{client.library}", "steady", **arguments)
         log, self._errors = (cluster.folder / f"{topic.name}.{end}" for end in ("acks", "errors"))

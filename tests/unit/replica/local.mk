@@ -6,4 +6,6 @@ test_replica_SOURCES = \
 	tests/unit/replica/intake_test.c \
 	tests/unit/replica/isr_test.c \
 	tests/unit/replica/message_test.c \
-	tests/unit/replica/producers_test.c
+	tests/unit/replica/producers_test.c \
+	tests/unit/replica/transactions_test.c \
+	tests/unit/replica/txn_state_test.c
