@@ -169,7 +169,7 @@ static leat_status copy_batch(void *context, const uint8_t *batch,
         *VECTOR_PUSH(&cleaner->removed_markers) = header.base_offset;
     /* The round's last batch stays even if empty, so that a consumer gets to the end of the gap. */
     if (header.count > 0 || end >= cleaner->mapped_end ||
-        cleaner->policy.may_be_retried(cleaner->log, &header))
+        (fate != BATCH_SPENT_MARKER && cleaner->policy.may_be_retried(cleaner->log, &header)))
         LEAT_TRY(rewrite_add_batch(&cleaner->rewrite, batch, &header, append_ms, err));
     return step_is_over(cleaner, original) ? LEAT_STOPPED : LEAT_OK;
 }

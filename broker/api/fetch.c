@@ -15,7 +15,9 @@ static void drop_records(struct fetch *fetch)
     for (size_t i = 0; i < fetch->count; i++) {
         log_batches_free(&fetch->sources[i].batches);
         fetch->sources[i].response->records = leat_str("");
+        fetch->sources[i].response->aborted.count = 0;
     }
+    arena_free(&fetch->abort_lists);
 }
 
 /* Goes on from the source at `next`. False if that has to be done on a worker. */

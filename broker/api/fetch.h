@@ -31,6 +31,7 @@ struct fetch {
     bool has_lease;
     bool must_reply;    /* Waiting would not help, or is over. */
     bool may_be_behind; /* An error might be due to a change that this node has yet to hear of. */
+    struct arena abort_lists; /* Apart from the request's, since each read makes them anew. */
     struct waiter waiter;
 };
 

@@ -119,10 +119,14 @@ static void list_aborted(struct fetch *fetch, struct source *source)
         transactional |= (last.attributes & BATCH_TRANSACTIONAL) != 0;
     }
     source->response->aborted.count = 0;
-    if (transactional)
-        source->response->aborted =
-            partition_aborted(source->partition, source->asked->offset, batch_next_offset(&last),
-                              &fetch->request->arena);
+    if (transactional &&
+        !partition_aborted(source->partition, source->asked->offset, batch_next_offset(&last),
+                           &fetch->abort_lists, &source->response->aborted)) {
+        /* They were deleted during the read. The next fetch is told so. */
+        log_batches_free(&source->batches);
+        source->response->records = leat_str("");
+        fetch->must_reply = true;
+    }
 }
 
 static bool read_records(struct fetch *fetch, struct source *source,

@@ -5,8 +5,11 @@
 #include "broker/api/txn_calls.h"
 #include "broker/txn/courier.h"
 
+#include <stdlib.h>
+
 /* A request may name something large again and again. */
 #define REPLY_MAX_BYTES ((size_t)256 << 20)
+#define MAX_MARKERS 10000
 
 static bool find_stage(leat_bytes name, int8_t *stage)
 {
@@ -16,12 +19,19 @@ static bool find_stage(leat_bytes name, int8_t *stage)
     return false;
 }
 
+static int compare_ids(const void *a, const void *b)
+{
+    return (*(const int64_t *)a > *(const int64_t *)b) -
+           (*(const int64_t *)a < *(const int64_t *)b);
+}
+
+/* The filter's producer ids are sorted. */
 static bool passes(const struct list_transactions_request *filter, unsigned stages,
                    const struct txn_state *state, int64_t now_ms)
 {
-    bool named = filter->producer_ids.count == 0;
-    for (size_t i = 0; i < filter->producer_ids.count && !named; i++)
-        named = filter->producer_ids.items[i] == state->producer_id;
+    struct wire_int64s ids = filter->producer_ids;
+    bool named = ids.count == 0 || bsearch(&state->producer_id, ids.items, ids.count,
+                                           sizeof *ids.items, compare_ids) != NULL;
     return named && state->stage != TXN_DEAD && (stages >> state->stage & 1) != 0 &&
            (filter->longer_than_ms < 0 || now_ms - state->start_ms > filter->longer_than_ms);
 }
@@ -45,6 +55,8 @@ void serve_list_transactions(struct request *request)
             response->unknown_states.items[response->unknown_states.count++] =
                 body->states.items[i];
     }
+    if (body->producer_ids.count > 0)
+        qsort(body->producer_ids.items, body->producer_ids.count, sizeof(int64_t), compare_ids);
     size_t most = 0;
     for (int32_t i = 0; i < tenure->bucket_count; i++)
         most += tenure->buckets[i].state == BUCKET_READY ? tenure->buckets[i].entries.count : 0;
@@ -161,7 +173,12 @@ void serve_describe_producers(struct request *request)
     request_reply(request);
 }
 
-/* request->state counts those that are under way, and one more while they are being started. */
+/* A request's state. */
+struct markings {
+    size_t started;
+    size_t left; /* One more while they are being started. */
+};
+
 struct marking {
     struct request *request;
     struct txn_partition_result *row;
@@ -169,8 +186,8 @@ struct marking {
 
 static void count_down(struct request *request)
 {
-    size_t *left = request->state;
-    if (--*left == 0)
+    struct markings *markings = request->state;
+    if (--markings->left == 0)
         request_reply(request);
 }
 
@@ -184,22 +201,28 @@ static void on_marked(const struct marker_task *task, int16_t error)
 static void mark_topic(struct request *request, const struct asked_marker *asked,
                        struct txn_topic_result *result)
 {
+    struct markings *markings = request->state;
     struct topic *topic = catalog_find(request->broker->catalog, result->name);
     for (size_t i = 0; i < result->partitions.count; i++) {
         struct txn_partition_result *row = &result->partitions.items[i];
         struct partition *partition = topic_partition(topic, row->index);
-        if (partition == NULL || asked->commit) {
-            row->error = asked->commit ? KAFKA_INVALID_REQUEST : KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
+        bool invalid = asked->commit || markings->started == MAX_MARKERS;
+        if (partition == NULL || invalid) {
+            row->error = invalid ? KAFKA_INVALID_REQUEST : KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
             continue;
         }
         struct marking *marking = ARENA_NEW(&request->arena, struct marking, 1);
         *marking = (struct marking){request, row};
+        /* A later epoch than the partition has seen would fence the real coordinator. */
+        int32_t seen = partition_ticket(partition, asked->producer_id, 0).coordinator_epoch;
         struct marker_order order = {.partition = {topic->id, row->index},
                                      .leader_epoch = partition_leader_epoch(partition),
                                      .producer_id = asked->producer_id,
                                      .epoch = asked->producer_epoch,
-                                     .coordinator_epoch = asked->coordinator_epoch};
-        ++*(size_t *)request->state;
+                                     .coordinator_epoch =
+                                         MIN(asked->coordinator_epoch, MAX(seen, 0))};
+        markings->started++;
+        markings->left++;
         courier_write(request->broker->courier,
                       &(struct marker_task){order, NO_NODE, on_marked, marking});
     }
@@ -213,8 +236,8 @@ void serve_write_txn_markers(struct request *request)
     struct marker_result *results = ARENA_NEW(&request->arena, struct marker_result, asked.count);
     ((struct write_txn_markers_response *)request->response)->markers =
         (struct marker_result_array){results, asked.count};
-    size_t *left = request->state = ARENA_NEW(&request->arena, size_t, 1);
-    *left = 1;
+    struct markings *markings = request->state = ARENA_NEW(&request->arena, struct markings, 1);
+    markings->left = 1;
     for (size_t i = 0; i < asked.count; i++) {
         results[i] = (struct marker_result){asked.items[i].producer_id,
                                             txn_results_for(request, asked.items[i].topics)};

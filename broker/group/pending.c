@@ -4,7 +4,8 @@
 
 struct pending_offset {
     struct list in_transaction;
-    struct pending_offset *earlier; /* For the same entry. */
+    struct pending_offset *earlier; /* For the same entry, from another producer. */
+    int64_t producer_id;
     struct group *group;
     struct offset_entry *entry;
     struct offset_value value; /* Owns its metadata. */
@@ -49,9 +50,19 @@ void pending_add(struct group *group, struct offset_entry *entry, int64_t produc
         list_init(&transaction->offsets);
         table_put(transactions, key_of(&transaction->producer_id), transaction);
     }
+    for (struct pending_offset **place = &entry->pending; *place != NULL;
+         place = &(*place)->earlier) {
+        if ((*place)->producer_id == producer_id) {
+            drop(place);
+            break;
+        }
+    }
     struct pending_offset *pending = NEW(struct pending_offset);
-    *pending = (struct pending_offset){
-        .earlier = entry->pending, .group = group, .entry = entry, .value = *value};
+    *pending = (struct pending_offset){.earlier = entry->pending,
+                                       .producer_id = producer_id,
+                                       .group = group,
+                                       .entry = entry,
+                                       .value = *value};
     pending->value.metadata = bytes_copy(value->metadata);
     entry->pending = pending;
     list_push(&transaction->offsets, &pending->in_transaction);

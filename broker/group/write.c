@@ -113,7 +113,8 @@ bool group_write_commit(struct group_write *write, leat_bytes topic, int32_t par
 {
     struct group *group = write->group;
     const struct offset_entry *old = offsets_find(&group->offsets, topic, partition);
-    size_t wanted = value->metadata.size + (old == NULL ? sizeof *old + topic.size : 0);
+    size_t wanted =
+        value->metadata.size + (old == NULL || write->transactional ? sizeof *old + topic.size : 0);
     size_t held = old == NULL || write->transactional ? 0 : old->value.metadata.size;
     if (write->arena.used > GROUP_MAX_BYTES ||
         (wanted > held && !has_room_to_grow(group, wanted - held)))

@@ -84,6 +84,7 @@ int32_t partition_first_epoch(struct partition *partition);
 struct txn_ticket {
     bool needed;
     int64_t last_marker;
+    int32_t coordinator_epoch; /* Of that marker. */
 };
 
 struct txn_permit {
@@ -93,9 +94,10 @@ struct txn_permit {
 };
 
 struct txn_ticket partition_ticket(struct partition *partition, int64_t producer_id, int16_t epoch);
-/* The aborted transactions with a batch or their marker in [from, to). */
-struct aborted_transaction_array partition_aborted(struct partition *partition, int64_t from,
-                                                   int64_t to, struct arena *arena);
+/* The aborted transactions with a batch or their marker in [from, to). False if the log no longer
+ * has all of that, and so may have forgotten some. */
+MUST_USE bool partition_aborted(struct partition *partition, int64_t from, int64_t to,
+                                struct arena *arena, struct aborted_transaction_array *aborted);
 struct described_producer_array partition_describe_producers(struct partition *partition,
                                                              struct arena *arena);
 

@@ -25,6 +25,10 @@ struct log *partition_lock(struct partition *partition);
 
 /* For the cleaner. */
 bool partition_was_aborted(struct log *log, const struct batch_header *header);
+/* These are to replace [from, to). An abort marker that they lack has been compacted away on
+ * another replica, so its records have gone from this one too, and it is forgotten (X3). */
+void partition_expect_repair(struct partition *partition, int64_t from, int64_t to,
+                             leat_bytes batches);
 
 /* The rest need the lock. */
 

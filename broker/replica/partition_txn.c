@@ -1,9 +1,11 @@
 /* A partition's part in transactions: which batches may open one, and what readers are told. */
+#include "broker/replica/message.h"
 #include "broker/replica/partition_private.h"
 #include "common/base/error.h"
 #include "common/wire/kafka_error.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 void partition_note_batch(struct partition *partition, const uint8_t *batch,
                           const struct batch_header *header, int64_t append_ms)
@@ -35,7 +37,8 @@ bool partition_must_sync(const struct partition *partition, const struct batch_h
 static struct txn_ticket ticket_for(struct producer_standing standing, int16_t epoch)
 {
     return (struct txn_ticket){.needed = !standing.in_transaction || standing.epoch < epoch,
-                               .last_marker = standing.last_marker};
+                               .last_marker = standing.last_marker,
+                               .coordinator_epoch = standing.coordinator_epoch};
 }
 
 struct txn_ticket partition_ticket(struct partition *partition, int64_t producer_id, int16_t epoch)
@@ -85,15 +88,35 @@ int16_t partition_check_transaction(const struct partition *partition, struct ap
     return KAFKA_NONE;
 }
 
-struct aborted_transaction_array partition_aborted(struct partition *partition, int64_t from,
-                                                   int64_t to, struct arena *arena)
+bool partition_aborted(struct partition *partition, int64_t from, int64_t to, struct arena *arena,
+                       struct aborted_transaction_array *aborted)
 {
     struct log *log = partition_lock(partition);
-    const struct transactions none = {0};
-    struct aborted_transaction_array aborted = transactions_aborted(
-        partition->transactions != NULL ? partition->transactions : &none, from, to, arena);
+    struct log_bounds bounds = log_bounds(log);
+    bool held = from >= bounds.start && to <= bounds.end;
+    if (held && partition->transactions != NULL)
+        *aborted = transactions_aborted(partition->transactions, from, to, arena);
     log_unlock(log);
-    return aborted;
+    return held;
+}
+
+void partition_expect_repair(struct partition *partition, int64_t from, int64_t to,
+                             leat_bytes batches)
+{
+    struct log *log = partition_lock(partition);
+    struct transactions *transactions = partition->transactions;
+    VECTOR(int64_t) gone = {0};
+    struct batch_header given = {.base_offset = -1};
+    for (size_t i = 0; transactions != NULL && i < transactions->aborted.count; i++) {
+        int64_t marker = transactions->aborted.items[i].marker;
+        while (given.base_offset < marker && batches.size > 0)
+            batches_take(&batches, &given);
+        if (marker >= from && marker < to && (given.base_offset != marker || given.count == 0))
+            *VECTOR_PUSH(&gone) = marker;
+    }
+    partition_forget_markers(log, gone.items, gone.count);
+    log_unlock(log);
+    free(gone.items);
 }
 
 struct described_producer_array partition_describe_producers(struct partition *partition,

@@ -183,6 +183,8 @@ static bool mend(struct job *job)
     const struct message *reply = &errand->message;
     struct partition_name name = replication_name(replication, errand->partition);
     leat_error err;
+    partition_expect_repair(errand->partition, reply->repair.from, reply->repair.to,
+                            reply->batches);
     errand->status = log_repair(partition_log(errand->partition), reply->repair.from,
                                 reply->repair.to, reply->batches, &err);
     if (errand->status == LEAT_OK) {

@@ -59,12 +59,16 @@ def check_transform_example(broker: Broker | Kafka, leat: Leat, folder: Path) ->
 
     def start(run: str) -> Process:
         words = [broker.address, "lower", "upper", "shouting", "shouter"]
-        return Process([BUILD / "client" / "examples" / "transform", *words], folder / run)
+        return Process([str(BUILD / "client" / "examples" / "transform"), *words], folder / run)
 
     def feed() -> None:
         lines = [f"line {len(sent) + number}" for number in range(3000)]
         leat("produce", "lower", input="".join(f"{line}\n" for line in lines))
         sent.extend(lines)
+
+    def first_has_ended() -> bool:
+        feed()
+        return runs[0].popen.poll() is not None
 
     def copied() -> list[str]:
         return leat("consume", "upper", "--until", "end").lines
@@ -76,7 +80,7 @@ def check_transform_example(broker: Broker | Kafka, leat: Leat, folder: Path) ->
         feed()
         wait_for(copied, "the first commit")
         runs.append(start("second"))
-        wait_for(lambda: feed() or runs[0].popen.poll() is not None, "the first to be fenced")
+        wait_for(first_has_ended, "the first to be fenced")
         assert "no more transactions" in runs[0].stderr
         wait_for(lambda: len(copied()) >= len(sent), "every record")
         runs[1].stop(signal.SIGINT)

@@ -16,4 +16,5 @@ test_api_SOURCES = \
 	tests/unit/api/requests.c \
 	tests/unit/api/requests.h \
 	tests/unit/api/trio.c \
-	tests/unit/api/trio.h
+	tests/unit/api/trio.h \
+	tests/unit/api/txn_requests_test.c
