@@ -151,6 +151,34 @@ static void on_producer_ids(struct producer_id_wait *wait)
         route(&call->parked);
 }
 
+static void on_latest(struct quorum_wait *wait, bool reached)
+{
+    struct txn_call *call = CONTAINER_OF(wait, struct txn_call, latest);
+    if (call->coordinator->tenure.broker->halted)
+        return;
+    call->confirmed = reached;
+    if (reached)
+        route(&call->parked);
+    else
+        txn_call_fail(call, KAFKA_NOT_COORDINATOR);
+}
+
+/* A coordinator may have been replaced without knowing, and only a write would show it that. So an
+ * answer from memory waits until the node has caught up. The yes to a verification need not: the
+ * partition refuses that permit once a successor's marker is there. */
+static void answer_from_memory(const struct txn_entry *transaction, struct txn_call *call,
+                               int16_t error)
+{
+    struct broker *broker = broker_of(transaction);
+    if (call->confirmed || broker_is_alone(broker) ||
+        (call->ask.verb == TXN_VERIFY && error == KAFKA_NONE)) {
+        answer(transaction, call, error);
+        return;
+    }
+    call->latest.done = on_latest;
+    quorum_await_latest(broker->quorum, &call->latest, broker->settings->session_ms / 4);
+}
+
 /* Serves the calls that wait, as far as it can. May free the transaction. */
 static void advance(struct txn_entry *transaction)
 {
@@ -162,7 +190,7 @@ static void advance(struct txn_entry *transaction)
         if (verdict.action != TXN_STORE_AND_WAIT)
             list_remove(&call->parked.link);
         if (verdict.action == TXN_ANSWER) {
-            answer(transaction, call, verdict.error);
+            answer_from_memory(transaction, call, verdict.error);
         } else if (verdict.action == TXN_NEEDS_ID) {
             call->id_wait.done = on_producer_ids;
             member_await_producer_ids(broker_of(transaction)->member, &call->id_wait);
@@ -206,6 +234,7 @@ void txn_coordinator_call(struct txn_coordinator *coordinator, struct txn_call *
 {
     call->coordinator = coordinator;
     call->parked.resume = route;
+    call->confirmed = false;
     call->deadline_ms = clock_now_ms(coordinator->tenure.broker->clock) + PATIENCE_MS;
     route(&call->parked);
 }

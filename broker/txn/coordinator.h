@@ -24,6 +24,8 @@ struct txn_call {
     struct txn_coordinator *coordinator;
     struct parked parked;
     struct producer_id_wait id_wait;
+    struct quorum_wait latest;
+    bool confirmed; /* This node has caught up with the cluster since the call came. */
     int64_t deadline_ms;
     int64_t serial;
     int32_t node;
