@@ -34,10 +34,10 @@ void probe_close(struct probe *probe)
     arena_free(&probe->arena);
 }
 
-void node_send(struct sim_node *node, enum api_key key, const void *request)
+void probe_send(struct probe *probe, enum api_key key, int16_t version, const void *request)
 {
     static const struct connection_handler handler = {.frame = on_reply, .closed = hang_up};
-    struct probe *probe = probe_of(node);
+    struct sim_node *node = probe->node;
     if (probe->reply.size == 0 || probe->run != node->runs)
         hang_up(probe, NULL);
     probe->run = node->runs;
@@ -45,18 +45,15 @@ void node_send(struct sim_node *node, enum api_key key, const void *request)
         probe->connection = connection_open(node->world->admin.loop, &node->settings.listen,
                                             MAX_REPLY_BYTES, &handler, probe);
     probe->reply.size = 0;
-    probe->header = (struct request_header){(int16_t)key, api_find((int)key)->max_version,
-                                            probe->header.correlation_id + 1, leat_str("probe")};
-    if (key == API_PRODUCE || key == API_FETCH)
-        probe->header.version = PRODUCE_AND_FETCH_VERSION;
+    probe->header = (struct request_header){(int16_t)key, version, probe->header.correlation_id + 1,
+                                            leat_str("probe")};
     wire_write_request(&probe->header, request, connection_output(probe->connection), NULL);
     connection_flush(probe->connection);
 }
 
-const void *node_reply(struct sim_node *node, int64_t timeout_us)
+const void *probe_reply(struct probe *probe, int64_t timeout_us)
 {
-    struct world *world = node->world;
-    struct probe *probe = probe_of(node);
+    struct world *world = probe->node->world;
     for (int64_t until_us = world->schedule.now_us + timeout_us;
          probe->connection != NULL && probe->reply.size == 0 && world->schedule.now_us < until_us &&
          world_is_sound(world);)
@@ -77,6 +74,19 @@ const void *node_reply(struct sim_node *node, int64_t timeout_us)
     else if (correlation_id != probe->header.correlation_id)
         history_fail(&world->history, "%s got the answer to something else", api->name);
     return world_is_sound(world) ? response : NULL;
+}
+
+void node_send(struct sim_node *node, enum api_key key, const void *request)
+{
+    int16_t version = api_find((int)key)->max_version;
+    if (key == API_PRODUCE || key == API_FETCH)
+        version = PRODUCE_AND_FETCH_VERSION;
+    probe_send(probe_of(node), key, version, request);
+}
+
+const void *node_reply(struct sim_node *node, int64_t timeout_us)
+{
+    return probe_reply(probe_of(node), timeout_us);
 }
 
 const void *node_ask(struct sim_node *node, enum api_key key, const void *request)

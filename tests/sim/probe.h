@@ -16,6 +16,9 @@ struct probe {
 };
 
 void probe_close(struct probe *probe);
+/* As node_send() and node_reply(), on a connection of the caller's own. */
+void probe_send(struct probe *probe, enum api_key key, int16_t version, const void *request);
+const void *probe_reply(struct probe *probe, int64_t timeout_us);
 
 /* Replaces any request that is still unanswered. */
 void node_send(struct sim_node *node, enum api_key key, const void *request);
