@@ -13,6 +13,8 @@ pkginclude_HEADERS += client/include/leat/leat.h
 pkgconfigdir = $(libdir)/pkgconfig
 nodist_pkgconfig_DATA = leat.pc
 
+libclient_la_SOURCES += client/send_offsets.c
+
 include client/core/local.mk
 include client/producer/local.mk
 include client/consumer/local.mk

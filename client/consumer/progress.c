@@ -6,14 +6,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-void progress_free(struct progress *progress)
-{
-    if (progress == NULL)
-        return;
-    arena_free(&progress->arena);
-    free(progress);
-}
-
 static leat_status check_membership(leat_consumer *consumer, leat_error *err)
 {
     bool dropped_unsent = consumer->dropped_unsent;

@@ -15,6 +15,7 @@ libclient_la_SOURCES += \
 	client/core/offsets.h \
 	client/core/options.c \
 	client/core/options.h \
+	client/core/progress.h \
 	client/core/properties.c \
 	client/core/result.c \
 	client/core/result.h \

@@ -157,22 +157,16 @@ leat_status leat_abort_transaction(leat_client *client, int64_t timeout_ms, leat
     return run(client, roll_back, timeout_ms, err);
 }
 
-leat_status leat_send_offsets(leat_client *client, leat_consumer *consumer,
-                              const leat_offset *offsets, size_t count, leat_error *err)
+leat_status transaction_add_offsets_take(leat_client *client, struct progress *progress,
+                                         const leat_error *failure, leat_error *err)
 {
-    leat_error error;
-    struct progress *progress = NULL;
-    leat_status taken = progress_take(consumer, offsets, count, &progress, &error);
-    if (taken == LEAT_INVALID)
-        return error_copy(err, &error);
-
     client_lock(client);
     struct transaction *transaction = transaction_of(client);
     leat_status status = check_client(client, err);
     if (status == LEAT_OK)
         status = transaction_check_open(transaction, err);
-    if (status == LEAT_OK && taken != LEAT_OK) {
-        transaction_fail(transaction, &error);
+    if (status == LEAT_OK && progress == NULL) {
+        transaction_fail(transaction, failure);
         status = transaction_check_open(transaction, err);
     } else if (status == LEAT_OK && progress->offsets.count > 0) {
         list_push(&transaction->offsets, &progress->node);

@@ -11,8 +11,8 @@
  * first write does that, and every end brings a new epoch. */
 #pragma once
 
-#include "client/consumer/progress.h"
 #include "client/core/call.h"
+#include "client/core/progress.h"
 #include "client/producer/lane.h"
 
 enum transaction_phase {
@@ -62,3 +62,6 @@ bool transaction_admits(const struct transaction *transaction, const struct lane
 void transaction_fail(struct transaction *transaction, const leat_error *cause);
 /* Whether records and offsets may be added now. */
 MUST_USE leat_status transaction_check_open(const struct transaction *transaction, leat_error *err);
+/* Unlocked. Adds the offsets to the client's transaction; or, with NULL for them, fails it. */
+MUST_USE leat_status transaction_add_offsets_take(leat_client *client, struct progress *progress,
+                                                  const leat_error *failure, leat_error *err);

@@ -56,7 +56,7 @@ START_TEST(a_type_beyond_the_table_is_refused)
     leat_error err;
     peer_frame_end(&frame, peer_frame_begin(&frame, PEER_TYPE_LIMIT));
     ck_assert_int_eq(open_frame(&frame, frame.size, &body, &err), LEAT_CORRUPT);
-    ck_assert_has(err.message, "unknown type 80");
+    ck_assert_has(err.message, "unknown type 96");
     buffer_free(&frame);
 }
 END_TEST
