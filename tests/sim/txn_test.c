@@ -106,6 +106,8 @@ START_TEST(t3_a_delayed_request_does_not_land_in_the_next_transaction)
             dealer_write(dealer, 0);
             struct dealer echo = echo_of(dealer);
             dealer_must(dealer, end);
+            /* Until the marker is there, a batch still joins its own transaction. */
+            reader_finish(&deals->reader, ANY_SIZE);
             for (int next_has_begun = 0; next_has_begun < 2; next_has_begun++) {
                 if (next_has_begun)
                     dealer_begin_everywhere(dealer);
