@@ -127,8 +127,11 @@ int16_t producers_check(const struct producers *producers, const struct batch_he
     /* Markers and the broker's own batches have no sequence. */
     if (header->producer_id < 0 || header->base_sequence < 0)
         return KAFKA_NONE;
-    if (producer == NULL || producer->next_sequence == NO_SEQUENCE_KNOWN)
-        return admits_strangers(producers) ? KAFKA_NONE : check_sequence(header, 0, err);
+    bool is_stranger = producer == NULL || producer->next_sequence == NO_SEQUENCE_KNOWN;
+    if (is_stranger && admits_strangers(producers))
+        return KAFKA_NONE;
+    if (is_stranger)
+        return check_sequence(header, 0, err);
     bool same_epoch = header->producer_epoch == producer->epoch;
     for (size_t i = 0; same_epoch && i < producer->count; i++) {
         const struct stored_batch *batch = &producer->batches[i];

@@ -171,15 +171,14 @@ static struct txn_verdict decide_end(const struct txn_state *state, const struct
                                      int64_t fresh_id)
 {
     bool agrees = state->stage == (ask->commit ? TXN_COMPLETE_COMMIT : TXN_COMPLETE_ABORT);
-    int16_t repeated = agrees ? KAFKA_NONE : KAFKA_INVALID_TXN_STATE;
     if (ask->raises_epoch && is_repeat(state, ask) && state->stage != TXN_EMPTY)
-        return answer(repeated);
+        return answer(agrees ? KAFKA_NONE : KAFKA_INVALID_TXN_STATE);
     if (!is_current(state, ask))
         return refuse_stranger(state, ask);
     /* Under KIP-890 a producer cannot tell whether its first batch began a transaction. */
     if (state->stage == TXN_ONGOING || (ask->raises_epoch && !ask->commit))
         return prepare(state, ask->commit, ask->raises_epoch, fresh_id);
-    return answer(ask->raises_epoch ? KAFKA_INVALID_TXN_STATE : repeated);
+    return answer(agrees && !ask->raises_epoch ? KAFKA_NONE : KAFKA_INVALID_TXN_STATE);
 }
 
 /* The outcome is stored, so a repeat of the call that chose it need not wait. */
