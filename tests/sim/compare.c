@@ -1,5 +1,6 @@
 /* Reads every replica's log where it lies, and compares them. Replicas compact by themselves, so of
- * a compacted log it compares what a reader would be left with: the last record of each key. */
+ * a compacted log it compares what a reader would be left with: the last record of each key.
+ * Transactions there are not the history's records, and deals.h checks them. */
 #include "broker/cluster/catalog.h"
 #include "broker/node.h"
 #include "broker/replica/partition.h"
@@ -25,10 +26,12 @@ static void digest_keys(struct digest *digest, const uint8_t *batch,
     struct record record;
     ASSERT(batch_records(batch, header, &compressor, SIZE_MAX, &scratch, &records, NULL) ==
            LEAT_OK);
-    while (record_read(&records, &record))
+    while (record_read(&records, &record)) {
+        ASSERT(record.key.size == 1 && (size_t)(record.key.data[0] - 'a') < KEY_COUNT);
         if (header->base_offset + record.offset_delta >= start)
             digest->last_with_key[record.key.data[0] - 'a'] =
                 record.value.data == NULL ? 0 : header->base_offset + record.offset_delta + 1;
+    }
     buffer_free(&scratch);
     compressor_free(&compressor);
 }
@@ -43,10 +46,10 @@ static leat_status digest_log(struct log *log, bool compacted, int64_t start, in
         LEAT_TRY(log_read(log, &read, &batches, err));
         for (leat_bytes rest = batches.bytes; batch_read_header(rest, &header, NULL) == LEAT_OK;
              rest = bytes_of(rest.data + header.size, rest.size - header.size)) {
-            if (compacted)
-                digest_keys(digest, rest.data, &header, start);
-            else
+            if (!compacted)
                 digest->batches = crc32c(digest->batches, rest.data, BATCH_HEADER_BYTES);
+            else if ((header.attributes & BATCH_TRANSACTIONAL) == 0)
+                digest_keys(digest, rest.data, &header, start);
             read.offset = batch_next_offset(&header);
         }
         more = batches.more;
