@@ -234,7 +234,7 @@ void ledger_append(struct ledger *ledger, const struct topic_config *config,
     } else {
         write->header = ledger_build_txn_batch(txn, records, count, wall_ms, &write->batch);
         write->terms.permit = txn->permit;
-        write->terms.marker_must_end = txn->must_end;
+        write->terms.marker_aim = txn->aim;
     }
     list_push(&ledger->unwritten, &write->link);
     if (!list_is_linked(&ledger->retry.link) && !broker->halted)

@@ -22,7 +22,7 @@ struct ledger_record {
 struct ledger_txn {
     struct marker producer; /* The outcome and the coordinator's epoch count only for an end. */
     struct txn_permit permit;
-    bool must_end; /* As in struct append_terms. */
+    enum marker_aim aim;
 };
 
 enum ledger_outcome {

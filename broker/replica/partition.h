@@ -114,6 +114,13 @@ struct append_outcome {
     int32_t leader_epoch; /* And only if this node has led in this epoch all the while. */
 };
 
+/* Which transaction of its producer a marker is for. */
+enum marker_aim {
+    MARKER_FOR_ANY,
+    MARKER_FOR_OPEN,    /* With none to end, it gets KAFKA_INVALID_TXN_STATE. */
+    MARKER_FOR_EARLIER, /* With one open in its own epoch, it gets KAFKA_CONCURRENT_TRANSACTIONS. */
+};
+
 /* What the caller makes an append depend on. Zero is nothing. */
 struct append_terms {
     /* With too few in sync a new batch gets KAFKA_NOT_ENOUGH_REPLICAS. A duplicate does not, since
@@ -122,7 +129,7 @@ struct append_terms {
     bool only_in_epoch; /* In another than `leader_epoch` it gets KAFKA_NOT_LEADER_OR_FOLLOWER. */
     int32_t leader_epoch;
     struct txn_permit permit;
-    bool marker_must_end; /* With no transaction to end, a marker gets KAFKA_INVALID_TXN_STATE. */
+    enum marker_aim marker_aim;
 };
 
 /* Appends a valid batch and sends it on to the followers, unless its producer has sent it before.

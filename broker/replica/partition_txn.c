@@ -50,15 +50,20 @@ struct txn_ticket partition_ticket(struct partition *partition, int64_t producer
 }
 
 static int16_t check_marker(struct producer_standing standing, const struct marker *marker,
-                            bool must_end, leat_error *err)
+                            enum marker_aim aim, leat_error *err)
 {
     if (marker->coordinator_epoch < standing.coordinator_epoch) {
         error_set(err, LEAT_FENCED, "a later coordinator has written here");
         return KAFKA_TRANSACTION_COORDINATOR_FENCED;
     }
-    if (must_end && !standing.in_transaction) {
+    if (aim == MARKER_FOR_OPEN && !standing.in_transaction) {
         error_set(err, LEAT_INVALID, "the producer has no transaction open here");
         return KAFKA_INVALID_TXN_STATE;
+    }
+    if (aim == MARKER_FOR_EARLIER && standing.in_transaction &&
+        standing.epoch == marker->producer_epoch) {
+        error_set(err, LEAT_BUSY, "the producer's next transaction is open here");
+        return KAFKA_CONCURRENT_TRANSACTIONS;
     }
     return KAFKA_NONE;
 }
@@ -74,7 +79,7 @@ int16_t partition_check_transaction(const struct partition *partition, struct ap
         producers_standing(&partition->producers, header->producer_id);
     struct marker marker;
     if (marker_read(batch, header, &marker))
-        return check_marker(standing, &marker, terms.marker_must_end, err);
+        return check_marker(standing, &marker, terms.marker_aim, err);
     if (!transactional && standing.in_transaction) {
         error_set(err, LEAT_INVALID,
                   "producer %" PRId64 " has a transaction open, and the batch is not part of it",

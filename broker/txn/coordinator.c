@@ -1,6 +1,7 @@
 /* Carries out the rules' verdicts, one write at a time for each transactional id.
- * That a transaction is complete is stored only if nothing else is for a while. A successor that
- * does not find it sends the markers again, and by S3 no later transaction can have begun. */
+ * That a transaction is complete, and that the next has begun on a standing enrolment, is stored
+ * only if nothing else is for a while. A successor that finds neither sends the markers again, and
+ * learns both from their receipts. So a run of like transactions takes one write each. */
 #include "broker/txn/coordinator.h"
 
 #include "broker/txn/courier.h"
@@ -9,6 +10,7 @@
 #include <stdlib.h>
 
 #define TICK_MS 100
+#define UNSAVED_MS 500
 /* Enough for a partition to find a new leader. */
 #define PATIENCE_MS 2000
 #define MAX_IDS_IN_BUCKET 100000
@@ -65,19 +67,9 @@ static void activate(struct txn_entry *transaction)
 }
 
 static void advance(struct txn_entry *transaction);
+static delivery_done on_delivered;
 
-static void on_delivered(void *context)
-{
-    struct txn_entry *transaction = context;
-    struct txn_state done = txn_completed(&transaction->state);
-    free(transaction->state.partitions.items);
-    transaction->state = done;
-    transaction->delivery = NULL;
-    transaction->unsaved = true;
-    advance(transaction);
-}
-
-/* Does what a state that has just been stored or read calls for. */
+/* Does what a state that has just been taken or read calls for. */
 static void enter_state(struct txn_entry *transaction)
 {
     struct broker *broker = broker_of(transaction);
@@ -89,14 +81,40 @@ static void enter_state(struct txn_entry *transaction)
     }
     if (state->stage != TXN_ONGOING)
         transaction->deadline_ms = 0;
-    if (txn_is_ending(state)) {
-        struct marker marker = {state->producer_id, state->epoch, transaction->bucket->leader_epoch,
-                                state->stage == TXN_PREPARE_COMMIT};
-        transaction->delivery =
-            courier_deliver(broker->courier, &marker, state->partitions, on_delivered, transaction);
-    }
+    if (txn_is_ending(state))
+        transaction->delivery = courier_deliver(
+            broker->courier, state, transaction->bucket->leader_epoch, on_delivered, transaction);
     if (state->stage == TXN_ONGOING || txn_is_ending(state))
         activate(transaction);
+}
+
+static void adopt_take(struct txn_entry *transaction, struct txn_state next)
+{
+    free(transaction->state.partitions.items);
+    transaction->state = next;
+    enter_state(transaction);
+}
+
+static void on_delivered(void *context, bool next_has_begun)
+{
+    struct txn_entry *transaction = context;
+    const struct txn_state *state = &transaction->state;
+    const struct clock *clock = broker_of(transaction)->clock;
+    transaction->delivery = NULL;
+    transaction->unsaved = true;
+    transaction->save_at_ms = clock_now_ms(clock) + UNSAVED_MS;
+    if (txn_leaves_standing(state))
+        transaction->standing = txn_partitions_copy(state->partitions);
+    adopt_take(transaction, txn_completed(state));
+    if (next_has_begun) {
+        struct txn_ask ask = {.verb = TXN_ADD,
+                              .producer_id = state->producer_id,
+                              .epoch = state->epoch,
+                              .partitions = transaction->standing};
+        adopt_take(transaction, txn_decide(state, &ask, -1, clock_wall_ms(clock)).next);
+        transaction->save_at_ms = 0; /* Or each failover would start its timeout afresh. */
+    }
+    advance(transaction);
 }
 
 static void on_written(void *context, enum ledger_outcome outcome, int16_t cause)
@@ -108,10 +126,10 @@ static void on_written(void *context, enum ledger_outcome outcome, int16_t cause
     if (outcome == LEDGER_OVERDUE)
         return;
     if (outcome == LEDGER_COMMITTED) {
-        free(transaction->state.partitions.items);
-        transaction->state = transaction->next;
         transaction->unsaved = false;
-        enter_state(transaction);
+        free(transaction->standing.items);
+        transaction->standing = (struct txn_partition_array){0};
+        adopt_take(transaction, transaction->next);
     } else {
         free(transaction->next.partitions.items);
     }
@@ -164,19 +182,26 @@ static void on_latest(struct quorum_wait *wait, bool reached)
 }
 
 /* A coordinator may have been replaced without knowing, and only a write would show it that. So an
- * answer from memory waits until the node has caught up. The yes to a verification need not: the
- * partition refuses that permit once a successor's marker is there. */
+ * answer from memory waits until the node has caught up. The yes to a partition's leader need not:
+ * the partition refuses that permit once a successor's marker is there. */
 static void answer_from_memory(const struct txn_entry *transaction, struct txn_call *call,
                                int16_t error)
 {
     struct broker *broker = broker_of(transaction);
     if (call->confirmed || broker_is_alone(broker) ||
-        (call->ask.verb == TXN_VERIFY && error == KAFKA_NONE)) {
+        (call->ask.by_leader && error == KAFKA_NONE)) {
         answer(transaction, call, error);
         return;
     }
     call->latest.done = on_latest;
     quorum_await_latest(broker->quorum, &call->latest, broker->settings->session_ms / 4);
+}
+
+/* A producer that enrols for itself may write at any time after, so that has to be stored. */
+static bool stands_enrolled(const struct txn_entry *transaction, const struct txn_ask *ask)
+{
+    return transaction->unsaved && ask->by_leader &&
+           txn_partitions_cover(transaction->standing, ask->partitions);
 }
 
 /* Serves the calls that wait, as far as it can. May free the transaction. */
@@ -194,6 +219,9 @@ static void advance(struct txn_entry *transaction)
         } else if (verdict.action == TXN_NEEDS_ID) {
             call->id_wait.done = on_producer_ids;
             member_await_producer_ids(broker_of(transaction)->member, &call->id_wait);
+        } else if (stands_enrolled(transaction, &call->ask)) {
+            adopt_take(transaction, verdict.next);
+            answer(transaction, call, KAFKA_NONE);
         } else {
             transaction->caller = verdict.action == TXN_STORE ? call : NULL;
             write_take(transaction, verdict.next);
@@ -251,6 +279,13 @@ static void time_out(struct txn_entry *transaction)
     write_take(transaction, verdict.next);
 }
 
+static void save(struct txn_entry *transaction)
+{
+    struct txn_state same = transaction->state;
+    same.partitions = txn_partitions_copy(same.partitions);
+    write_take(transaction, same);
+}
+
 static void look_at(struct txn_entry *transaction, int64_t now_ms)
 {
     LIST_EACH (link, &transaction->waiting) {
@@ -261,12 +296,13 @@ static void look_at(struct txn_entry *transaction, int64_t now_ms)
     }
     if (transaction->writing || txn_is_ending(&transaction->state))
         return;
-    if (transaction->unsaved)
-        write_take(transaction, transaction->state);
-    else if (transaction->state.stage != TXN_ONGOING)
-        list_remove(&transaction->in_active);
-    else if (now_ms >= transaction->deadline_ms)
+    bool ongoing = transaction->state.stage == TXN_ONGOING;
+    if (ongoing && now_ms >= transaction->deadline_ms)
         time_out(transaction);
+    else if (transaction->unsaved && now_ms >= transaction->save_at_ms)
+        save(transaction);
+    else if (!ongoing && !transaction->unsaved)
+        list_remove(&transaction->in_active);
 }
 
 static void on_tick(void *context)

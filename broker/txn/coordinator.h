@@ -34,12 +34,14 @@ struct txn_call {
 struct txn_entry {
     leat_bytes id;
     struct bucket *bucket;
-    struct txn_state state; /* As committed, or else completed since. */
+    struct txn_state state; /* As committed, unless it is `unsaved`. */
     struct txn_state next;  /* While `writing`. */
     bool writing;
-    bool unsaved;            /* The log has yet to say that it is complete. */
-    struct txn_call *caller; /* Is answered when the write ends. */
-    struct list waiting;     /* Of calls, in order. */
+    bool unsaved; /* The log still says that the last transaction is ending. */
+    int64_t save_at_ms;
+    struct txn_partition_array standing; /* Those that the next can enrol while it is unsaved. */
+    struct txn_call *caller;             /* Is answered when the write ends. */
+    struct list waiting;                 /* Of calls, in order. */
     struct delivery *delivery;
     int64_t deadline_ms; /* While it is ongoing, by the steady clock. */
     struct list in_active;

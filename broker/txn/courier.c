@@ -27,6 +27,7 @@ static leat_bytes key_of(const int64_t *serial)
 void courier_enrol(struct courier *courier, struct txn_call *call)
 {
     struct broker *broker = courier->broker;
+    call->ask.by_leader = true;
     call->node = coordinator_node(broker, call->id);
     if (call->node == broker->settings->node_id) {
         txn_coordinator_call(broker->transactions, call);
@@ -93,15 +94,15 @@ static void on_question(void *context, int32_t node, void *message)
     const struct enrol_question *question = message;
     struct guest *guest = NEW(struct guest);
     guest->courier = courier;
-    guest->call =
-        (struct txn_call){.id = bytes_copy(question->transactional_id),
-                          .ask = {.verb = question->adds ? TXN_ADD : TXN_VERIFY,
-                                  .producer_id = question->producer_id,
-                                  .epoch = question->epoch,
-                                  .partitions = txn_partitions_copy(question->partitions)},
-                          .done = answer_guest,
-                          .serial = question->serial,
-                          .node = node};
+    guest->call = (struct txn_call){.id = bytes_copy(question->transactional_id),
+                                    .ask = {.verb = question->adds ? TXN_ADD : TXN_VERIFY,
+                                            .producer_id = question->producer_id,
+                                            .epoch = question->epoch,
+                                            .partitions = txn_partitions_copy(question->partitions),
+                                            .by_leader = true},
+                                    .done = answer_guest,
+                                    .serial = question->serial,
+                                    .node = node};
     list_push(&courier->guests, &guest->link);
     if (are_known(courier->broker, question->partitions))
         txn_coordinator_call(courier->broker->transactions, &guest->call);

@@ -3,7 +3,7 @@
  *
  *   C1  A marker is appended only in the leader epoch, and the session, that its order named.
  *   C2  Only the receipt for the latest order counts. So when a delivery ends no copy of its marker
- *       is still about, to end the next transaction. */
+ *       is still about, to end the next transaction. A raised one may be, but cannot end that. */
 #pragma once
 
 #include "broker/txn/coordinator.h"
@@ -27,12 +27,15 @@ void courier_review(struct courier *courier);
 /* Has whichever node coordinates the id serve a TXN_ADD or a TXN_VERIFY. */
 void courier_enrol(struct courier *courier, struct txn_call *call);
 
-/* Tries until the marker is committed in each partition, or needless there: its topic is deleted,
- * or it has seen a later epoch of the producer. Then frees the delivery and calls `done`, though
- * not before this returns. Copies its arguments. */
-struct delivery *courier_deliver(struct courier *courier, const struct marker *marker,
-                                 struct txn_partition_array partitions, void (*done)(void *context),
-                                 void *context);
+/* With `next_has_begun` the next transaction was found open in some partition. By S3 an earlier
+ * delivery was then complete, so this one has not waited for the other partitions. */
+typedef void delivery_done(void *context, bool next_has_begun);
+
+/* Tries until the marker of the transaction that is ending is committed in each partition, or
+ * needless there: its topic is deleted, or the producer has gone on to a later epoch. Then frees
+ * the delivery and calls `done`, though not before this returns. Copies what it needs. */
+struct delivery *courier_deliver(struct courier *courier, const struct txn_state *ending,
+                                 int32_t coordinator_epoch, delivery_done *done, void *context);
 /* Frees it without calling `done`. Markers that were sent may still be written. NULL is harmless.
  */
 void delivery_cancel(struct delivery *delivery);

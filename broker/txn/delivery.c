@@ -21,10 +21,11 @@ struct delivery {
     struct courier *courier;
     int64_t serial;
     struct marker marker;
+    bool raised;
     struct timer *timer;
     int64_t pause_ms;
     bool pausing;
-    void (*done)(void *context);
+    delivery_done *done;
     void *context;
     size_t left;
     size_t count;
@@ -47,7 +48,7 @@ static void send_order(struct delivery *delivery, size_t place, const struct par
     struct marker_order order = {
         delivery->serial,   (int32_t)place,      ++target->attempt,      target->partition,
         view->leader_epoch, marker->producer_id, marker->producer_epoch, marker->coordinator_epoch,
-        marker->commit};
+        marker->commit,     delivery->raised};
     bool sent =
         view->leader != NO_NODE && peers_send(delivery->courier->broker->peers, view->leader,
                                               PEER_MARKER, &marker_order_schema, &order);
@@ -80,12 +81,12 @@ static void send_orders(struct delivery *delivery)
         timer_start(delivery->timer, 0);
 }
 
-static void finish(struct delivery *delivery)
+static void finish(struct delivery *delivery, bool next_has_begun)
 {
-    void (*done)(void *context) = delivery->done;
+    delivery_done *done = delivery->done;
     void *context = delivery->context;
     delivery_cancel(delivery);
-    done(context);
+    done(context, next_has_begun);
 }
 
 static void on_timer(void *context)
@@ -95,20 +96,22 @@ static void on_timer(void *context)
     if (delivery->courier->broker->halted)
         return;
     if (delivery->left == 0)
-        finish(delivery);
+        finish(delivery, false);
     else
         send_orders(delivery);
 }
 
-struct delivery *courier_deliver(struct courier *courier, const struct marker *marker,
-                                 struct txn_partition_array partitions, void (*done)(void *context),
-                                 void *context)
+struct delivery *courier_deliver(struct courier *courier, const struct txn_state *ending,
+                                 int32_t coordinator_epoch, delivery_done *done, void *context)
 {
+    struct txn_partition_array partitions = ending->partitions;
     struct delivery *delivery =
         mem_zalloc(1, sizeof *delivery + partitions.count * sizeof(struct target));
     delivery->courier = courier;
     delivery->serial = ++courier->last_serial;
-    delivery->marker = *marker;
+    delivery->marker = (struct marker){ending->producer_id, ending->epoch, coordinator_epoch,
+                                       ending->stage == TXN_PREPARE_COMMIT};
+    delivery->raised = txn_leaves_standing(ending);
     delivery->timer = timer_new(courier->broker->control, on_timer, delivery);
     delivery->done = done;
     delivery->context = context;
@@ -161,10 +164,12 @@ static void on_receipt(void *context, int32_t node, void *message)
         return;
     target->node = NO_NODE;
     target->done = receipt->error == KAFKA_NONE || receipt->error == KAFKA_INVALID_PRODUCER_EPOCH;
-    if (!target->done)
+    if (receipt->error == KAFKA_CONCURRENT_TRANSACTIONS)
+        finish(delivery, true);
+    else if (!target->done)
         try_again(delivery);
     else if (--delivery->left == 0)
-        finish(delivery);
+        finish(delivery, false);
 }
 
 static void send_receipt(const struct marker_task *task, int16_t error)

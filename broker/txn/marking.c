@@ -38,9 +38,10 @@ static void finish(void *context, int16_t error)
 static struct ledger_txn txn_of(const struct marker_task *task)
 {
     const struct marker_order *order = &task->order;
+    enum marker_aim aim = order->raised ? MARKER_FOR_EARLIER : MARKER_FOR_ANY;
     return (struct ledger_txn){
         .producer = {order->producer_id, order->epoch, order->coordinator_epoch, order->commit},
-        .must_end = task->sender == NO_NODE};
+        .aim = task->sender == NO_NODE ? MARKER_FOR_OPEN : aim};
 }
 
 static void on_woken(struct task *task)
@@ -66,7 +67,7 @@ static void append(struct retry *retry)
     struct append_terms terms = {.needs_minimum = true,
                                  .only_in_epoch = true,
                                  .leader_epoch = job->task.order.leader_epoch,
-                                 .marker_must_end = txn.must_end};
+                                 .marker_aim = txn.aim};
     leat_error err;
     struct append_outcome outcome =
         partition_append(job->partition, &policy, terms, batch.data, &header, now_ms, &err);

@@ -28,6 +28,7 @@ void txn_entry_free(struct txn_entry *transaction)
     list_remove(&transaction->in_active);
     free(transaction->state.partitions.items);
     free(transaction->next.partitions.items);
+    free(transaction->standing.items);
     bytes_free(transaction->id);
     free(transaction);
 }

@@ -24,6 +24,12 @@ bool txn_is_ending(const struct txn_state *state)
     return state->stage == TXN_PREPARE_COMMIT || state->stage == TXN_PREPARE_ABORT;
 }
 
+bool txn_leaves_standing(const struct txn_state *state)
+{
+    return txn_is_ending(state) && state->last_producer_id == state->producer_id &&
+           state->next_producer_id < 0;
+}
+
 struct txn_state txn_completed(const struct txn_state *state)
 {
     struct txn_state done = *state;
@@ -64,14 +70,13 @@ struct txn_partition_array txn_partitions_copy(struct txn_partition_array partit
     return unite(partitions, (struct txn_partition_array){0});
 }
 
-static bool includes(const struct txn_state *state, struct txn_partition_array wanted)
+bool txn_partitions_cover(struct txn_partition_array sorted, struct txn_partition_array wanted)
 {
     for (size_t i = 0; i < wanted.count; i++)
-        if (state->partitions.count == 0 ||
-            bsearch(&wanted.items[i], state->partitions.items, state->partitions.count,
-                    sizeof *wanted.items, compare_partitions) == NULL)
+        if (sorted.count == 0 || bsearch(&wanted.items[i], sorted.items, sorted.count,
+                                         sizeof *wanted.items, compare_partitions) == NULL)
             return false;
-    return state->stage == TXN_ONGOING;
+    return true;
 }
 
 static struct txn_verdict answer(int16_t error)
@@ -155,7 +160,7 @@ static struct txn_verdict decide_enrolment(const struct txn_state *state, const 
 {
     if (!is_current(state, ask))
         return refuse_stranger(state, ask);
-    if (includes(state, ask->partitions))
+    if (state->stage == TXN_ONGOING && txn_partitions_cover(state->partitions, ask->partitions))
         return answer(KAFKA_NONE);
     if (ask->verb == TXN_VERIFY)
         return answer(KAFKA_TRANSACTION_ABORTABLE);
