@@ -1,7 +1,6 @@
 """Three nodes of Leat, of Kafka and of the floor, each behind the face of one broker."""
 
 import json
-import socket
 import subprocess
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +10,7 @@ from typing import Any
 
 from brokers import PATIENCE_S, Broker, Floor, Kafka, Leat
 from measure import Failure, expect, wait_for
+from peers import reserve_port
 
 IDS = (1, 2, 3)
 
@@ -23,17 +23,10 @@ class Cluster(Broker):
         self.data = folder
         self.nodes: dict[int, Broker] = {}
         self._holders = ExitStack()
-        self.ports = {number: (self._reserve(), self._reserve()) for number in IDS}
+        self.ports = {number: [reserve_port(self._holders) for _ in range(2)] for number in IDS}
         self.address = f"127.0.0.1:{self.ports[IDS[0]][0]}"
         self.bootstrap = ",".join(f"127.0.0.1:{port}" for port, _ in self.ports.values())
         self.voters = ",".join(f"{n}@127.0.0.1:{peer}" for n, (_, peer) in self.ports.items())
-
-    def _reserve(self) -> int:
-        """A socket that is bound and does not listen keeps the port for a node that is down."""
-        holder = self._holders.enter_context(socket.socket())
-        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        holder.bind(("127.0.0.1", 0))
-        return int(holder.getsockname()[1])
 
     @property
     def pid(self) -> int:

@@ -2,12 +2,12 @@
 
 import shutil
 import signal
-import socket
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
 from harness import Broker, Leat, wait_for
+from peers import reserve_port
 from scrape import get, scrape
 
 Settings = Mapping[str, object]
@@ -106,17 +106,9 @@ class Cluster:
     def awake(self) -> list[Node]:
         return [node for node in self if node.running and not node.paused]
 
-    def _reserve_address(self) -> str:
-        """While a socket is bound and does not listen, the kernel gives its port to nobody who asks
-        for a free one, yet a node that names the port can have it."""
-        holder = self._cleanup.enter_context(socket.socket())
-        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        holder.bind(("127.0.0.1", 0))
-        return f"127.0.0.1:{holder.getsockname()[1]}"
-
     def addresses_for(self, number: int) -> list[str]:
         """For clients, for peers and for HTTP."""
-        return [self._reserve_address() for _ in range(3)]
+        return [f"127.0.0.1:{reserve_port(self._cleanup)}" for _ in range(3)]
 
     def make_node(self, number: int, settings: Settings | None = None) -> Node:
         """A node that is neither started nor counted in, but is closed with the cluster."""

@@ -53,6 +53,18 @@ def free_ports(count: int) -> list[int]:
         return [holder.getsockname()[1] for holder in holders]
 
 
+def reserve_port(holders: ExitStack) -> int:
+    """A loopback port that is kept, until `holders` closes, for a node that may be down.
+
+    While a socket is bound and does not listen, the kernel gives its port to nobody who asks for a
+    free one, yet a node that names the port can have it.
+    """
+    holder = holders.enter_context(socket.socket())
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    return int(holder.getsockname()[1])
+
+
 class Kafka:
     """One KRaft node, broker and controller at once, with its files in `folder`.
 
@@ -97,6 +109,10 @@ class Kafka:
         if self._process is None:
             raise RuntimeError("Kafka is not running")
         return self._process.pid
+
+    @property
+    def running(self) -> bool:
+        return self._process is not None and self._process.poll() is None
 
     def format(self) -> None:
         """Prepares the data folder once. Call it first to keep it out of a timed start()."""
