@@ -16,6 +16,7 @@ struct reading {
     struct sim_node *leader;         /* NULL until one has given its end. */
     int32_t epoch;
     int64_t goal;
+    bool committed; /* It reads as read_committed does, until the last stable offset stops it. */
 };
 
 static bool read_batch(struct world *world, struct pass *pass, int64_t from, const uint8_t *batch,
@@ -27,7 +28,8 @@ static bool read_batch(struct world *world, struct pass *pass, int64_t from, con
     bool sound = batch_crc_matches(batch, header) &&
                  batch_records(batch, header, &compressor, MAX_BATCH_BYTES, &scratch, &records,
                                NULL) == LEAT_OK;
-    for (int32_t i = 0; sound && i < header->count; i++) {
+    int32_t count = header->attributes & BATCH_CONTROL ? 0 : header->count;
+    for (int32_t i = 0; sound && i < count; i++) {
         struct record record;
         leat_header id;
         sound = record_read(&records, &record) &&
@@ -48,16 +50,22 @@ static bool read_batch(struct world *world, struct pass *pass, int64_t from, con
     return sound;
 }
 
-static void read_answer(struct world *world, struct pass *pass,
-                        const struct fetch_response_partition *answer)
+static void read_answer(struct reading *reading, const struct fetch_response_partition *answer)
 {
+    struct world *world = reading->world;
+    struct pass *pass = &reading->pass;
     int64_t from = pass->next;
+    int64_t end = reading->committed ? answer->last_stable : answer->high_watermark;
     struct batch_header header;
     for (leat_bytes rest = answer->records; rest.size > 0;
          rest = bytes_of(rest.data + header.size, rest.size - header.size)) {
-        if (batch_read_header(rest, &header, NULL) != LEAT_OK || header.size > rest.size ||
-            batch_next_offset(&header) <= pass->next ||
-            batch_next_offset(&header) > answer->high_watermark ||
+        bool whole = batch_read_header(rest, &header, NULL) == LEAT_OK && header.size <= rest.size;
+        pass->shows = UNDECIDED;
+        if (whole && reading->committed)
+            pass->shows =
+                batch_is_listed(rest.data, &header, answer->aborted) ? ABORTED : COMMITTED;
+        if (!whole || batch_next_offset(&header) <= pass->next ||
+            batch_next_offset(&header) > end ||
             !read_batch(world, pass, from, rest.data, &header)) {
             history_fail(&world->history,
                          "H6: a damaged batch was served at offset %" PRId64 " of %s-%d",
@@ -65,11 +73,13 @@ static void read_answer(struct world *world, struct pass *pass,
             return;
         }
     }
-    if (answer->records.size == 0 && from < answer->high_watermark)
+    if (answer->records.size == 0 && from < end)
         history_fail(&world->history,
                      "H1: a fetch from %" PRId64
                      " of %s-%d gave nothing, though the log ends at %" PRId64,
-                     from, PARTITION_ARG(pass->partition), answer->high_watermark);
+                     from, PARTITION_ARG(pass->partition), end);
+    world->tally.reads_held_back += pass->next >= end && end < answer->high_watermark;
+    reading->committed &= pass->next < end;
 }
 
 static bool is_passing_trouble(int16_t error)
@@ -154,10 +164,12 @@ static bool read_on(struct reading *reading)
     struct world *world = reading->world;
     struct pass *pass = &reading->pass;
     struct partition_history *partition = pass->partition;
-    int32_t max_bytes = 1 << (10 + rng_below(world->rng, 11));
-    const struct fetch_response_partition *answer = node_fetch(
-        reading->leader, partition,
-        (struct fetch_request_partition){0, reading->epoch, pass->next, -1, -1, max_bytes});
+    int32_t max_bytes =
+        1 << (reading->committed ? 6 + rng_below(world->rng, 12) : 10 + rng_below(world->rng, 11));
+    const struct fetch_response_partition *answer =
+        (reading->committed ? node_fetch_committed : node_fetch)(
+            reading->leader, partition,
+            (struct fetch_request_partition){0, reading->epoch, pass->next, -1, -1, max_bytes});
     if (answer == NULL || is_passing_trouble(answer->error) ||
         partition->era != reading->before.era) {
         reading->leader = NULL;
@@ -173,7 +185,7 @@ static bool read_on(struct reading *reading)
                      pass->next, PARTITION_ARG(partition), answer->error, answer->high_watermark);
     } else {
         history_see_start(&world->history, partition, &reading->before, answer->log_start);
-        read_answer(world, pass, answer);
+        read_answer(reading, answer);
         return pass->next < reading->goal;
     }
     return true;
@@ -207,7 +219,8 @@ int64_t world_audit_partition(struct world *world, struct partition_history *par
                               .pass = {.partition = partition,
                                        .number = ++world->history.passes,
                                        .next = partition->start},
-                              .goal = INT64_MAX};
+                              .goal = INT64_MAX,
+                              .committed = world->history.trades.all.count > 0};
     for (int64_t since_us = world->schedule.now_us;
          partition->era == era && world_keep_waiting(world, since_us, "a leader to read from");) {
         if (reading.leader == NULL)

@@ -58,6 +58,21 @@ void seat_open_admin(struct seat *seat)
               &(struct client_hooks){.pump = pump, .context = seat->world});
 }
 
+static void on_changed(void *context)
+{
+    struct seat *seat = context;
+    struct schedule *schedule = &seat->world->schedule;
+    if (seat->client != NULL && seat->tick.due_us > schedule->now_us + MS)
+        schedule_after(schedule, &seat->tick, (int64_t)rng_below(&schedule->rng, MS));
+}
+
+void seat_open_watched(struct seat *seat, leat_options options, void (*tick)(struct action *tick))
+{
+    seat_open(seat, options, &(struct client_hooks){.changed = on_changed, .context = seat});
+    seat->tick.run = tick;
+    schedule_after(&seat->world->schedule, &seat->tick, 0);
+}
+
 static void on_closed(void *context)
 {
     ((struct world *)context)->closing_clients--;
@@ -87,13 +102,16 @@ struct sent *producer_send(struct sim_producer *producer, struct partition_histo
                            size_t size)
 {
     struct world *world = producer->seat.world;
-    struct sent draft = {.partition = partition, .sender = producer->sender, .size = size};
+    struct sent draft = {
+        .partition = partition, .sender = producer->sender, .trade = producer->trade, .size = size};
     draft.key = rng_below(world->rng, KEY_COUNT);
     draft.tombstone = partition->topic->rules.compacted && rng_one_in(world->rng, 5);
     leat_record record;
     leat_header header;
     leat_error err;
     struct sent *sent = history_send(&world->history, draft, &record, &header);
+    if (sent->trade != NULL)
+        world_note(world, "record %" PRIu64 " is in trade %zu", sent->id, sent->trade->number);
     if (leat_send(producer->seat.client, partition->topic->name, &record, &err) == LEAT_OK)
         return sent;
     history_report(&world->history, sent, &(leat_delivery){.error = &err});
@@ -262,14 +280,6 @@ static void poll_records(struct action *tick)
         commit_what_was_read(consumer);
 }
 
-static void on_changed(void *context)
-{
-    struct seat *seat = context;
-    struct schedule *schedule = &seat->world->schedule;
-    if (seat->client != NULL && seat->tick.due_us > schedule->now_us + MS)
-        schedule_after(schedule, &seat->tick, (int64_t)rng_below(&schedule->rng, MS));
-}
-
 static void on_rebalance(void *context, leat_consumer *handle, leat_rebalance change,
                          const leat_offset *partitions, size_t count)
 {
@@ -304,13 +314,10 @@ void consumer_start(struct sim_consumer *consumer)
     subscription.max_poll_interval_ms = 6000;
     subscription.on_rebalance = on_rebalance;
     subscription.context = consumer;
-    seat_open(seat, (leat_options){0},
-              &(struct client_hooks){.changed = on_changed, .context = seat});
-    seat->tick.run = poll_records;
+    seat_open_watched(seat, (leat_options){0}, poll_records);
     leat_error err;
     if (leat_subscribe(seat->client, (char *)topics.data, &subscription, &consumer->consumer,
                        &err) != LEAT_OK)
         assert_failed(__FILE__, __LINE__, err.message);
-    schedule_after(&seat->world->schedule, &seat->tick, 0);
     buffer_free(&topics);
 }

@@ -1,6 +1,6 @@
 /* Reads every replica's log where it lies, and compares them. Replicas compact by themselves, so of
  * a compacted log it compares what a reader would be left with: the last record of each key.
- * Transactions there are not the history's records, and deals.h checks them. */
+ * Records without a header are not the history's, and deals.h checks them. */
 #include "broker/cluster/catalog.h"
 #include "broker/node.h"
 #include "broker/replica/partition.h"
@@ -26,7 +26,7 @@ static void digest_keys(struct digest *digest, const uint8_t *batch,
     struct record record;
     ASSERT(batch_records(batch, header, &compressor, SIZE_MAX, &scratch, &records, NULL) ==
            LEAT_OK);
-    while (record_read(&records, &record)) {
+    while (record_read(&records, &record) && record.header_count > 0) {
         ASSERT(record.key.size == 1 && (size_t)(record.key.data[0] - 'a') < KEY_COUNT);
         if (header->base_offset + record.offset_delta >= start)
             digest->last_with_key[record.key.data[0] - 'a'] =
@@ -36,26 +36,36 @@ static void digest_keys(struct digest *digest, const uint8_t *batch,
     compressor_free(&compressor);
 }
 
-static leat_status digest_log(struct log *log, bool compacted, int64_t start, int64_t end,
-                              struct digest *digest, leat_error *err)
+static leat_status read_log(struct log *log, int64_t start, int64_t end, struct buffer *out,
+                            leat_error *err)
 {
     struct log_read read = {start, end, READ_BYTES, .at_least_one = true};
     for (bool more = start < end; more;) {
         struct log_batches batches;
         struct batch_header header;
         LEAT_TRY(log_read(log, &read, &batches, err));
+        buffer_put(out, batches.bytes.data, batches.bytes.size);
         for (leat_bytes rest = batches.bytes; batch_read_header(rest, &header, NULL) == LEAT_OK;
-             rest = bytes_of(rest.data + header.size, rest.size - header.size)) {
-            if (!compacted)
-                digest->batches = crc32c(digest->batches, rest.data, BATCH_HEADER_BYTES);
-            else if ((header.attributes & BATCH_TRANSACTIONAL) == 0)
-                digest_keys(digest, rest.data, &header, start);
+             rest = batches_after(rest, &header))
             read.offset = batch_next_offset(&header);
-        }
         more = batches.more;
         log_batches_free(&batches);
     }
     return LEAT_OK;
+}
+
+bool replica_read(const struct replica_facts *replica, int64_t start, int64_t end,
+                  struct buffer *out)
+{
+    struct world *world = replica->node->world;
+    struct log *log = store_log(replica->node->broker->store, replica->partition->id);
+    leat_error err;
+    leat_status status = read_log(log, start, end, out, &err);
+    if (status != LEAT_OK && !world->disk_is_damaged)
+        history_fail(&world->history, "node %d cannot read its log: %s", replica->node->id,
+                     err.message);
+    log_release(log);
+    return status == LEAT_OK;
 }
 
 /* False if the replica is damaged, which may yet be repaired. */
@@ -63,17 +73,21 @@ static bool digest_replica(const struct replica_facts *replica, int64_t start,
                            struct digest *digest)
 {
     const struct partition_facts *partition = replica->partition;
-    struct world *world = replica->node->world;
-    struct log *log = store_log(replica->node->broker->store, partition->id);
-    leat_error err;
+    struct buffer batches = {0};
+    struct batch_header header;
     *digest = (struct digest){0};
-    leat_status status =
-        digest_log(log, partition->compacted, start, partition->committed_end, digest, &err);
-    if (status != LEAT_OK && !world->disk_is_damaged)
-        history_fail(&world->history, "node %d cannot read its log: %s", replica->node->id,
-                     err.message);
-    log_release(log);
-    return status == LEAT_OK;
+    bool sound = replica_read(replica, start, partition->committed_end, &batches);
+    for (leat_bytes rest = buffer_bytes(&batches);
+         batch_read_header(rest, &header, NULL) == LEAT_OK; rest = batches_after(rest, &header)) {
+        if (!partition->compacted)
+            digest->batches = crc32c(digest->batches, rest.data, BATCH_HEADER_BYTES);
+        else if ((header.attributes & BATCH_TRANSACTIONAL) == 0 ||
+                 ((header.attributes & BATCH_CONTROL) == 0 &&
+                  outcome_by_marker(rest, header.producer_id) == COMMITTED))
+            digest_keys(digest, rest.data, &header, start);
+    }
+    buffer_free(&batches);
+    return sound;
 }
 
 /* False if it is too soon to tell. */

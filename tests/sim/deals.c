@@ -1,7 +1,6 @@
 /* Sets the stage for transactions, and finds the nodes that have a part in them. */
 #include "tests/sim/deals.h"
 
-#include "broker/group/groups.h"
 #include "broker/txn/coordinator.h"
 
 #include <stdio.h>
@@ -38,15 +37,6 @@ void line_close(struct line *line)
     *line = (struct line){0};
 }
 
-static struct sim_node *one_of(struct world *world, uint32_t hosts)
-{
-    for (;;) {
-        struct sim_node *node = &world->nodes[rng_below(world->rng, world->node_count)];
-        if (hosts == 0 || (hosts & node->host.bit))
-            return node;
-    }
-}
-
 struct sim_node *deals_leader(struct deals *deals, int32_t partition)
 {
     struct cast cast = {.world = deals->world, .partition = &deals->topic->partitions[partition]};
@@ -54,32 +44,17 @@ struct sim_node *deals_leader(struct deals *deals, int32_t partition)
     EACH_NODE (node, deals->world)
         if (node_is_running(node) && leads(&cast, node))
             hosts |= node->host.bit;
-    return one_of(deals->world, hosts);
-}
-
-static struct sim_node *holder(const struct dealer *dealer, bool of_group)
-{
-    uint32_t hosts = 0;
-    EACH_NODE (node, dealer->deals->world) {
-        if (!node_is_running(node) || !node->ready)
-            continue;
-        const struct bucket *bucket = tenure_bucket(of_group ? &node->broker->coordinator->tenure
-                                                             : &node->broker->transactions->tenure,
-                                                    leat_str(dealer->id));
-        if (bucket != NULL && bucket->state != BUCKET_FOREIGN)
-            hosts |= node->host.bit;
-    }
-    return one_of(dealer->deals->world, hosts);
+    return world_one_of(deals->world, hosts);
 }
 
 struct sim_node *dealer_coordinator(const struct dealer *dealer)
 {
-    return holder(dealer, false);
+    return world_coordinator(dealer->deals->world, leat_str(dealer->id), false);
 }
 
 struct sim_node *dealer_group_coordinator(const struct dealer *dealer)
 {
-    return holder(dealer, true);
+    return world_coordinator(dealer->deals->world, leat_str(dealer->id), true);
 }
 
 struct bucket *dealer_bucket(const struct dealer *dealer)
@@ -101,7 +76,6 @@ static bool finds_coordinator(struct world *world, int8_t key_type)
 
 struct deals *deals_open(struct world *world, struct topic_rules rules)
 {
-    world_set(world, "transaction.state.log.num.partitions", "2");
     world_set(world, "transaction.state.log.segment.bytes", "4096");
     world_set(world, "auto.leader.rebalance.enable", "false");
     struct deals *deals = NEW(struct deals);
@@ -146,6 +120,7 @@ void deals_close(struct deals *deals)
     reader_rewind(&deals->reader);
     reader_finish(&deals->reader, 2000);
     line_close(&deals->reader.line);
+    world_audit_trades(world);
     world_compare_replicas(world);
     free(deals);
 }

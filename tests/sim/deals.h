@@ -13,12 +13,6 @@
 #define MAX_DEALERS 3
 #define LONG_TIMEOUT_MS 900000
 
-enum outcome {
-    UNDECIDED,
-    COMMITTED,
-    ABORTED,
-};
-
 struct deal {
     int32_t number; /* From 1. It is also the offset that the deal commits. */
     int32_t key;    /* Deals that share it write the same keys. At first it is the number. */

@@ -40,21 +40,12 @@ static void take_record(struct deal_reader *reader, leat_bytes records)
     reader->records++;
 }
 
-/* An entry of `aborted` is struck out once its marker has gone by. */
 static void take_batch(struct deal_reader *reader, const uint8_t *batch,
                        const struct batch_header *header, struct aborted_transaction_array aborted)
 {
     struct marker marker;
     bool is_marker = marker_read(batch, header, &marker);
-    bool is_aborted = false;
-    for (size_t i = 0; i < aborted.count; i++) {
-        struct aborted_transaction *entry = &aborted.items[i];
-        if (entry->producer_id != header->producer_id || entry->first_offset > header->base_offset)
-            continue;
-        is_aborted = true;
-        if (is_marker && !marker.commit)
-            entry->producer_id = NO_PRODUCER;
-    }
+    bool is_aborted = batch_is_listed(batch, header, aborted);
     if (is_marker && !marker.commit && reader->first_abort == 0)
         reader->first_abort = header->base_offset;
     if (is_marker || header->count == 0)

@@ -18,6 +18,7 @@ void history_free(struct history *history)
         }
     }
     free((void *)history->records.items);
+    free((void *)history->trades.all.items);
     buffer_free(&history->value);
     arena_free(&history->arena);
 }
@@ -81,7 +82,7 @@ void history_topic_deleted(struct history *history, struct topic_history *topic)
         struct partition_history *partition = &topic->partitions[i];
         start_era(partition);
         partition->start = partition->promised_start = partition->deletable_below = 0;
-        partition->contested = false;
+        partition->contested = partition->markers_lost = false;
     }
 }
 
@@ -91,7 +92,7 @@ void history_set_unsynced(struct history *history, struct topic_history *topic, 
     topic->was_unsynced |= unsynced;
     for (size_t id = 0; id < history->records.count && unsynced; id++) {
         struct sent *sent = history->records.items[id];
-        sent->fragile |= sent->partition->topic == topic &&
+        sent->fragile |= sent->partition->topic == topic && sent->trade == NULL &&
                          (sent->state != SENT_ACKNOWLEDGED || !sent->sender.idempotent);
     }
 }
@@ -109,6 +110,7 @@ void history_forget(struct history *history, struct partition_history *partition
         start_era(partition);
     if (what != FORGET_FRAGILE)
         partition->start = partition->promised_start = 0;
+    partition->markers_lost |= what != FORGET_FRAGILE;
     partition->contested |= what == FORGET_ALL_WHILE_CONTESTED;
 }
 
@@ -153,7 +155,7 @@ struct sent *history_send(struct history *history, struct sent draft, leat_recor
     if (sent->time_ms == 0)
         sent->time_ms = clock_wall_ms(&history->schedule->clock) -
                         (int64_t)rng_below(&history->schedule->rng, 200);
-    sent->fragile = sent->partition->topic->rules.unsynced;
+    sent->fragile = sent->partition->topic->rules.unsynced && sent->trade == NULL;
     sent->forgotten = sent->partition->contested;
     sent->offset = -1;
     sent->earlier_with_key = sent->partition->last_with_key[sent->key];
@@ -243,6 +245,13 @@ struct sent *history_find(const struct history *history, const leat_record *reco
     return id < history->records.count ? history->records.items[id] : NULL;
 }
 
+void history_see_outcome(struct history *history, const struct sent *sent, enum outcome outcome,
+                         const char *witness)
+{
+    if (sent != NULL && sent->trade != NULL && outcome != UNDECIDED && history_trusts(sent))
+        trade_settle(history, sent->trade, outcome, witness);
+}
+
 /* NULL if it is no record of ours. */
 static struct sent *see(struct history *history, struct partition_history *partition,
                         const leat_record *record)
@@ -284,16 +293,36 @@ static bool may_have_expired(const struct history *history,
                 rules->retention_ms);
 }
 
-static bool may_be_compacted(const struct sent *sent, int64_t offset)
+/* Whether it is known to be no part of a transaction that is open or aborted. */
+static bool counts(const struct sent *sent)
+{
+    return sent->trade == NULL || sent->trade->outcome == COMMITTED;
+}
+
+static bool may_count(const struct sent *sent)
+{
+    const struct trade *trade = sent->trade;
+    return sent->state != SENT_REFUSED &&
+           (trade == NULL || trade->unpromised || !history_trusts(sent) ||
+            (trade->commit_asked && trade->outcome != ABORTED));
+}
+
+static bool may_be_replaced(const struct sent *sent, int64_t offset)
 {
     if (!sent->partition->topic->rules.compacted)
         return false;
     for (const struct sent *other = sent->partition->last_with_key[sent->key]; other != NULL;
          other = other->earlier_with_key)
-        if (other->state != SENT_REFUSED && (other->offset < 0 || other->offset > offset ||
-                                             !other->sender.idempotent || !history_trusts(other)))
+        if (may_count(other) && (other->offset < 0 || other->offset > offset ||
+                                 !other->sender.idempotent || !history_trusts(other)))
             return true;
     return sent->tombstone;
+}
+
+static bool may_be_compacted(const struct sent *sent, int64_t offset)
+{
+    return may_be_replaced(sent, offset) ||
+           (sent->partition->topic->rules.compacted && !counts(sent));
 }
 
 void history_see_end(struct history *history, struct partition_history *partition,
@@ -329,7 +358,7 @@ static bool is_superseded(const struct sent *sent)
 {
     for (const struct sent *other = sent->partition->last_with_key[sent->key]; other != NULL;
          other = other->earlier_with_key)
-        if (history_trusts(other) && other->offset > sent->offset)
+        if (history_trusts(other) && may_count(other) && other->offset > sent->offset)
             return true;
     return false;
 }
@@ -343,7 +372,8 @@ static void note_compacted(struct history *history, const struct pass *pass, str
         slot->missing_since_pass = pass->number;
         history->compacted_away++;
         history->tombstones_gone += sent->tombstone;
-    } else if (sent->tombstone && pass->saw_key[sent->key] && !is_superseded(sent)) {
+    } else if (sent->tombstone && counts(sent) && pass->saw_key[sent->key] &&
+               !is_superseded(sent)) {
         history_fail(history, "H5: a value in %s-%d outlived its tombstone, record %" PRIu64,
                      PARTITION_ARG(sent->partition), sent->id);
     }
@@ -373,7 +403,8 @@ void history_pass_see(struct history *history, struct pass *pass, const leat_rec
                      PARTITION_ARG(pass->partition));
     history_pass_reach(history, pass, record->offset);
     const struct sent *sent = see(history, pass->partition, record);
-    if (sent != NULL)
+    history_see_outcome(history, sent, pass->shows, "a Fetch");
+    if (sent != NULL && counts(sent))
         pass->saw_key[sent->key] = true;
     pass->next = record->offset + 1;
 }
@@ -395,16 +426,24 @@ void history_see_time(struct history *history, const struct partition_history *p
     }
 }
 
+/* The record at this offset, if the group must be given it unless it was aborted. */
+static const struct sent *due_at(const struct history *history,
+                                 const struct partition_history *partition, int64_t offset)
+{
+    const struct sent *sent = partition->slots.items[offset].record;
+    if (sent == NULL || partition->topic->rules.transient || partition->era > 0 ||
+        may_have_expired(history, partition, offset) || may_be_replaced(sent, offset))
+        return NULL;
+    return sent;
+}
+
 /* The first offset from the group's place on that it must still be given, or -1. */
 static int64_t first_owed(const struct history *history, const struct partition_history *partition)
 {
-    if (partition->topic->rules.transient || partition->era > 0)
-        return -1;
     for (int64_t offset = partition->group_next; offset < (int64_t)partition->slots.count;
          offset++) {
-        const struct sent *sent = partition->slots.items[offset].record;
-        if (sent != NULL && !may_have_expired(history, partition, offset) &&
-            !may_be_compacted(sent, offset))
+        const struct sent *sent = due_at(history, partition, offset);
+        if (sent != NULL && counts(sent))
             return offset;
     }
     return -1;
@@ -413,11 +452,15 @@ static int64_t first_owed(const struct history *history, const struct partition_
 void history_group_see(struct history *history, struct partition_history *partition,
                        const leat_record *record)
 {
-    see(history, partition, record);
+    history_see_outcome(history, see(history, partition, record), COMMITTED, "a consumer");
     int64_t owed = first_owed(history, partition);
     if (owed >= 0 && owed < record->offset)
         history_fail(history, "H7: the group passed over offset %" PRId64 " of %s-%d", owed,
                      PARTITION_ARG(partition));
+    for (int64_t offset = partition->group_next;
+         offset < MIN(record->offset, (int64_t)partition->slots.count); offset++)
+        history_see_outcome(history, due_at(history, partition, offset), ABORTED,
+                            "a consumer that passed over it");
     partition->group_next = MAX(partition->group_next, record->offset + 1);
 }
 

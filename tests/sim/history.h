@@ -7,6 +7,7 @@
  *   H5  Nothing deleted comes back.
  *   H6  Every record that is read is, byte for byte, one that was sent.
  *   H7  A group passes over no record, and nor does a look-up by time.
+ * trades.h has those for transactions.
  * It knows nothing of the nodes' insides, and is told when a fault has gone beyond the promise. The
  * first breach is kept in `violation`. */
 #pragma once
@@ -17,10 +18,12 @@
 #include "common/base/buffer.h"
 #include "common/base/uuid.h"
 #include "tests/sim/schedule.h"
+#include "tests/sim/trades.h"
 
 #define MAX_TOPICS 4
 #define MAX_PARTITIONS 3
 #define MAX_PRODUCERS 3
+#define MAX_TRADERS 3
 #define KEY_COUNT 16
 #define GROUP_NAME "readers"
 
@@ -41,7 +44,7 @@ struct topic_rules {
 };
 
 struct sender {
-    size_t seat;      /* Below MAX_PRODUCERS. */
+    size_t seat;      /* The producers' come first, and then the traders'. */
     uint64_t session; /* Differs for each client. */
     bool idempotent;
     bool waits_for_sync; /* acks=all */
@@ -51,6 +54,7 @@ struct sent {
     uint64_t id;
     struct partition_history *partition;
     struct sender sender;
+    struct trade *trade; /* Or NULL. */
     int64_t sent_us;
     int64_t time_ms; /* A draft may leave it 0, for about now. */
     size_t key;
@@ -88,13 +92,14 @@ struct partition_history {
     VECTOR(struct slot) slots; /* By offset. */
     /* Two leaders may be at work, so nothing that is sent meanwhile is promised. */
     bool contested;
-    int64_t start; /* The highest that was seen or promised. */
+    bool markers_lost; /* Perhaps, so that a transaction may stay open for good. */
+    int64_t start;     /* The highest that was seen or promised. */
     int64_t promised_start;
     int64_t end;
     int64_t deletable_below;
     int64_t group_next; /* The group has been given all before this. */
     struct sent *last_with_key[KEY_COUNT];
-    const struct sent *last_acknowledged[MAX_PRODUCERS];
+    const struct sent *last_acknowledged[MAX_PRODUCERS + MAX_TRADERS];
     VECTOR(struct commit) commits;
     size_t doubtful_commits; /* So many of the first are promised no longer. */
 };
@@ -119,6 +124,7 @@ struct history {
     size_t topic_count;
     VECTOR(struct sent *) records; /* By id. */
     size_t pending;
+    struct trades trades;
     int64_t max_skew_ms; /* Between the nodes' wall clocks when they start. */
     uint64_t passes;
     uint64_t first_pass_of_leader; /* Since a node last ended, or a leader changed. */
@@ -138,6 +144,7 @@ struct pass {
     uint64_t number;
     int64_t next;
     bool saw_key[KEY_COUNT];
+    enum outcome shows; /* What the answer says of the transaction of the present batch. */
 };
 
 void history_free(struct history *history);
@@ -174,6 +181,10 @@ void history_report(struct history *history, struct sent *sent, const leat_deliv
 bool history_trusts(const struct sent *sent);
 /* The record with the id that this one carries, or NULL. */
 struct sent *history_find(const struct history *history, const leat_record *record);
+
+/* Settles the record's trade, if it has one and the promise covers it. `sent` may be NULL. */
+void history_see_outcome(struct history *history, const struct sent *sent, enum outcome outcome,
+                         const char *witness);
 
 /* `before` is a copy of the partition's history from when the request was made. */
 void history_see_start(struct history *history, struct partition_history *partition,

@@ -1,7 +1,8 @@
-/* Follows every replica and every assignment, and checks I3 to I7. */
+/* Follows every replica and every assignment, and checks I3 to I8. */
 #include "tests/sim/insides.h"
 
 #include "broker/cluster/catalog.h"
+#include "broker/cluster/topic_name.h"
 #include "broker/node.h"
 #include "broker/replica/partition.h"
 #include "storage/layout.h"
@@ -10,10 +11,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#define NAME_ARG(partition)                                                         \
-    ((partition)->history == NULL ? "offsets" : (partition)->history->topic->name), \
-        (int)(partition)->id.partition
-
 void insides_free(struct insides *insides)
 {
     TABLE_EACH (struct partition_facts, partition, &insides->partitions) {
@@ -21,6 +18,7 @@ void insides_free(struct insides *insides)
             free(partition->replicas[i].epochs.items);
         free(partition->leaders.items);
         free(partition->committed.items);
+        free(partition->last_stable.items);
         free(partition);
     }
     table_free(&insides->partitions);
@@ -110,12 +108,12 @@ static void check_holding(const struct replica_facts *replica)
         insides_fail(node->world,
                      "I5: node %d could lead %s-%d, and lacks records: it has synced up to %" PRId64
                      ", and %" PRId64 " are committed",
-                     node->id, NAME_ARG(partition), replica->bounds.durable_end,
+                     node->id, FACTS_ARG(partition), replica->bounds.durable_end,
                      partition->committed_end);
     if (on_disk_end(replica) < partition->committed_end)
         insides_fail(node->world,
                      "I6: offset %" PRId64 " of %s-%d is committed, and not on the disk of node %d",
-                     on_disk_end(replica), NAME_ARG(partition), node->id);
+                     on_disk_end(replica), FACTS_ARG(partition), node->id);
 }
 
 static void check_all_holdings(const struct partition_facts *partition)
@@ -156,6 +154,24 @@ static bool look_at(struct replica_facts *replica, struct partition_view *view)
     return partition != NULL && !view->bounds.deleted;
 }
 
+/* A replica that was copied after the start had moved does not know of transactions before it. */
+static void check_last_stable(const struct replica_facts *replica)
+{
+    struct partition_facts *partition = replica->partition;
+    while (partition->last_stable.count <= (size_t)replica->high_watermark)
+        *VECTOR_PUSH(&partition->last_stable) = -1;
+    int64_t *known = &partition->last_stable.items[replica->high_watermark];
+    int64_t lower = MIN(*known, replica->last_stable);
+    if (*known >= 0 && *known != replica->last_stable &&
+        (lower > partition->highest_start || partition->highest_start == 0))
+        insides_fail(replica->node->world,
+                     "I8: at watermark %" PRId64 " %s-%d was stable up to %" PRId64
+                     ", and node %d says %" PRId64,
+                     replica->high_watermark, FACTS_ARG(partition), *known, replica->node->id,
+                     replica->last_stable);
+    *known = replica->last_stable;
+}
+
 static void inspect(struct replica_facts *replica)
 {
     struct partition_facts *partition = replica->partition;
@@ -165,12 +181,16 @@ static void inspect(struct replica_facts *replica)
         return;
     replica->bounds = view.bounds;
     replica->high_watermark = view.high_watermark;
+    replica->last_stable = view.last_stable;
+    partition->highest_start = MAX(partition->highest_start, view.bounds.start);
     if (partition->suspended)
         return;
     replica->astray &= view.role != ROLE_LEADER && !view.settled;
     if (!replica->astray && !agrees(replica, MIN(view.high_watermark, partition->committed_end)))
         insides_fail(node->world, "I4: node %d has other records of %s-%d below %" PRId64, node->id,
-                     NAME_ARG(partition), view.high_watermark);
+                     FACTS_ARG(partition), view.high_watermark);
+    if (view.settled)
+        check_last_stable(replica);
     if (view.high_watermark > partition->committed_end && view.role == ROLE_LEADER)
         commit_up_to(replica);
     else
@@ -230,11 +250,11 @@ static void check_assignment(struct world *world, struct partition_facts *partit
         partition->leaders.items[place] = assignment->leader;
     if (place >= 0 && partition->leaders.items[place] != assignment->leader)
         insides_fail(world, "I3: epoch %d of %s-%d has two leaders", assignment->leader_epoch,
-                     NAME_ARG(partition));
+                     FACTS_ARG(partition));
     if (!is_well_formed(assignment) || (assignment->version == partition->assignment.version &&
                                         !are_equal(assignment, &partition->assignment)))
         insides_fail(world, "I3: version %d of %s-%d is ill formed, or differs between nodes",
-                     assignment->version, NAME_ARG(partition));
+                     assignment->version, FACTS_ARG(partition));
 }
 
 static struct partition_facts *follow(struct world *world, const struct topic *topic, int32_t index,
@@ -244,6 +264,7 @@ static struct partition_facts *follow(struct world *world, const struct topic *t
     *partition = (struct partition_facts){
         .id = {topic->id, index}, .compacted = topic->config.compact, .assignment = *assignment};
     partition->assignment.version--;
+    partition->of_transactions = bytes_is(topic->name, TRANSACTIONS_TOPIC);
     for (size_t i = 0; i < world->history.topic_count && index < MAX_PARTITIONS; i++)
         if (bytes_is(topic->name, world->history.topics[i].name))
             partition->history = &world->history.topics[i].partitions[index];
@@ -273,7 +294,7 @@ static void tell(const struct world *world, const struct partition_facts *partit
                                                    : "");
     }
     world_note(world, "%s-%d: version %d, epoch %d, leader %d, committed %" PRId64 ", replicas%s",
-               NAME_ARG(partition), assignment->version, assignment->leader_epoch,
+               FACTS_ARG(partition), assignment->version, assignment->leader_epoch,
                assignment->leader, partition->committed_end, (char *)replicas.data);
     buffer_free(&replicas);
 }
@@ -341,5 +362,5 @@ void insides_check_committed(struct world *world, const struct sent *sent, int64
     if (history_trusts(sent) && partition != NULL && !partition->suspended &&
         offset >= partition->committed_end)
         insides_fail(world, "I7: a client was told of offset %" PRId64 " of %s-%d, uncommitted",
-                     offset, NAME_ARG(partition));
+                     offset, FACTS_ARG(partition));
 }

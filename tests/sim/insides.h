@@ -7,6 +7,9 @@
  *   I5  Every replica that is in sync, or could be elected as if it were, has all of them.
  *   I6  It has them on its disk, as the disk itself says, unless the topic does without syncs.
  *   I7  A record that is acknowledged under acks=all, or read, is committed.
+ *   I8  At the same watermark, replicas have the same last stable offset.
+ *   I9  On every replica, each transactional batch below that is followed by its marker, and is
+ *       listed as aborted just if the marker says so. This one is checked only at rest.
  *
  * An offset and the epoch in which it was written name a record, so logs are compared by their
  * tables of epochs; compare.c looks at the bytes. A replica is inspected after every step that took
@@ -43,6 +46,8 @@ struct replica_facts {
     bool assigned;
     struct log_bounds bounds;
     int64_t high_watermark;
+    int64_t last_stable;
+    int64_t last_transactional; /* The offset after the last such batch that it appended. */
     epoch_table epochs;
     bool touched;
     enum loss lost; /* Until it is in sync again. */
@@ -52,13 +57,16 @@ struct replica_facts {
 
 struct partition_facts {
     struct log_id id;
-    struct partition_history *history; /* NULL for the offsets topic. */
+    struct partition_history *history; /* NULL for an internal topic. */
+    bool of_transactions;
     bool compacted;
     struct assignment assignment; /* The newest that any node has applied. */
     VECTOR(int32_t) leaders;      /* By epoch, from `first_epoch`. */
     int32_t first_epoch;
     int64_t committed_end;
     epoch_table committed;
+    VECTOR(int64_t) last_stable; /* By watermark, or -1. */
+    int64_t highest_start;
     bool suspended;
     int32_t suspended_in_epoch;
     struct replica_facts replicas[MAX_NODES];
@@ -109,6 +117,13 @@ void insides_node_ended(struct sim_node *node, enum loss loss);
 void insides_check_committed(struct world *world, const struct sent *sent, int64_t offset);
 /* Whether the replica has, synced, the committed records before `end`. */
 bool replica_holds(const struct replica_facts *replica, int64_t end);
+
+/* For printf("%s-%d"). */
+#define FACTS_ARG(facts)                                        \
+    ((facts)->history != NULL   ? (facts)->history->topic->name \
+     : (facts)->of_transactions ? "transactions"                \
+                                : "offsets"),                   \
+        (int)(facts)->id.partition
 
 /* False once its topic has been deleted. */
 static inline bool facts_are_current(const struct partition_facts *partition)

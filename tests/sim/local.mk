@@ -10,10 +10,13 @@ libsim_la_SOURCES = \
 
 # The real broker and libleat in that world.
 SIM_WORLD = \
-	tests/sim/admin.c tests/sim/audit.c tests/sim/clients.c tests/sim/compare.c \
+	tests/sim/admin.c tests/sim/audit.c tests/sim/audit_trades.c \
+	tests/sim/clients.c tests/sim/compare.c \
 	tests/sim/history.c tests/sim/history.h \
 	tests/sim/insides.c tests/sim/insides.h \
-	tests/sim/on_disk.c tests/sim/promise.c tests/sim/raft_facts.c tests/sim/taps.c \
+	tests/sim/on_disk.c tests/sim/promise.c tests/sim/raft_facts.c \
+	tests/sim/taps.c tests/sim/taps.h tests/sim/taps_txn.c \
+	tests/sim/traders.c tests/sim/trades.c tests/sim/trades.h \
 	tests/sim/keeper.c tests/sim/node.c tests/sim/node.h \
 	tests/sim/operate.c tests/sim/probe.c tests/sim/probe.h tests/sim/survey.c \
 	tests/sim/swarm.c tests/sim/swarm.h tests/sim/swarm_internal.h \
@@ -21,7 +24,9 @@ SIM_WORLD = \
 	tests/sim/tally.c tests/sim/tally.h tests/sim/tallies.def \
 	tests/sim/world.c tests/sim/world.h
 SIM_TAPS = -Wl,--wrap=quorum_open,--wrap=replication_assign,--wrap=partition_append \
-	-Wl,--wrap=log_unlock,--wrap=log_append,--wrap=log_append_copy
+	-Wl,--wrap=log_unlock,--wrap=log_append,--wrap=log_append_copy,--wrap=log_truncate \
+	-Wl,--wrap=partition_view,--wrap=partition_aborted,--wrap=group_write_marker \
+	-Wl,--wrap=partition_was_aborted,--wrap=partition_forget_markers
 
 check_PROGRAMS += test-sim
 TESTS += test-sim
@@ -35,7 +40,7 @@ test_sim_SOURCES = $(SIM_WORLD) \
 	tests/sim/joining_test.c tests/sim/rolling_test.c tests/sim/stall_test.c \
 	tests/sim/deals.c tests/sim/deals.h tests/sim/deals_producer.c tests/sim/deals_reader.c \
 	tests/sim/txn_log_test.c tests/sim/txn_random_test.c tests/sim/txn_standing_test.c \
-	tests/sim/txn_test.c \
+	tests/sim/txn_planted_test.c tests/sim/txn_test.c \
 	tests/sim/quorum_test.c tests/sim/upkeep_test.c \
 	tests/sim/folder_test.c tests/sim/planted_test.c tests/sim/swarm_test.c
 

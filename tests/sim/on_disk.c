@@ -69,7 +69,8 @@ void on_disk_note_append(struct replica_facts *replica, const uint8_t *batch,
             facts->unsynced.items[kept++] = earlier;
     }
     facts->unsynced.count = kept;
-    if (history != NULL && history->topic->was_unsynced)
+    if (history != NULL && history->topic->was_unsynced &&
+        !(header->attributes & BATCH_TRANSACTIONAL))
         return;
     struct unsynced_batch *added = VECTOR_PUSH(&facts->unsynced);
     *added = (struct unsynced_batch){

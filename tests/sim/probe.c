@@ -1,6 +1,7 @@
 /* One connection to each node, from the admin's seat, with one request on it at a time. */
 #include "tests/sim/probe.h"
 
+#include "client/core/lookup.h"
 #include "tests/sim/world.h"
 
 #define MAX_REPLY_BYTES ((size_t)64 << 20)
@@ -126,20 +127,36 @@ const struct list_offsets_response_partition *node_offset_reply(struct sim_node 
     return SOLE_PARTITION(node, response);
 }
 
-const struct fetch_response_partition *node_fetch(struct sim_node *node,
-                                                  const struct partition_history *partition,
-                                                  struct fetch_request_partition asked)
+static const struct fetch_response_partition *fetch(struct sim_node *node,
+                                                    const struct partition_history *partition,
+                                                    struct fetch_request_partition asked,
+                                                    int8_t isolation)
 {
     asked.index = partition->index;
     struct fetch_request_topic topic = {.name = leat_str(partition->topic->name),
                                         .partitions = {.items = &asked, .count = 1}};
     struct fetch_request request = {.replica_id = -1,
                                     .max_bytes = asked.max_bytes,
+                                    .isolation = isolation,
                                     .session_epoch = -1,
                                     .topics = {.items = &topic, .count = 1},
                                     .rack = leat_str("")};
     const struct fetch_response *response = node_ask(node, API_FETCH, &request);
     return SOLE_PARTITION(node, response);
+}
+
+const struct fetch_response_partition *node_fetch(struct sim_node *node,
+                                                  const struct partition_history *partition,
+                                                  struct fetch_request_partition asked)
+{
+    return fetch(node, partition, asked, READ_UNCOMMITTED);
+}
+
+const struct fetch_response_partition *
+node_fetch_committed(struct sim_node *node, const struct partition_history *partition,
+                     struct fetch_request_partition asked)
+{
+    return fetch(node, partition, asked, READ_COMMITTED);
 }
 
 void node_send_batch(struct sim_node *node, const struct partition_history *partition, int16_t acks,

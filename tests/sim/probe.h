@@ -35,6 +35,9 @@ const struct list_offsets_response_partition *node_offset_reply(struct sim_node 
 const struct fetch_response_partition *node_fetch(struct sim_node *node,
                                                   const struct partition_history *partition,
                                                   struct fetch_request_partition asked);
+const struct fetch_response_partition *
+node_fetch_committed(struct sim_node *node, const struct partition_history *partition,
+                     struct fetch_request_partition asked);
 void node_send_batch(struct sim_node *node, const struct partition_history *partition, int16_t acks,
                      leat_bytes batch);
 const struct produce_response_partition *node_batch_reply(struct sim_node *node,

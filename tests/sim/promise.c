@@ -8,8 +8,7 @@ static bool is_among(const struct replica_facts *replica, replica_set set)
 
 static void tell(struct world *world, const struct partition_facts *partition, const char *news)
 {
-    world_note(world, "the promise %s for partition %d of %s", news, partition->id.partition,
-               partition->history == NULL ? "offsets" : partition->history->topic->name);
+    world_note(world, "the promise %s for %s-%d", news, FACTS_ARG(partition));
 }
 
 /* Until there is a leader in an epoch after `epoch`. */
@@ -50,7 +49,7 @@ static void resume(struct world *world, struct partition_facts *partition)
     tell(world, partition, "holds again");
     partition->suspended = false;
     partition->committed_end = 0;
-    partition->committed.count = 0;
+    partition->committed.count = partition->last_stable.count = 0;
     for (size_t i = 0; i < MAX_NODES; i++) {
         partition->replicas[i].astray = true;
         insides_touch(&partition->replicas[i]);
@@ -150,7 +149,9 @@ void promise_start_over(struct sim_node *survivor)
         if (replica->lost != LOST_NOTHING || !replica_holds(replica, partition->committed_end) ||
             !is_among(replica, assignment_all(&partition->assignment))) {
             suspend(survivor->world, partition, FORGET_ALL, partition->assignment.leader_epoch);
-            commits_lost |= partition->history == NULL;
+            commits_lost |= partition->history == NULL && !partition->of_transactions;
+            if (partition->history == NULL)
+                trades_lose_coordinators(&survivor->world->history.trades);
         }
         for (size_t i = 0; i < MAX_NODES; i++)
             partition->replicas[i].excused = true;

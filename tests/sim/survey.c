@@ -1,5 +1,7 @@
 /* Looks into the running nodes, for tests that wait on a state or aim at a role. */
+#include "broker/group/groups.h"
 #include "broker/quorum/quorum.h"
+#include "broker/txn/coordinator.h"
 #include "tests/sim/world.h"
 
 bool node_has_lease(const struct sim_node *node)
@@ -91,4 +93,28 @@ void world_await_health(struct world *world)
     EACH_NODE (node, world)
         node_bring_up(node);
     WORLD_POLL(world, world_is_healthy(world));
+}
+
+struct sim_node *world_one_of(struct world *world, uint32_t hosts)
+{
+    for (;;) {
+        struct sim_node *node = &world->nodes[rng_below(world->rng, world->node_count)];
+        if (hosts == 0 || (hosts & node->host.bit))
+            return node;
+    }
+}
+
+struct sim_node *world_coordinator(struct world *world, leat_bytes key, bool of_group)
+{
+    uint32_t hosts = 0;
+    EACH_NODE (node, world) {
+        if (!node_is_running(node) || !node->ready)
+            continue;
+        const struct bucket *bucket = tenure_bucket(of_group ? &node->broker->coordinator->tenure
+                                                             : &node->broker->transactions->tenure,
+                                                    key);
+        if (bucket != NULL && bucket->state != BUCKET_FOREIGN)
+            hosts |= node->host.bit;
+    }
+    return world_one_of(world, hosts);
 }

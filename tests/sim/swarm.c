@@ -32,6 +32,19 @@ static void heal_a_majority(struct swarm *swarm)
     }
 }
 
+/* Each commits once more, or is killed where it stands and leaves the rest to the coordinator. */
+static void finish_trading(struct swarm *swarm)
+{
+    struct world *world = swarm->world;
+    for (size_t i = 0; i < swarm->trader_count; i++) {
+        if (!rng_one_in(world->rng, 3))
+            trader_await_commit(&world->traders[i]);
+        trader_stop(&world->traders[i], 0);
+    }
+    if (swarm->trader_count > 0)
+        world_audit_trades(world);
+}
+
 static void check_that_all_works(struct swarm *swarm)
 {
     struct world *world = swarm->world;
@@ -40,7 +53,10 @@ static void check_that_all_works(struct swarm *swarm)
             swarm_create_again(world, &world->history.topics[i]);
     for (size_t i = 0; i < swarm->producer_count; i++)
         world->producers[i].records_left = MIN(world->producers[i].records_left, 1);
+    for (size_t i = 0; i < swarm->trader_count; i++)
+        world->traders[i].trades_left = MIN(world->traders[i].trades_left, 1);
     world_await_health(world);
+    finish_trading(swarm);
     world_await_producers(world);
     for (size_t i = 0; i < world->history.topic_count; i++)
         for (int32_t j = 0; j < world->history.topics[i].rules.partition_count; j++)
@@ -90,12 +106,18 @@ static void check_damage(struct world *world)
 }
 
 /* With records on their way. Then one of the old nodes is emptied, and joins. */
-static void check_recovery(struct world *world)
+static void check_recovery(struct swarm *swarm)
 {
+    struct world *world = swarm->world;
     struct sim_node *survivor = swarm_any_node(world);
     struct sim_node *other = swarm_any_node(world);
+    if (swarm->trader_count > 0) {
+        trader_await_commit(world->traders);
+        trader_order(world->traders, 2);
+    }
     producer_order(&world->producers[0], 10, 10000);
     world_run_for(world, (int64_t)rng_below(world->rng, 3 * MS));
+    trader_stop(world->traders, 0);
     world_recover_from(survivor);
     if (other != survivor) {
         node_wipe(other);
@@ -133,7 +155,8 @@ void swarm_run(struct world *world)
 {
     struct rng *rng = world->rng;
     struct swarm swarm = {.world = world};
-    swarm.producer_count = (size_t)PICK(rng, 1, 1, 2, MAX_PRODUCERS);
+    swarm.trader_count = (size_t)PICK(rng, 0, 0, 0, 0, 1, 2, 2, MAX_TRADERS);
+    swarm.producer_count = swarm.trader_count > 0 ? 1 : (size_t)PICK(rng, 1, 1, 2, MAX_PRODUCERS);
     swarm.consumer_count = (size_t)PICK(rng, 0, 0, 1, 1, 2, MAX_CONSUMERS);
     swarm.changes_durability = rng_one_in(rng, 5);
     swarm.reshapes = rng_one_in(rng, 3);
@@ -151,6 +174,8 @@ void swarm_run(struct world *world)
     } else if (last_act == 2 && world_is_sound(world)) {
         check_damage(world);
     } else if (last_act == 3 && world_is_sound(world)) {
-        check_recovery(world);
+        check_recovery(&swarm);
     }
+    if (last_act < 4 && world_is_sound(world))
+        finish_trading(&swarm);
 }

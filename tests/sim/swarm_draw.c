@@ -63,6 +63,12 @@ void swarm_draw_cluster(struct swarm *swarm)
     world_set_number(world, "log.reserve.bytes", world->reserve_is_scant ? 20000 : 1 << 20);
     world_set_number(world, "offsets.topic.segment.bytes", PICK(rng, 1024, 1 << 20));
     world_set_number(world, "offsets.topic.num.partitions", PICK(rng, 1, 2));
+    world_set_number(world, "transaction.state.log.segment.bytes", PICK(rng, 1024, 1 << 20));
+    world_set_number(world, "transaction.state.log.num.partitions", PICK(rng, 1, 2));
+    if (swarm->trader_count > 0 && rng_one_in(rng, 5)) {
+        world_set_number(world, "transactional.id.expiration.ms", 1000);
+        world_set_number(world, "transaction.remove.expired.transaction.cleanup.interval.ms", 300);
+    }
     uint64_t racks = rng_below(rng, 4);
     int64_t max_skew_ms = PICK(rng, 0, 100, 5000);
     world->history.max_skew_ms = max_skew_ms;
@@ -122,6 +128,29 @@ static void start_producer(struct sim_producer *producer, int64_t duration_us)
     producer_order(producer, records, (size_t)256 << 10);
 }
 
+static void start_trader(struct swarm *swarm, struct trader *trader, int64_t duration_us)
+{
+    struct rng *rng = swarm->world->rng;
+    struct producer_habits *habits = &trader->producer.habits;
+    leat_options *options = &habits->options;
+    options->classic_transactions = rng_one_in(rng, 2);
+    options->transaction_timeout_ms = swarm->session_us / MS * PICK(rng, 1, 4, 8) / 2;
+    options->compression =
+        rng_one_in(rng, 8) ? (leat_compression)rng_below(rng, 5) : LEAT_COMPRESSION_NONE;
+    options->linger_ms = PICK(rng, 0, 0, 5);
+    options->batch_bytes = PICK(rng, 1000, 16384);
+    options->max_in_flight = (int32_t)PICK(rng, 1, 5, 5);
+    options->delivery_timeout_ms = PICK(rng, 500, 5000, 20000);
+    habits->max_burst = (size_t)PICK(rng, 2, 5, 12);
+    habits->max_value_bytes = (size_t)PICK(rng, 100, 100, 1000, 3000, 20000);
+    int64_t trades = PICK(rng, 8, 15, 30);
+    habits->max_pause_us = 2 * duration_us / trades / PICK(rng, 1, 1, 1, 20);
+    trader->account -= trader->account > 0 && rng_one_in(rng, 4);
+    trader->abort_odds = (uint64_t)PICK(rng, 2, 4, 10);
+    trader->dawdle_odds = (uint64_t)PICK(rng, 0, 0, 30);
+    trader_order(trader, (size_t)trades);
+}
+
 void swarm_start_clients(struct swarm *swarm, int64_t duration_us)
 {
     struct world *world = swarm->world;
@@ -129,11 +158,13 @@ void swarm_start_clients(struct swarm *swarm, int64_t duration_us)
     leat_assignor assignor = (leat_assignor)rng_below(rng, 4);
     for (size_t i = 0; i < swarm->producer_count; i++)
         start_producer(&world->producers[i], duration_us);
+    for (size_t i = 0; i < swarm->trader_count; i++)
+        start_trader(swarm, &world->traders[i], duration_us);
     for (size_t i = 0; i < swarm->consumer_count; i++) {
         leat_subscription *subscription = &world->consumers[i].subscription;
         subscription->assignor = assignor;
         subscription->fetch_min_bytes = PICK(rng, 1, 1, 5000);
-        subscription->partition_fetch_bytes = PICK(rng, 2000, 1 << 20);
+        subscription->partition_fetch_bytes = PICK(rng, 1, 2000, 2000, 1 << 20, 1 << 20);
         consumer_start(&world->consumers[i]);
     }
 }

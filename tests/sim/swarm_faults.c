@@ -28,6 +28,11 @@ static struct sim_node *draw_victim(struct world *world)
 {
     struct topic_history *topic =
         &world->history.topics[rng_below(world->rng, world->history.topic_count)];
+    if (world->history.trades.all.count > 0 && rng_one_in(world->rng, 4)) {
+        struct sim_node *coordinator = world_coordinator(world, leat_str("account-0"), false);
+        if (coordinator->belongs)
+            return coordinator;
+    }
     uint64_t choice = rng_below(world->rng, 4);
     struct sim_node *victim = choice == 0  ? world_controller(world)
                               : choice > 1 ? NULL
@@ -260,7 +265,9 @@ static void replace_client(struct swarm *swarm, struct sim_node *ignored)
     (void)ignored;
     struct world *world = swarm->world;
     size_t chosen = rng_below(world->rng, swarm->producer_count + swarm->consumer_count);
-    if (chosen < swarm->producer_count)
+    if (swarm->trader_count > 0 && !rng_one_in(world->rng, 3))
+        trader_start(&world->traders[rng_below(world->rng, swarm->trader_count)]);
+    else if (chosen < swarm->producer_count)
         producer_start(&world->producers[chosen]);
     else
         consumer_start(&world->consumers[chosen - swarm->producer_count]);

@@ -16,6 +16,7 @@ struct swarm {
     struct world *world;
     size_t producer_count;
     size_t consumer_count;
+    size_t trader_count;
     int64_t session_us; /* Most times in the run are drawn in proportion to this. */
     int64_t until_us;   /* The faults end by themselves then. */
     bool changes_durability;

@@ -21,7 +21,9 @@ static bool is_rare(const char *name)
                                        "membership_rollbacks",
                                        "leaders_from_outside",
                                        "repeated_truncations",
-                                       "repairs"};
+                                       "repairs",
+                                       "unknown_commits",
+                                       "truncated_trades"};
     for (size_t i = 0; i < COUNT_OF(rare); i++)
         if (strcmp(rare[i], name) == 0)
             return true;

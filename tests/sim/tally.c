@@ -69,6 +69,8 @@ void tally_add_world(struct tally *tally, const struct world *world)
     tally->acknowledged_commits += world->history.acknowledged_commits;
     tally->compacted_records += world->history.compacted_away;
     tally->removed_tombstones += world->history.tombstones_gone;
+    tally->unknown_commits += world->history.trades.unknown_commits;
+    tally->unknown_aborts += world->history.trades.unknown_aborts;
     tally->expiries += world->history.expiries;
 }
 

@@ -1,30 +1,20 @@
 /* Where the simulator listens in on the broker, and where bugs are planted in it. The linker sends
  * calls of these functions from other files here (see local.mk), so the broker needs no hooks. */
+#include "tests/sim/taps.h"
 #include "broker/cluster/catalog.h"
 #include "broker/quorum/quorum.h"
 #include "broker/replica/replication.h"
-#include "storage/log_private.h"
-#include "storage/store_private.h"
-#include "tests/sim/world.h"
+#include "common/wire/marker.h"
 
 #include <inttypes.h>
-
-/* Declares tap_NAME, which the broker's calls reach, and real_NAME. */
-#define TAP(name)                                         \
-    __typeof__(name) tap_##name __asm__("__wrap_" #name); \
-    __typeof__(name) real_##name __asm__("__real_" #name)
 
 TAP(quorum_open);
 TAP(replication_assign);
 TAP(log_unlock);
+TAP(log_truncate);
 TAP(log_append);
 TAP(log_append_copy);
 TAP(partition_append);
-
-static struct sim_node *node_of(const struct log *log)
-{
-    return log->store->logger->context;
-}
 
 /* NULL for the metadata log, and on a node that is not followed. */
 static struct replica_facts *replica_of(const struct log *log)
@@ -78,12 +68,24 @@ void tap_log_unlock(struct log *log)
     real_log_unlock(log);
 }
 
+leat_status tap_log_truncate(struct log *log, int64_t end, leat_error *err)
+{
+    struct replica_facts *replica = replica_of(log);
+    if (replica != NULL && end < replica->last_transactional) {
+        replica->last_transactional = 0;
+        node_of(log)->world->tally.truncated_trades++;
+    }
+    return real_log_truncate(log, end, err);
+}
+
 static leat_status note_append(struct log *log, const uint8_t *batch,
                                const struct batch_header *header, leat_status status)
 {
     struct replica_facts *replica = status == LEAT_OK ? replica_of(log) : NULL;
     if (replica != NULL)
         on_disk_note_append(replica, batch, header);
+    if (replica != NULL && (header->attributes & BATCH_TRANSACTIONAL))
+        replica->last_transactional = batch_next_offset(header);
     return status;
 }
 
@@ -108,17 +110,22 @@ struct append_outcome tap_partition_append(struct partition *partition,
                                            struct batch_header *header, int64_t now_ms,
                                            leat_error *err)
 {
+    tamper_with_marker(partition_log(partition), batch, header);
     struct append_outcome outcome =
         real_partition_append(partition, policy, terms, batch, header, now_ms, err);
     const struct sim_node *node = node_of(partition_log(partition));
+    struct marker marker;
     if (node->world->verbosity > 1)
         world_note(node->world,
                    "node %d: %d records for %s-%d from producer %" PRId64
-                   ", epoch %d, sequence %d: "
+                   ", epoch %d, sequence %d%s: "
                    "%s at %" PRId64,
                    node->id, header->count, topic_folder(partition_log(partition)->id.topic).text,
                    partition_log(partition)->id.partition, header->producer_id,
                    header->producer_epoch, header->base_sequence,
+                   !marker_read(batch, header, &marker) ? ""
+                   : marker.commit                      ? ", commit"
+                                                        : ", abort",
                    outcome.blocked     ? "blocked"
                    : outcome.duplicate ? "duplicate"
                                        : kafka_error_name(outcome.error),

@@ -9,15 +9,20 @@
 #define IDLE_STEP_US (10 * MS)
 
 static const char *const seat_names[] = {"10.0.1.0", "10.0.1.1", "10.0.1.2", "10.0.1.3",
-                                         "10.0.1.4", "10.0.1.5", "10.0.1.6"};
-_Static_assert(COUNT_OF(seat_names) == 1 + MAX_PRODUCERS + MAX_CONSUMERS, "a name for each seat");
+                                         "10.0.1.4", "10.0.1.5", "10.0.1.6", "10.0.1.7",
+                                         "10.0.1.8", "10.0.1.9"};
+_Static_assert(COUNT_OF(seat_names) == 1 + MAX_PRODUCERS + MAX_CONSUMERS + MAX_TRADERS,
+               "a name for each seat");
 
 static struct seat *seat_at(struct world *world, size_t number)
 {
     if (number < MAX_PRODUCERS)
         return &world->producers[number].seat;
     number -= MAX_PRODUCERS;
-    return number < MAX_CONSUMERS ? &world->consumers[number].seat : &world->admin;
+    if (number < MAX_CONSUMERS)
+        return &world->consumers[number].seat;
+    number -= MAX_CONSUMERS;
+    return number == 0 ? &world->admin : &world->traders[number - 1].producer.seat;
 }
 
 void world_note(const struct world *world, const char *format, ...)
@@ -60,6 +65,7 @@ static void set_small_sizes(struct world *world)
         {"log.scrub.bytes.per.second", "0"},
         {"log.scrub.interval.ms", "2000"},
         {"offsets.topic.num.partitions", "2"},
+        {"transaction.state.log.num.partitions", "2"},
     };
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         world_set(world, settings[i][0], settings[i][1]);
@@ -122,6 +128,11 @@ struct world *world_new(uint64_t seed, size_t founders)
         world->producers[i].sender.seat = i;
         world->producers[i].habits = (struct producer_habits){
             .max_burst = 4, .max_value_bytes = 2000, .max_pause_us = 20 * MS};
+    }
+    for (size_t i = 0; i < MAX_TRADERS; i++) {
+        world->traders[i].account = i;
+        world->traders[i].producer.sender.seat = MAX_PRODUCERS + i;
+        world->traders[i].producer.habits = world->producers->habits;
     }
     seat_open_admin(&world->admin);
     return world;
@@ -228,6 +239,8 @@ void world_finish(struct world *world)
         world->nodes[i].keep_down = true;
         probe_close(&world->probes[i]);
     }
+    for (size_t i = 0; i < MAX_TRADERS; i++)
+        probe_close(&world->traders[i].probe);
     world_end_all(world, END_BY_KILL);
     for (size_t i = 0; i < COUNT_OF(seat_names); i++)
         seat_close(seat_at(world, i), 0);

@@ -42,8 +42,24 @@ struct sim_producer {
     struct seat seat;
     struct producer_habits habits;
     struct sender sender;
+    struct trade *trade; /* The one that it is in, if it is a trader's. */
     size_t records_left;
     size_t bytes_left;
+};
+
+/* A transactional producer. Its burst is a trade, and its pause the rest between two. */
+struct trader {
+    struct sim_producer producer;
+    size_t account;       /* Two that share one fence each other. */
+    uint64_t abort_odds;  /* One in so many trades, or none. */
+    uint64_t dawdle_odds; /* One in so many moves is followed by a long rest, or none. */
+    size_t trades_left;
+    size_t moves_left;
+    uint64_t commits;
+    int64_t wake_us;
+    leat_consumer *consumer; /* Reads nothing, and only names the group. */
+    struct probe probe;      /* Asks for that group's stable offset. */
+    uint64_t asked_step;     /* 0 unless it awaits the answer. */
 };
 
 struct sim_consumer {
@@ -56,11 +72,19 @@ struct sim_consumer {
     int64_t next_commit_us; /* INT64_MAX while one is on its way. */
 };
 
-/* See taps.c. */
+/* See taps.c and taps_txn.c. */
 enum planted_bug {
     NO_BUG,
     EARLY_ACKNOWLEDGEMENT,
     TRUNCATION_TO_WATERMARK,
+    READS_PAST_LAST_STABLE,
+    ABORTS_NOT_LISTED,
+    ABORTS_NOT_LISTED_BY_FOLLOWERS,
+    FOLLOWERS_IGNORE_OPEN_TRANSACTIONS,
+    ONE_PARTITION_ABORTS,
+    OFFSETS_ABORT,
+    LOST_MARKERS,
+    COMPACTION_KEEPS_ABORTED,
 };
 
 struct world {
@@ -82,6 +106,7 @@ struct world {
     struct probe probes[MAX_NODES]; /* From the admin's seat to each node. */
     struct sim_producer producers[MAX_PRODUCERS];
     struct sim_consumer consumers[MAX_CONSUMERS];
+    struct trader traders[MAX_TRADERS];
     uint64_t sessions;
     size_t closing_clients;
 };
@@ -144,6 +169,11 @@ struct sim_node *leader_of(struct world *world, const struct partition_history *
 /* The node that decides in the highest term, or NULL. */
 struct sim_node *world_controller(struct world *world);
 struct sim_node *world_await_controller(struct world *world);
+/* Any of the nodes in the set, or of all if it is empty. */
+struct sim_node *world_one_of(struct world *world, uint32_t hosts);
+/* A node that believes, rightly or not, that it coordinates the group or the transactional id.
+ * Failing that, any node. */
+struct sim_node *world_coordinator(struct world *world, leat_bytes key, bool of_group);
 /* Every node is up with a lease, and all agree that each of the first five votes. */
 bool world_quorum_is_whole(struct world *world);
 /* And every replica is in sync, with no move under way. */
@@ -155,6 +185,8 @@ void world_await_health(struct world *world);
 
 /* The admin's client is the one whose calls may wait. */
 void seat_open_admin(struct seat *seat);
+/* `tick` runs at once, and soon after each change in the client. */
+void seat_open_watched(struct seat *seat, leat_options options, void (*tick)(struct action *tick));
 /* With a timeout of 0, as if its process were killed. */
 void seat_close(struct seat *seat, int64_t timeout_ms);
 /* Each replaces the client that was in the seat. */
@@ -170,6 +202,19 @@ void world_produce(struct world *world, struct partition_history *partition, siz
                    size_t size);
 /* Waits until every record that was ordered has been reported. */
 void world_await_producers(struct world *world);
+
+/* ---- traders.c ---- */
+
+/* Replaces the client that was in the seat, which the new one then fences. */
+void trader_start(struct trader *trader);
+/* As seat_close(). */
+void trader_stop(struct trader *trader, int64_t timeout_ms);
+/* Has it begin this many trades from now on, in the background. */
+void trader_order(struct trader *trader, size_t trades);
+/* Has it trade in earnest until it has committed once. */
+void trader_await_commit(struct trader *trader);
+/* Checks its group's offset when no transaction is under way. False if it got no answer. */
+bool trader_audit_offset(struct trader *trader);
 
 /* ---- admin.c: each tries until it has a definite answer. ---- */
 
@@ -207,7 +252,16 @@ int64_t world_audit(struct world *world);
 /* Asks every node for the partition's end at once. Whichever answers must not be behind. */
 void world_audit_end(struct world *world, struct partition_history *partition);
 
+/* ---- audit_trades.c ---- */
+
+/* Waits for health and for every transaction to end, and checks each replica and each account. No
+ * trader may be at work. */
+void world_audit_trades(struct world *world);
+
 /* ---- compare.c ---- */
 
+/* Adds the batches in [start, end) to `out`. False if the replica is damaged. */
+bool replica_read(const struct replica_facts *replica, int64_t start, int64_t end,
+                  struct buffer *out);
 /* Waits until the replicas of each partition have the same end, and compares what they hold. */
 void world_compare_replicas(struct world *world);
