@@ -70,7 +70,7 @@ class Kafka:
 
     Only what a lone node needs is set; all else is Kafka's default or comes from `settings`.
     `ports` are for clients and for the controller. The address and the data survive stop() or
-    kill() followed by start().
+    kill() followed by start(), which takes up any change to `self.settings`.
     """
 
     def __init__(
@@ -88,7 +88,7 @@ class Kafka:
         self._jvm = jvm
         self._process: subprocess.Popen[bytes] | None = None
         controller = f"127.0.0.1:{controller_port}"
-        properties = {
+        self.settings = {
             "process.roles": "broker,controller",
             "node.id": 1,
             "listeners": f"PLAINTEXT://{self.address},CONTROLLER://{controller}",
@@ -102,7 +102,6 @@ class Kafka:
             **(settings or {}),
         }
         folder.mkdir(parents=True, exist_ok=True)
-        self._properties.write_text("".join(f"{k}={v}\n" for k, v in properties.items()))
 
     @property
     def pid(self) -> int:
@@ -116,6 +115,7 @@ class Kafka:
 
     def format(self) -> None:
         """Prepares the data folder once. Call it first to keep it out of a timed start()."""
+        self._properties.write_text("".join(f"{k}={v}\n" for k, v in self.settings.items()))
         if (self.data / "meta.properties").exists():
             return
         arguments = ["format", "-t", CLUSTER_ID, "-c", str(self._properties)]
