@@ -17,6 +17,7 @@ struct topic_config {
     bool compact;    /* cleanup.policy has "compact". */
     bool flush_before_ack;
     bool unclean_election;
+    bool mirrored;        /* mirror.source is set. */
     bool log_append_time; /* message.timestamp.type */
     int32_t compression;  /* An enum compression, or COMPRESSION_AS_PRODUCED. */
     int32_t gzip_level;

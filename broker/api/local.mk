@@ -68,3 +68,6 @@ libbroker_la_SOURCES += \
 	broker/api/txn_enrol.c \
 	broker/api/txn_enrol.h \
 	broker/api/txn_offsets.c
+
+# Mirroring.
+libbroker_la_SOURCES += broker/api/mirror_offsets.c broker/api/mirror_records.c

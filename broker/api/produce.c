@@ -281,13 +281,13 @@ static void plan_topic(struct produce *produce, const struct produce_request_top
     }
 }
 
-/* Whether the client may have heard of a new topic or leader before this node has. */
+/* Whether the client may have heard of a new topic, leader or promotion before this node has. */
 static bool may_be_ahead(struct request *request, const struct produce_request_topic *asked)
 {
     struct catalog *catalog = request->broker->catalog;
     struct topic *topic = asked->name.data == NULL ? catalog_find_id(catalog, asked->id)
                                                    : catalog_find(catalog, asked->name);
-    bool ahead = false;
+    bool ahead = topic != NULL && topic->config.mirrored;
     for (size_t i = 0; i < asked->partitions.count && !ahead; i++) {
         struct partition *partition = topic_partition(topic, asked->partitions.items[i].index);
         struct partition_view view = {.leader = NO_NODE};

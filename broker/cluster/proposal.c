@@ -176,6 +176,9 @@ static leat_status check_draft(const struct proposal *proposal, leat_bytes name,
 {
     struct topic_config config = topic_config_of(proposal->settings, draft);
     LEAT_TRY(as_invalid_config(topic_config_check(&config, err), err));
+    if (topic_name_is_internal(name) && config.mirrored)
+        return refuse(err, KAFKA_INVALID_CONFIG, "%.*s is internal, and cannot be a mirror",
+                      BYTES_ARG(name));
     leat_bytes policy =
         draft->values[topic_setting_find(leat_str("cleanup.policy")) - topic_settings];
     if (topic_name_is_internal(name) && !bytes_is(policy, "compact"))
@@ -342,6 +345,9 @@ leat_status propose_settings(struct proposal *proposal, leat_bytes name,
     if (topic != NULL)
         before = topic_draft_of(topic->overrides);
     struct topic_draft after = replace ? (struct topic_draft){0} : before;
+    /* A tool that replaces all the settings does not mean to promote a mirror. */
+    size_t source = (size_t)(topic_setting_find(leat_str("mirror.source")) - topic_settings);
+    after.values[source] = before.values[source];
     for (size_t i = 0; i < edits.count; i++)
         LEAT_TRY(as_invalid_config(
             topic_draft_edit(&after, proposal->settings, &edits.items[i], &proposal->arena, err),

@@ -187,6 +187,46 @@ int16_t intake_check(struct intake *intake, const struct intake_rules *rules, ui
     return KAFKA_NONE;
 }
 
+static int16_t check_copied_header(leat_bytes batches, struct batch_header *header, leat_error *err)
+{
+    const int allowed = BATCH_COMPRESSION_MASK | BATCH_APPEND_TIME | BATCH_DELETE_HORIZON;
+    if (batch_read_header(batches, header, NULL) != LEAT_OK || header->size > batches.size)
+        return REFUSE(KAFKA_INVALID_RECORD, err, "the bytes are not whole batches of format 2");
+    if (!batch_crc_matches(batches.data, header))
+        return REFUSE(KAFKA_CORRUPT_MESSAGE, err, "the batch fails its CRC");
+    if (header->producer_id != -1 || header->base_sequence != -1 ||
+        (header->attributes & ~allowed) != 0)
+        return REFUSE(KAFKA_INVALID_RECORD, err,
+                      "a mirror takes no producer id, transaction or control batch");
+    if (header->base_offset < 0 || header->base_offset > INT64_MAX / 2 || header->count < 0 ||
+        header->last_offset_delta < 0)
+        return REFUSE(KAFKA_INVALID_RECORD, err, "the batch has impossible offsets");
+    return KAFKA_NONE;
+}
+
+int16_t intake_check_copy(struct intake *intake, leat_bytes batches, size_t max_plain_bytes,
+                          struct batch_header *header, leat_error *err)
+{
+    leat_bytes records = {0};
+    int16_t error = check_copied_header(batches, header, err);
+    if (error == KAFKA_NONE)
+        error = unpack(intake, &(struct intake_rules){.max_plain_bytes = max_plain_bytes},
+                       batches.data, header, &records, err);
+    if (error != KAFKA_NONE)
+        return error;
+    for (int32_t i = 0, last_delta = -1; i < header->count; i++) {
+        struct record record;
+        if (!record_read(&records, &record) || record.offset_delta <= last_delta ||
+            record.offset_delta > header->last_offset_delta)
+            return REFUSE(KAFKA_INVALID_RECORD, err,
+                          "record %d of the batch is malformed, missing or out of place", i);
+        last_delta = record.offset_delta;
+    }
+    if (records.size > 0)
+        return REFUSE(KAFKA_INVALID_RECORD, err, "the batch has bytes after its last record");
+    return KAFKA_NONE;
+}
+
 void intake_rest(struct intake *intake)
 {
     compressor_free(&intake->compressor);

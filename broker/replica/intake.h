@@ -40,5 +40,9 @@ struct intake_rules {
  * a batch again gives the same. */
 int16_t intake_check(struct intake *intake, const struct intake_rules *rules, uint8_t **batch,
                      size_t size, struct batch_header *header, leat_error *err);
+/* For a mirror: checks the first of `batches`, and sets `header`. It may lack any of its records,
+ * and must have no producer. Nothing is mended. */
+int16_t intake_check_copy(struct intake *intake, leat_bytes batches, size_t max_plain_bytes,
+                          struct batch_header *header, leat_error *err);
 /* Frees its memory. It can be used again. */
 void intake_rest(struct intake *intake);

@@ -30,6 +30,8 @@ libbroker_la_SOURCES += \
 	broker/replica/message.h \
 	broker/replica/partition.c \
 	broker/replica/partition.h \
+	broker/replica/partition_mirror.c \
+	broker/replica/partition_mirror.h \
 	broker/replica/partition_private.h \
 	broker/replica/partition_txn.c \
 	broker/replica/producers.c \

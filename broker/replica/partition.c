@@ -226,6 +226,11 @@ static int16_t check_append(struct partition *partition, struct append_terms ter
         return KAFKA_NOT_LEADER_OR_FOLLOWER;
     }
     int16_t error = producers_check(&partition->producers, header, original, err);
+    if (partition->mirrored && *original == NULL && (header->attributes & BATCH_CONTROL) == 0) {
+        error_set(err, LEAT_REFUSED,
+                  "the topic is a mirror, and takes no writes until `leat mirror --promote`");
+        return KAFKA_POLICY_VIOLATION;
+    }
     /* A producer takes that error as proof that no earlier attempt was stored, and sends the batch
      * again under a new number. The next leader might then have both. */
     if (error == KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER && partition->leader != NULL &&
@@ -241,6 +246,14 @@ static int16_t check_append(struct partition *partition, struct append_terms ter
               replica_set_size(assignment->in_sync), assignment->replica_count,
               assignment->min_in_sync);
     return KAFKA_NOT_ENOUGH_REPLICAS;
+}
+
+/* A transaction that was refused by a mirror still sends it a marker, which would take an offset.
+ */
+static bool is_needless_marker(const struct partition *partition, const struct batch_header *header)
+{
+    return partition->mirrored && (header->attributes & BATCH_CONTROL) != 0 &&
+           !producers_standing(&partition->producers, header->producer_id).in_transaction;
 }
 
 static void note_append(struct partition *partition, const uint8_t *batch,
@@ -265,6 +278,10 @@ struct append_outcome partition_append(struct partition *partition, const struct
     if (original == NULL && outcome.error == KAFKA_NONE)
         outcome.error =
             partition_check_transaction(partition, terms, batch, header, &outcome.ticket, err);
+    if (outcome.error == KAFKA_NONE && is_needless_marker(partition, header)) {
+        log_unlock(log);
+        return outcome;
+    }
     if (original != NULL) {
         outcome.duplicate = true;
         outcome.next_offset = original->base_offset; /* For a retry whose own is forgotten. */

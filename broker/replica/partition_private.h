@@ -17,7 +17,8 @@ struct partition {
     struct follower *follower;
     struct assignment assignment;
     enum role role;
-    bool ticking; /* Whether it is on these agendas of `replication`. */
+    bool mirrored; /* See partition_mirror.h. */
+    bool ticking;  /* Whether it is on these agendas of `replication`. */
     bool asking;
 };
 

@@ -226,6 +226,7 @@ void replication_assign(struct replication *replication, const struct topic *top
     struct log *log = partition_lock(partition);
     struct log_bounds bounds = log_bounds(log);
     partition->replication = replication;
+    partition->mirrored = topic->config.mirrored;
     /* A saved watermark may be older than a trim, or name what a crash took from an unsynced log.
      */
     partition->high_watermark = MAX(MIN(partition->high_watermark, bounds.end), bounds.start);

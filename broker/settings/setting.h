@@ -80,7 +80,7 @@ MUST_USE bool comma_list_next(leat_bytes *rest, leat_bytes *item);
 bool comma_list_has(leat_bytes list, leat_bytes item);
 
 enum {
-    TOPIC_SETTING_COUNT = 35
+    TOPIC_SETTING_COUNT = 37
 };
 
 /* Sorted by name. The fields are those of struct topic_config. */

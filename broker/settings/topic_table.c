@@ -41,6 +41,11 @@ static void store_limit(void *field, leat_bytes value)
     *(int64_t *)field = MAX(setting_number(value), -1);
 }
 
+static void store_presence(void *field, leat_bytes value)
+{
+    *(bool *)field = value.size > 0;
+}
+
 static bool is_not_zero(leat_bytes value)
 {
     return !bytes_is(value, "0");
@@ -135,6 +140,12 @@ const struct setting topic_settings[] = {
             "2 from three replicas up, else 1.",
             IS_INT(1), FIELD(min_in_sync_replicas), .automatic = true,
             .broker_name = "min.insync.replicas"),
+    SETTING("mirror.promoted.from", NULL,
+            "No effect: `leat mirror --promote` notes the source here.", IS_STRING,
+            .no_effect = true, .hidden = true),
+    SETTING("mirror.source", NULL,
+            "The topic that `leat mirror` copies into this one. It bars every other writer.",
+            IS_STRING, FIELD(mirrored), .store = store_presence, .hidden = true),
     SETTING("preallocate", "false", "No effect: segments grow as they are written.", IS_BOOLEAN,
             .no_effect = true, .broker_name = "log.preallocate"),
     SETTING("remote.log.copy.disable", "false", "No effect: there is no tiered storage.",

@@ -19,6 +19,7 @@ libcommon_la_SOURCES += \
 	common/wire/messages/cluster.def \
 	common/wire/messages/configs.def \
 	common/wire/messages/groups.def \
+	common/wire/messages/mirror.def \
 	common/wire/messages/moves.def \
 	common/wire/messages/nodes.def \
 	common/wire/messages/offsets.def \

@@ -58,7 +58,7 @@ SERVED = """
 """.split()
 FEATURES = ("transaction.version",)
 NEWEST = {"AddPartitionsToTxn": 3, "ListTransactions": 1}
-OWN_KEYS = (250, 251)
+OWN_KEYS = (250, 251, 252, 253)
 
 
 def _entries(reply, *path):

@@ -9,6 +9,7 @@ test_api_SOURCES = \
 	tests/unit/api/fetch_session_test.c \
 	tests/unit/api/forwarding_test.c \
 	tests/unit/api/live_settings_test.c \
+	tests/unit/api/mirror_test.c \
 	tests/unit/api/overview_test.c \
 	tests/unit/api/process.c \
 	tests/unit/api/process.h \
