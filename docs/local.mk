@@ -11,4 +11,4 @@ dist_doc_DATA += docs/architecture.md docs/guarantees.md
 dist_doc_DATA += docs/testing.md docs/transactions.md
 dist_doc_DATA += docs/library.md
 dist_man_MANS += docs/leat.3
-dist_doc_DATA += docs/cluster.md docs/replication.md
+dist_doc_DATA += docs/cluster.md docs/mirror.md docs/replication.md

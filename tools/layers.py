@@ -28,9 +28,11 @@ LAYERS: dict[str, tuple[str, ...]] = {
     "client/": CLIENT,
     "client/examples/": PUBLIC,
     "tools/gateway/": (*CLIENT, "client/"),
+    "tools/mirror/": CLIENT,
     "tools/cli/": COMMAND,
     "tools/cli/serve": (*COMMAND, *CORE, "storage/", "broker/", "tools/gateway/"),
     "tools/cli/cluster_recover": (*COMMAND, "broker/"),
+    "tools/cli/mirror": (*COMMAND, "client/core/", "tools/mirror/"),
     "tools/cli/log": (*COMMAND, *COMMON, "storage/", "broker/"),
 }
 

@@ -2,3 +2,4 @@ EXTRA_DIST += tools/bench tools/bootstrap tools/check tools/common.sh tools/laye
 
 include tools/cli/local.mk
 include tools/gateway/local.mk
+include tools/mirror/local.mk

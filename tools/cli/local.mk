@@ -23,6 +23,7 @@ libcli_la_SOURCES += \
 	tools/cli/lag.c tools/cli/lag.h \
 	tools/cli/ledger.c tools/cli/ledger.h \
 	tools/cli/lookup.c tools/cli/lookup.h \
+	tools/cli/mirror.c \
 	tools/cli/moves.c tools/cli/moves.h \
 	tools/cli/produce.c tools/cli/produce.h tools/cli/produce_follow.c tools/cli/produce_input.c \
 	tools/cli/produce_bookmark.c tools/cli/produce_bookmark.h \
