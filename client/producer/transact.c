@@ -157,14 +157,26 @@ leat_status leat_abort_transaction(leat_client *client, int64_t timeout_ms, leat
     return run(client, roll_back, timeout_ms, err);
 }
 
+static leat_status check_adding(const leat_client *client, leat_error *err)
+{
+    LEAT_TRY(check_client(client, err));
+    return transaction_check_open(transaction_of(client), err);
+}
+
+leat_status transaction_check_client(leat_client *client, leat_error *err)
+{
+    client_lock(client);
+    leat_status status = check_adding(client, err);
+    client_unlock(client);
+    return status;
+}
+
 leat_status transaction_add_offsets_take(leat_client *client, struct progress *progress,
                                          const leat_error *failure, leat_error *err)
 {
     client_lock(client);
     struct transaction *transaction = transaction_of(client);
-    leat_status status = check_client(client, err);
-    if (status == LEAT_OK)
-        status = transaction_check_open(transaction, err);
+    leat_status status = check_adding(client, err);
     if (status == LEAT_OK && progress == NULL) {
         transaction_fail(transaction, failure);
         status = transaction_check_open(transaction, err);

@@ -247,6 +247,17 @@ static void withdraw_parcels(struct transaction *transaction)
         producer_fail_waiting(CONTAINER_OF(node, struct lane, in_active), &error);
 }
 
+/* A group's coordinator may be away for long, and must not hold up an abort. */
+static void withdraw_addition(struct transaction *transaction)
+{
+    const struct call *call = &transaction->call;
+    if (!transaction->calling || call->error.status == LEAT_OK ||
+        call->key == API_INIT_PRODUCER_ID || call->key == API_END_TXN)
+        return;
+    transaction_abandon(transaction);
+    transaction->left_gap = true;
+}
+
 void transaction_step(struct transaction *transaction)
 {
     struct producer *producer = transaction->producer;
@@ -255,8 +266,10 @@ void transaction_step(struct transaction *transaction)
     if (producer->part.leaving && transaction->phase != TRANSACTION_IDLE &&
         (transaction->phase == TRANSACTION_OPEN || !goes_on(transaction)))
         transaction->phase = TRANSACTION_ABORTING;
-    if (!goes_on(transaction))
+    if (!goes_on(transaction)) {
         withdraw_parcels(transaction);
+        withdraw_addition(transaction);
+    }
     if (transaction->calling || transaction->is_fatal ||
         !client_due(producer->client, transaction->backoff.until_ms))
         return;

@@ -4,9 +4,9 @@
  *   X2  A commit is asked for only once every record and offset has been acknowledged. After that
  *       it cannot become an abort, unless the coordinator says that it did not happen.
  *   X3  After any failure nothing more of the transaction is sent. It is aborted once all that is
- *       in flight has been answered.
- *   X4  If a numbered parcel failed, the next transaction has a new epoch. That closes the gap in
- *       the numbers, and keeps out a copy of the parcel that is still on its way.
+ *       in flight has been answered or has failed.
+ *   X4  If a numbered parcel failed or a request was given up, the next transaction has a new
+ *       epoch. That closes the gap in the numbers, and keeps out a copy that is still on its way.
  * In the classic flow a partition or a group is enrolled by a request of its own. In KIP-890's the
  * first write does that, and every end brings a new epoch. */
 #pragma once
@@ -62,6 +62,8 @@ bool transaction_admits(const struct transaction *transaction, const struct lane
 void transaction_fail(struct transaction *transaction, const leat_error *cause);
 /* Whether records and offsets may be added now. */
 MUST_USE leat_status transaction_check_open(const struct transaction *transaction, leat_error *err);
+/* Unlocked. The same, for the client's transaction. */
+MUST_USE leat_status transaction_check_client(leat_client *client, leat_error *err);
 /* Unlocked. Adds the offsets to the client's transaction; or, with NULL for them, fails it. */
 MUST_USE leat_status transaction_add_offsets_take(leat_client *client, struct progress *progress,
                                                   const leat_error *failure, leat_error *err);

@@ -141,28 +141,53 @@ IN_BOTH_FLOWS(offsets_are_committed_with_the_transaction_or_not_at_all)
     stage_close(stage);
 }
 
+static void lose_a_partition(struct stage *stage, leat_consumer *member)
+{
+    leat_consumer *newcomer = join(stage);
+    leat_record record;
+    UNTIL_TRUE(leat_receive(newcomer, 5, &record, NULL) == LEAT_OK)
+    FAILS(leat_receive(member, 5, &record, &stage->err), LEAT_TIMEOUT, "");
+}
+
 START_TEST(a_member_that_gave_up_a_partition_cannot_commit_what_it_made_of_it)
 {
     struct stage *stage = open_in_flow(2, false);
     commit_numbers(stage, 0, 0, 1);
     commit_numbers(stage, 1, 0, 1);
-    leat_consumer *members[2] = {join(stage)};
+    leat_consumer *member = join(stage);
     BEGIN();
-    receive_one(stage, members[0]);
-    receive_one(stage, members[0]);
-    members[1] = join(stage);
-    leat_record record;
-    UNTIL_TRUE(leat_receive(members[1], 5, &record, NULL) == LEAT_OK)
-    FAILS(leat_receive(members[0], 5, &record, &stage->err), LEAT_TIMEOUT, "");
-    FAILS(leat_send_offsets(stage->client, members[0], NULL, 0, &stage->err), LEAT_BUSY,
+    receive_one(stage, member);
+    receive_one(stage, member);
+    lose_a_partition(stage, member);
+    FAILS(leat_send_offsets(stage->client, member, NULL, 0, &stage->err), LEAT_BUSY,
           "has taken partitions");
     expect_abortable_commit(stage);
     ABORT();
-    OK(leat_rewind(members[0], &stage->err));
+    OK(leat_rewind(member, &stage->err));
     BEGIN();
-    expect_numbers(stage, members[0], 0, 1);
-    OK(leat_send_offsets(stage->client, members[0], NULL, 0, &stage->err));
+    expect_numbers(stage, member, 0, 1);
+    OK(leat_send_offsets(stage->client, member, NULL, 0, &stage->err));
     COMMIT();
+    stage_close(stage);
+}
+END_TEST
+
+START_TEST(offsets_that_were_refused_for_want_of_a_transaction_count_as_unsent)
+{
+    struct stage *stage = open_in_flow(2, false);
+    commit_numbers(stage, 0, 0, 1);
+    commit_numbers(stage, 1, 0, 1);
+    leat_consumer *member = join(stage);
+    receive_one(stage, member);
+    receive_one(stage, member);
+    FAILS(leat_send_offsets(stage->client, member, NULL, 0, &stage->err), LEAT_INVALID,
+          "no transaction is open");
+    lose_a_partition(stage, member);
+    FAILS(leat_send_offsets(stage->client, member, NULL, 0, &stage->err), LEAT_INVALID,
+          "no transaction is open");
+    BEGIN();
+    FAILS(leat_send_offsets(stage->client, member, NULL, 0, &stage->err), LEAT_BUSY,
+          "has taken partitions");
     stage_close(stage);
 }
 END_TEST
@@ -354,6 +379,7 @@ TEST_SUITE(transactions, each_transaction_keeps_its_own_outcome_whatever_the_fet
            a_partition_ends_where_its_oldest_open_transaction_begins,
            offsets_are_committed_with_the_transaction_or_not_at_all,
            a_member_that_gave_up_a_partition_cannot_commit_what_it_made_of_it,
+           offsets_that_were_refused_for_want_of_a_transaction_count_as_unsent,
            the_group_refuses_the_offsets_of_a_member_that_was_replaced,
            a_successor_aborts_what_was_left_open_and_fences_for_good,
            a_large_batch_is_split_and_a_refused_record_spoils_only_its_transaction,
