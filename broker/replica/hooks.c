@@ -49,8 +49,10 @@ static void on_truncated(struct log *log, int64_t end, bool wholly)
     struct partition *partition = log_owner(log);
     partition->high_watermark = wholly ? end : MIN(partition->high_watermark, end);
     producers_truncate(&partition->producers, end, wholly);
-    if (partition->transactions != NULL)
-        transactions_truncate(partition->transactions, wholly ? 0 : end);
+    if (partition->transactions == NULL)
+        return;
+    transactions_truncate(partition->transactions, wholly ? 0 : end);
+    producers_agree_with(&partition->producers, partition->transactions);
 }
 
 static void on_damaged(void *context, struct log *log, int64_t from, int64_t to)

@@ -24,7 +24,8 @@ void partition_note_batch(struct partition *partition, const uint8_t *batch,
         return;
     }
     if (transactions_open_since(partition->transactions, header->producer_id) < 0)
-        transactions_begin(partition->transactions, header->producer_id, header->base_offset);
+        transactions_begin(partition->transactions, header->producer_id, header->producer_epoch,
+                           header->base_offset);
     producers_note_append(&partition->producers, header, append_ms);
 }
 

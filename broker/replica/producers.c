@@ -311,6 +311,24 @@ void producers_truncate(struct producers *producers, int64_t end, bool wholly)
     producers->end = MIN(producers->end, end);
 }
 
+void producers_agree_with(struct producers *producers, const struct transactions *transactions)
+{
+    TABLE_EACH (struct producer, producer, &producers->by_id)
+        producer->in_transaction = false;
+    for (size_t i = 0; i < transactions->unstable.count; i++) {
+        const struct txn_span *span = &transactions->unstable.items[i];
+        if (span->marker != NO_MARKER)
+            continue;
+        struct producer *producer = find(producers, span->producer_id);
+        if (producer == NULL || (producer->count == 0 && producer->epoch != span->epoch)) {
+            producer = producers_add(producers, span->producer_id, (int16_t)span->epoch);
+            producer->next_sequence = NO_SEQUENCE_KNOWN;
+            producers->forgetful = true;
+        }
+        producer->in_transaction = true;
+    }
+}
+
 void producers_note_refusal(struct producers *producers, const struct batch_header *header,
                             int64_t now_ms)
 {

@@ -1,5 +1,5 @@
 /* Saved as the unstable transactions and then the aborted ones. Each list is a count (4), and for
- * each the producer id, first offset, marker's offset and floor (8 each). */
+ * each the producer id, first offset, marker's offset, and epoch or floor (8 each). */
 #include "broker/replica/transactions.h"
 
 #include <stdlib.h>
@@ -13,9 +13,11 @@ void transactions_free(struct transactions *transactions)
     *transactions = (struct transactions){0};
 }
 
-void transactions_begin(struct transactions *transactions, int64_t producer_id, int64_t offset)
+void transactions_begin(struct transactions *transactions, int64_t producer_id, int16_t epoch,
+                        int64_t offset)
 {
-    *VECTOR_PUSH(&transactions->unstable) = (struct txn_span){producer_id, offset, NO_MARKER, 0};
+    *VECTOR_PUSH(&transactions->unstable) =
+        (struct txn_span){producer_id, offset, NO_MARKER, {epoch}};
 }
 
 static struct txn_span *find_open(const struct transactions *transactions, int64_t producer_id)
@@ -36,8 +38,11 @@ void transactions_end(struct transactions *transactions, const struct marker *ma
         return;
     span->marker = offset;
     if (!marker->commit)
-        *VECTOR_PUSH(&transactions->aborted) = (struct txn_span){
-            span->producer_id, span->first, offset, transactions->unstable.items[0].first};
+        *VECTOR_PUSH(&transactions->aborted) =
+            (struct txn_span){span->producer_id,
+                              span->first,
+                              offset,
+                              {.floor = transactions->unstable.items[0].first}};
 }
 
 void transactions_settle(struct transactions *transactions, int64_t high_watermark)

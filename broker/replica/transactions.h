@@ -1,11 +1,13 @@
 /* What a partition knows of the transactions in its log: those that hold back the last stable
  * offset, and those that were aborted. Like its producers, this is a function of the log, saved
- * with each checkpoint and brought up to date by replay. The partition's lock guards it. X1  A
- * transaction is unstable from its first batch until the watermark passes its marker. X2  A cut at
- * or above the watermark leaves the state that the shorter log gives. A deeper one cannot reopen a
- * committed transaction, so such a log is copied afresh. X3  An aborted transaction is listed for
- * just as long as its marker is in the log. A consumer that was told of it and met no marker would
- * drop the producer's later records too. */
+ * with each checkpoint and brought up to date by replay. The partition's lock guards it.
+ *
+ *   X1  A transaction is unstable from its first batch until the watermark passes its marker.
+ *   X2  A cut at or above the watermark leaves the state that the shorter log gives. A deeper one
+ *       cannot reopen a committed transaction, so such a log is copied afresh.
+ *   X3  An aborted transaction is listed for just as long as its marker is in the log. A consumer
+ *       that was told of it and met no marker would drop the producer's later records too.
+ */
 #pragma once
 
 #include "common/base/arena.h"
@@ -19,7 +21,10 @@ struct txn_span {
     int64_t producer_id;
     int64_t first;
     int64_t marker; /* Or NO_MARKER. */
-    int64_t floor;  /* Of an aborted one: none that is aborted later has a batch before this. */
+    union {
+        int64_t epoch; /* Of an unstable one: its first batch's. */
+        int64_t floor; /* Of an aborted one: none that is aborted later has a batch before this. */
+    };
 };
 
 /* Zero is empty. */
@@ -30,7 +35,8 @@ struct transactions {
 };
 
 void transactions_free(struct transactions *transactions);
-void transactions_begin(struct transactions *transactions, int64_t producer_id, int64_t offset);
+void transactions_begin(struct transactions *transactions, int64_t producer_id, int16_t epoch,
+                        int64_t offset);
 /* Does nothing unless the producer has one open. */
 void transactions_end(struct transactions *transactions, const struct marker *marker,
                       int64_t offset);

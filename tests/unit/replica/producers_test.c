@@ -321,7 +321,38 @@ START_TEST(undo_records_are_bounded_and_a_sole_replica_keeps_none)
 }
 END_TEST
 
-TEST_SUITE(producers, a_stranger_starts_at_zero_unless_a_producer_may_have_been_forgotten,
+START_TEST(a_cut_beyond_the_undo_records_still_knows_who_is_in_a_transaction)
+{
+    struct producers producers = {0};
+    struct transactions transactions = {0};
+    /* Producer 1's marker is cut, and so is producer 2's first batch. */
+    struct batch_header batches[] = {header_of((struct sent){1, 4, 0, 1}, 0),
+                                     header_of((struct sent){2, 0, 0, 1}, 1),
+                                     header_of((struct sent){2, 0, 1, 1}, 2)};
+    batches[0].attributes = batches[2].attributes = BATCH_TRANSACTIONAL;
+    for (size_t i = 0; i < COUNT_OF(batches); i++)
+        producers_note_append(&producers, &batches[i], 0);
+    transactions_begin(&transactions, 1, 4, 0);
+    transactions_begin(&transactions, 2, 0, 2);
+    struct batch_header marker = header_of((struct sent){1, 5, -1, 1}, 3);
+    producers_note_marker(&producers, &marker, 0, 0);
+    transactions_end(&transactions, &(struct marker){1, 5, 0, true}, 3);
+    for (int32_t i = 0; i < MAX_UNDO_RECORDS; i++)
+        send(&producers, (struct sent){7, 0, i, 1}, 4 + i);
+
+    producers_truncate(&producers, 2, false);
+    transactions_truncate(&transactions, 2);
+    producers_agree_with(&producers, &transactions);
+    ck_assert(producers_standing(&producers, 1).in_transaction);
+    ck_assert_int_eq(producers_standing(&producers, 1).epoch, 4);
+    ck_assert(!producers_standing(&producers, 2).in_transaction);
+    producers_free(&producers);
+    transactions_free(&transactions);
+}
+END_TEST
+
+TEST_SUITE(producers, a_cut_beyond_the_undo_records_still_knows_who_is_in_a_transaction,
+           a_stranger_starts_at_zero_unless_a_producer_may_have_been_forgotten,
            a_cut_leaves_what_a_replay_gives_and_a_deeper_one_nothing_false,
            undo_records_are_bounded_and_a_sole_replica_keeps_none,
            a_retry_of_any_of_the_last_five_batches_gets_its_offset_even_after_a_restart,

@@ -68,7 +68,7 @@ static void append(struct model *model, struct transactions *transactions, struc
         transactions_end(transactions, &(struct marker){producer, 0, 0, kind == COMMIT},
                          model->end);
     else if (transactions_open_since(transactions, producer) < 0)
-        transactions_begin(transactions, producer, model->end);
+        transactions_begin(transactions, producer, 0, model->end);
     model->log[model->end].producer = producer;
     model->log[model->end++].kind = kind;
 }
@@ -120,7 +120,7 @@ START_TEST(an_aborted_transaction_is_forgotten_with_its_marker)
 {
     struct transactions transactions = {0};
     for (int64_t first = 0; first < 8; first += 2) {
-        transactions_begin(&transactions, 1, first);
+        transactions_begin(&transactions, 1, 0, first);
         transactions_end(&transactions, &(struct marker){.producer_id = 1}, first + 1);
     }
     transactions_trim(&transactions, 3);
