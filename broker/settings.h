@@ -92,6 +92,7 @@ struct settings {
     int32_t txn_max_timeout_ms;
     int32_t txn_id_expiry_ms;
     int32_t txn_expiry_check_ms;
+    int64_t txn_ids_max_bytes;
     int32_t txn_partitions;
     int32_t txn_replicas;
     int32_t txn_segment_bytes;

@@ -1,8 +1,11 @@
 /* The partitions of one incremental fetch session (KIP-227): where the consumer is in each, and
- * what it was last told. F1  A partition is quiet or due. A request reads those that are due, and
- * no others. F2  It is quiet only while reading it would give no records, no error and the offsets
- * that were last sent. A watch on it, which outlasts requests, makes it due when that may have
- * ended. F3  Partitions are read in the order of their turns, and one that gives records goes last.
+ * what it was last told.
+ *
+ *   F1  A partition is quiet or due. A request reads those that are due, and no others.
+ *   F2  It is quiet only while reading it would give no records, no error and the offsets that were
+ *       last sent. A watch on it, which outlasts requests, makes it due when that may have ended.
+ *   F3  Partitions are read in the order of their turns, and one that gives records goes last.
+ *
  * All calls are made on the connection's loop. fetch_cache.h says which sessions exist. */
 #pragma once
 

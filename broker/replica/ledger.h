@@ -6,7 +6,8 @@
  *       the in-sync set has its minimum.
  *   B2  Writes are stored, and reported committed, in the order in which they were made.
  *   B3  Until the ledger is stopped, every write that commits is reported, however late. So a
- * replay and then those reports add up to the committed log. */
+ *       replay and then those reports add up to the committed log.
+ */
 #pragma once
 
 #include "broker/node.h"

@@ -3,8 +3,9 @@
  * loop.
  *
  *   N1  A partition is served only once it has been read whole, after all that earlier leaders
- * wrote was committed. N2  Nothing in memory outlasts the leader epoch or the lease under which it
- * was read. */
+ *       wrote was committed.
+ *   N2  Nothing in memory outlasts the leader epoch or the lease under which it was read.
+ */
 #pragma once
 
 #include "broker/cluster/catalog.h"
@@ -34,6 +35,7 @@ struct bucket {
 
     /* The coordinator's own. */
     struct table entries;
+    size_t entry_bytes; /* Goes with that table. */
     struct table pending;
     struct list writes;
     bool writes_failing;

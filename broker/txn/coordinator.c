@@ -13,7 +13,6 @@
 #define UNSAVED_MS 500
 /* Enough for a partition to find a new leader. */
 #define PATIENCE_MS 2000
-#define MAX_IDS_IN_BUCKET 100000
 
 static struct broker *broker_of(const struct txn_entry *transaction)
 {
@@ -243,11 +242,7 @@ static void route(struct parked *parked)
     }
     struct txn_entry *transaction = table_get(&bucket->entries, call->id);
     if (transaction == NULL && call->ask.verb == TXN_INIT &&
-        bucket->entries.count >= MAX_IDS_IN_BUCKET) {
-        LOG_WARNING(bucket->tenure->broker->logger,
-                    "refused a new transactional id: " TRANSACTIONS_TOPIC
-                    "-%d holds %d. Reuse ids, or lower transactional.id.expiration.ms",
-                    bucket->index, MAX_IDS_IN_BUCKET);
+        !txn_ids_have_room(call->coordinator, call->id)) {
         txn_call_fail(call, KAFKA_POLICY_VIOLATION);
         return;
     }
@@ -318,24 +313,9 @@ static void on_tick(void *context)
         timer_start(coordinator->tick, TICK_MS);
 }
 
-static void on_expiry(void *context)
+void txn_entry_expire(struct txn_entry *transaction)
 {
-    struct txn_coordinator *coordinator = context;
-    struct broker *broker = coordinator->tenure.broker;
-    if (broker->halted)
-        return;
-    int64_t before_ms =
-        timekeeper_read(&broker->timekeeper).earliest_ms - broker->settings->txn_id_expiry_ms;
-    for (int32_t i = 0; i < coordinator->tenure.bucket_count; i++) {
-        const struct bucket *bucket = &coordinator->tenure.buckets[i];
-        if (bucket->state != BUCKET_READY)
-            continue;
-        TABLE_EACH (struct txn_entry, transaction, &bucket->entries)
-            if (!list_is_linked(&transaction->in_active) && !transaction->writing &&
-                transaction->state.update_ms < before_ms)
-                write_take(transaction, (struct txn_state){.stage = TXN_DEAD});
-    }
-    timer_start(coordinator->expiry, broker->settings->txn_expiry_check_ms);
+    write_take(transaction, (struct txn_state){.stage = TXN_DEAD});
 }
 
 static void resume(struct bucket *bucket)
@@ -367,8 +347,7 @@ struct txn_coordinator *txn_coordinator_new(struct broker *broker)
     tenure_init(&coordinator->tenure, broker, &rules);
     list_init(&coordinator->active);
     coordinator->tick = timer_new(broker->control, on_tick, coordinator);
-    coordinator->expiry = timer_new(broker->control, on_expiry, coordinator);
-    timer_start(coordinator->expiry, broker->settings->txn_expiry_check_ms);
+    txn_ids_start(coordinator);
     return coordinator;
 }
 
@@ -380,6 +359,6 @@ void txn_coordinator_free(struct txn_coordinator *coordinator)
         drop(&coordinator->tenure.buckets[i]);
     tenure_destroy(&coordinator->tenure);
     timer_free(coordinator->tick);
-    timer_free(coordinator->expiry);
+    timer_free(coordinator->expiry.timer);
     free(coordinator);
 }

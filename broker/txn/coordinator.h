@@ -51,7 +51,12 @@ struct txn_coordinator {
     struct tenure tenure; /* Its entries are transactions. */
     struct list active;   /* Those that need to be looked at from time to time. */
     struct timer *tick;
-    struct timer *expiry;
+    struct {
+        struct timer *timer;
+        int32_t bucket; /* These two are where the pass has got to. */
+        size_t position;
+    } expiry;
+    bool said_full;
 };
 
 /* It coordinates nothing until a review of its tenure finds the topic in the catalog. */
@@ -60,8 +65,19 @@ struct txn_coordinator *txn_coordinator_new(struct broker *broker);
 void txn_coordinator_free(struct txn_coordinator *coordinator);
 void txn_coordinator_call(struct txn_coordinator *coordinator, struct txn_call *call);
 void txn_call_fail(struct txn_call *call, int16_t error);
+/* For one that is idle. It is freed once that is stored. */
+void txn_entry_expire(struct txn_entry *transaction);
+
+/* ---- ids.c ---- */
+
+void txn_ids_start(struct txn_coordinator *coordinator);
+/* Whether a new id may be taken. */
+bool txn_ids_have_room(struct txn_coordinator *coordinator, leat_bytes id);
 
 /* ---- records.c ---- */
+
+/* The memory that an idle id takes. */
+size_t txn_entry_bytes(leat_bytes id);
 
 /* These touch only the bucket's table, so its loader may use them. */
 struct txn_entry *txn_entry_new(struct bucket *bucket, leat_bytes id);

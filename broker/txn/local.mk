@@ -4,6 +4,7 @@ libbroker_la_SOURCES += \
 	broker/txn/courier.c \
 	broker/txn/courier.h \
 	broker/txn/delivery.c \
+	broker/txn/ids.c \
 	broker/txn/marking.c \
 	broker/txn/messages.def \
 	broker/txn/records.c \

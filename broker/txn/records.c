@@ -7,9 +7,15 @@
 #include <stdlib.h>
 
 #define RECORD_VERSION 1
+#define ENTRY_OVERHEAD_BYTES 96 /* Its place in the table, and the allocator's headers. */
 #define DECODED_MAX_BYTES ((size_t)256 << 20)
 
 static const struct wire_format format = {RECORD_VERSION, true};
+
+size_t txn_entry_bytes(leat_bytes id)
+{
+    return sizeof(struct txn_entry) + id.size + ENTRY_OVERHEAD_BYTES;
+}
 
 struct txn_entry *txn_entry_new(struct bucket *bucket, leat_bytes id)
 {
@@ -19,12 +25,14 @@ struct txn_entry *txn_entry_new(struct bucket *bucket, leat_bytes id)
     transaction->state.stage = TXN_DEAD;
     list_init(&transaction->waiting);
     table_put(&bucket->entries, transaction->id, transaction);
+    bucket->entry_bytes += txn_entry_bytes(id);
     return transaction;
 }
 
 void txn_entry_free(struct txn_entry *transaction)
 {
     table_remove(&transaction->bucket->entries, transaction->id);
+    transaction->bucket->entry_bytes -= txn_entry_bytes(transaction->id);
     list_remove(&transaction->in_active);
     free(transaction->state.partitions.items);
     free(transaction->next.partitions.items);

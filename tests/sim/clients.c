@@ -52,10 +52,14 @@ static void pump(void *world)
     world_step(world);
 }
 
+void seat_open_waiting(struct seat *seat, leat_options options)
+{
+    seat_open(seat, options, &(struct client_hooks){.pump = pump, .context = seat->world});
+}
+
 void seat_open_admin(struct seat *seat)
 {
-    seat_open(seat, (leat_options){0},
-              &(struct client_hooks){.pump = pump, .context = seat->world});
+    seat_open_waiting(seat, (leat_options){0});
 }
 
 static void on_changed(void *context)

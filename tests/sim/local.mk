@@ -40,7 +40,7 @@ test_sim_SOURCES = $(SIM_WORLD) \
 	tests/sim/joining_test.c tests/sim/rolling_test.c tests/sim/stall_test.c \
 	tests/sim/deals.c tests/sim/deals.h tests/sim/deals_producer.c tests/sim/deals_reader.c \
 	tests/sim/txn_log_test.c tests/sim/txn_random_test.c tests/sim/txn_standing_test.c \
-	tests/sim/txn_planted_test.c tests/sim/txn_test.c \
+	tests/sim/txn_limits_test.c tests/sim/txn_planted_test.c tests/sim/txn_test.c \
 	tests/sim/quorum_test.c tests/sim/upkeep_test.c \
 	tests/sim/folder_test.c tests/sim/planted_test.c tests/sim/swarm_test.c
 

@@ -183,7 +183,8 @@ void world_await_health(struct world *world);
 
 /* ---- clients.c ---- */
 
-/* The admin's client is the one whose calls may wait. */
+/* These clients' calls may wait. */
+void seat_open_waiting(struct seat *seat, leat_options options);
 void seat_open_admin(struct seat *seat);
 /* `tick` runs at once, and soon after each change in the client. */
 void seat_open_watched(struct seat *seat, leat_options options, void (*tick)(struct action *tick));

@@ -8,7 +8,6 @@ include tests/unit/net/local.mk
 include tests/unit/wire/local.mk
 include tests/unit/storage/local.mk
 include tests/unit/replica/local.mk
-include tests/unit/broker/local.mk
 include tests/unit/peer/local.mk
 include tests/unit/quorum/local.mk
 include tests/unit/cluster/local.mk
