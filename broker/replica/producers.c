@@ -19,12 +19,6 @@ static struct producer *find(const struct producers *producers, int64_t id)
     return id < 0 ? NULL : table_get(&producers->by_id, key_of(&id));
 }
 
-static int compare_times(const void *a, const void *b)
-{
-    return (*(const int64_t *)a > *(const int64_t *)b) -
-           (*(const int64_t *)a < *(const int64_t *)b);
-}
-
 /* Forgets a tenth at a time, so that a flood of new producers costs little for each. */
 static void make_room(struct producers *producers)
 {
@@ -32,7 +26,7 @@ static void make_room(struct producers *producers)
     size_t count = 0;
     TABLE_EACH (struct producer, producer, &producers->by_id)
         times[count++] = producer->heard_ms;
-    qsort(times, count, sizeof *times, compare_times);
+    qsort(times, count, sizeof *times, compare_i64);
     size_t doomed = count / 10;
     int64_t cutoff_ms = times[doomed];
     free(times);

@@ -66,3 +66,9 @@ void *vector_grow(void *items, size_t *capacity, size_t item_size)
     *capacity = *capacity == 0 ? 4 : *capacity * 2;
     return mem_resize(items, *capacity, item_size);
 }
+
+int compare_i64(const void *a, const void *b)
+{
+    return (*(const int64_t *)a > *(const int64_t *)b) -
+           (*(const int64_t *)a < *(const int64_t *)b);
+}

@@ -29,6 +29,9 @@ ALLOCATES PRINTF_LIKE(1, 2) char *mem_format(const char *format, ...);
 void mem_release(void *memory, size_t size);
 #define NEW(type) ((type *)mem_zalloc(1, sizeof(type)))
 
+/* For qsort() and bsearch(). */
+int compare_i64(const void *a, const void *b);
+
 /* A growing array; zero is empty. VECTOR_PUSH gives a pointer to a new, uninitialised item. */
 #define VECTOR(type)     \
     struct {             \

@@ -20,6 +20,10 @@ libcommon_la_SOURCES += \
 	common/base/list.h \
 	common/base/logger.c \
 	common/base/logger.h \
+	common/base/pattern.c \
+	common/base/pattern.h \
+	common/base/pattern_match.c \
+	common/base/pattern_private.h \
 	common/base/posix_fs.c \
 	common/base/properties.c \
 	common/base/properties.h \
