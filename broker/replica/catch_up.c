@@ -12,6 +12,8 @@
 #define PIECES_PER_JOB 256
 /* How much of a pause counts towards the rate afterwards. */
 #define BURST_US 50000
+/* How soon a link that pauses sees that the rate has been raised. */
+#define RECHECK_MS 250
 #define COMPLAINT_MS 60000
 
 /* A read that is planned under the partition's lock, and made without it. It keeps to one epoch. */
@@ -102,7 +104,8 @@ static void send_piece(struct partition *partition, struct feed *feed, const str
         send_filler(partition, feed, piece, piece->limit - 1);
 }
 
-/* Links wait in the order in which they were charged, so none starves. */
+/* Links wait in the order in which they were charged, so none starves. A rise of the rate cancels
+ * what was owed, which is at most a piece for each link. */
 static void charge(struct catch_up *catch_up, struct partition *partition, struct feed *feed,
                    uint64_t size)
 {
@@ -110,8 +113,10 @@ static void charge(struct catch_up *catch_up, struct partition *partition, struc
     uint64_t appended = log_bounds(partition_log(partition)).appended_bytes - feed->appended_bytes;
     uint64_t free_bytes = MIN(size, appended);
     feed->appended_bytes += free_bytes;
-    uint64_t rate = (uint64_t)catalog_catch_up_rate(replication->broker->catalog);
-    int64_t cost_us = (int64_t)((size - free_bytes) * 1000000 / rate);
+    int64_t rate = catch_up->rate = catalog_catch_up_rate(replication->broker->catalog);
+    if (atomic_exchange(&replication->throttle_rate, rate) < rate)
+        replication->throttle_us = INT64_MIN;
+    int64_t cost_us = (int64_t)((size - free_bytes) * 1000000 / (uint64_t)rate);
     int64_t earliest_us = clock_now_us(replication->broker->clock) - BURST_US;
     int64_t paid_us = replication->throttle_us;
     do
@@ -203,7 +208,10 @@ static bool lane_has_room(struct link *link)
 
 static int64_t throttled_for_us(const struct catch_up *catch_up)
 {
-    return catch_up->resume_us - clock_now_us(catch_up->link->replication->broker->clock);
+    const struct broker *broker = catch_up->link->replication->broker;
+    if (catalog_catch_up_rate(broker->catalog) > catch_up->rate)
+        return 0;
+    return catch_up->resume_us - clock_now_us(broker->clock);
 }
 
 static bool step(struct job *job)
@@ -244,7 +252,7 @@ void catch_up_go_on(struct catch_up *catch_up)
     if (delay_us > 0) {
         if (catch_up->timer == NULL)
             catch_up->timer = timer_new(link->shard->loop, on_timer, catch_up);
-        timer_start(catch_up->timer, (delay_us + 999) / 1000);
+        timer_start(catch_up->timer, MIN((delay_us + 999) / 1000, RECHECK_MS));
         return;
     }
     catch_up->running = true;

@@ -22,6 +22,7 @@ struct catch_up {
     struct job job;
     unsigned pieces;
     int64_t resume_us;
+    int64_t rate; /* At which that pause was earned. */
     int64_t complained_ms;
 };
 

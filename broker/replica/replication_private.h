@@ -13,7 +13,8 @@ struct replication {
     int32_t node;
     /* The most that waits in memory on a live lane, and twice what waits for a follower's disk. */
     size_t queue_bytes;
-    _Atomic int64_t throttle_us; /* When all that catch-up has sent will have been paid for. */
+    _Atomic int64_t throttle_us;   /* When all that catch-up has sent will have been paid for. */
+    _Atomic int64_t throttle_rate; /* At which it was last charged. */
     struct {
         _Atomic uint64_t pushed_bytes, caught_up_bytes, truncations, repeated_truncations,
             fresh_copies, evictions_asked, admissions_asked, fenced_messages, repairs;
