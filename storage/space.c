@@ -72,12 +72,13 @@ static leat_status make_reserve(struct space *space, leat_error *err)
 
 void space_check(struct space *space)
 {
-    uint64_t free_bytes = 0;
-    if (fs_free_bytes(space->fs, &free_bytes, NULL) != LEAT_OK)
+    struct fs_room room = {0};
+    if (fs_measure(space->fs, &room, NULL) != LEAT_OK)
         return;
-    space->free_bytes = free_bytes;
+    space->free_bytes = room.free_bytes;
+    space->disk_bytes = room.total_bytes;
     pthread_mutex_lock(&space->lock);
-    if (!space->reserved && (!space->full || free_bytes >= room_to_resume(space))) {
+    if (!space->reserved && (!space->full || room.free_bytes >= room_to_resume(space))) {
         leat_status status = make_reserve(space, NULL);
         space->reserved = status == LEAT_OK;
         if (status == LEAT_NO_SPACE)

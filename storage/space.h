@@ -17,6 +17,7 @@ struct space {
     bool reserved;
     atomic_bool full;
     _Atomic uint64_t free_bytes; /* At the last check. */
+    _Atomic uint64_t disk_bytes;
 };
 
 void space_init(struct space *space, struct fs *fs, const struct logger *logger,

@@ -130,6 +130,7 @@ struct store_statistics store_statistics(struct store *store)
         .damaged_reads = store->figures.damaged_reads,
         .compactions = store->figures.compactions,
         .free_bytes = store->space.free_bytes,
+        .disk_bytes = store->space.disk_bytes,
         .disk_full = store->space.full,
     };
 }

@@ -78,6 +78,7 @@ struct store_statistics {
     uint64_t damaged_reads;
     uint64_t compactions;
     uint64_t free_bytes;
+    uint64_t disk_bytes;
     bool disk_full;
 };
 

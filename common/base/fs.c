@@ -94,9 +94,9 @@ leat_status fs_list(struct fs *fs, const char *path, fs_visit *visit, void *cont
     return fs->ops->list(fs, path, visit, context, err);
 }
 
-leat_status fs_free_bytes(struct fs *fs, uint64_t *bytes, leat_error *err)
+leat_status fs_measure(struct fs *fs, struct fs_room *room, leat_error *err)
 {
-    return fs->ops->free_bytes(fs, bytes, err);
+    return fs->ops->measure(fs, room, err);
 }
 
 leat_status fs_read_all(struct fs *fs, const char *path, struct buffer *into, leat_error *err)

@@ -30,6 +30,12 @@ struct fs_view {
     leat_bytes bytes;
 };
 
+/* Of the whole file system. */
+struct fs_room {
+    uint64_t total_bytes;
+    uint64_t free_bytes;
+};
+
 struct fs_ops {
     leat_status (*open)(struct fs *fs, const char *path, unsigned flags, struct fs_file **file,
                         leat_error *err);
@@ -64,7 +70,7 @@ struct fs_ops {
     leat_status (*sync_folder)(struct fs *fs, const char *path, leat_error *err);
     leat_status (*list)(struct fs *fs, const char *path, fs_visit *visit, void *context,
                         leat_error *err);
-    leat_status (*free_bytes)(struct fs *fs, uint64_t *bytes, leat_error *err);
+    leat_status (*measure)(struct fs *fs, struct fs_room *room, leat_error *err);
 };
 
 struct fs {
@@ -102,7 +108,7 @@ MUST_USE leat_status fs_make_folder(struct fs *fs, const char *path, leat_error 
 MUST_USE leat_status fs_sync_folder(struct fs *fs, const char *path, leat_error *err);
 MUST_USE leat_status fs_list(struct fs *fs, const char *path, fs_visit *visit, void *context,
                              leat_error *err);
-MUST_USE leat_status fs_free_bytes(struct fs *fs, uint64_t *bytes, leat_error *err);
+MUST_USE leat_status fs_measure(struct fs *fs, struct fs_room *room, leat_error *err);
 
 /* Appends a whole file to `into`. */
 MUST_USE leat_status fs_read_all(struct fs *fs, const char *path, struct buffer *into,

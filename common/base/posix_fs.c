@@ -318,12 +318,13 @@ static leat_status posix_list(struct fs *fs, const char *path, fs_visit *visit, 
     return status;
 }
 
-static leat_status posix_free_bytes(struct fs *fs, uint64_t *bytes, leat_error *err)
+static leat_status posix_measure(struct fs *fs, struct fs_room *room, leat_error *err)
 {
     struct statvfs facts;
     if (fstatvfs(root_of(fs), &facts) != 0)
         return path_failed(fs, "measure the free space of", ".", err);
-    *bytes = (uint64_t)facts.f_bavail * facts.f_frsize;
+    *room = (struct fs_room){(uint64_t)facts.f_blocks * facts.f_frsize,
+                             (uint64_t)facts.f_bavail * facts.f_frsize};
     return LEAT_OK;
 }
 
@@ -345,7 +346,7 @@ static const struct fs_ops posix_ops = {
     .make_folder = posix_make_folder,
     .sync_folder = posix_sync_folder,
     .list = posix_list,
-    .free_bytes = posix_free_bytes,
+    .measure = posix_measure,
 };
 
 static leat_status make_one_folder(const char *path, leat_error *err)

@@ -271,25 +271,25 @@ static leat_status sim_remove(struct fs *fs, const char *path, leat_error *err)
     return LEAT_OK;
 }
 
-static leat_status sim_free_bytes(struct fs *fs, uint64_t *bytes, leat_error *err)
+static leat_status sim_measure(struct fs *fs, struct fs_room *room, leat_error *err)
 {
     const struct disk *disk = &state_of(fs)->disk;
     uint64_t capacity =
         disk->faults.capacity_bytes == 0 ? UNLIMITED_BYTES : disk->faults.capacity_bytes;
-    *bytes = capacity - MIN(capacity, disk->counts.used_bytes);
+    *room = (struct fs_room){capacity, capacity - MIN(capacity, disk->counts.used_bytes)};
     return check_running(state_of(fs), ".", err);
 }
 
 static leat_status sim_make_folder(struct fs *fs, const char *path, leat_error *err)
 {
     struct disk_state *state = state_of(fs);
-    uint64_t room = 0;
-    LEAT_TRY(sim_free_bytes(fs, &room, err));
+    struct fs_room room = {0};
+    LEAT_TRY(sim_measure(fs, &room, err));
     const struct inode *present = names_node(state, path);
     if (present != NULL)
         return present->is_folder ? LEAT_OK : refuse(state, EEXIST, "make the folder", path, err);
     struct entry *entry = names_entry(state, path);
-    if (entry == NULL || room < FS_BLOCK_BYTES)
+    if (entry == NULL || room.free_bytes < FS_BLOCK_BYTES)
         return refuse(state, entry == NULL ? ENOENT : ENOSPC, "make the folder", path, err);
     LEAT_TRY(permit(state, DISK_CREATE, "make the folder", path, err));
     names_change(state, NULL, entry, names_new_node(state, true));
@@ -339,7 +339,7 @@ static leat_status sim_list(struct fs *fs, const char *path, fs_visit *visit, vo
 static const struct fs_ops sim_ops = {
     sim_open,   sim_close,      sim_read,        sim_view,        sim_end_view, sim_write,
     sim_sync,   sim_start_sync, sim_size,        sim_truncate,    sim_allocate, sim_lock,
-    sim_rename, sim_remove,     sim_make_folder, sim_sync_folder, sim_list,     sim_free_bytes,
+    sim_rename, sim_remove,     sim_make_folder, sim_sync_folder, sim_list,     sim_measure,
 };
 
 struct disk *disk_new(uint64_t seed)
