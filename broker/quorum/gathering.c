@@ -258,8 +258,8 @@ static void found(struct quorum *quorum)
         const struct founder *founder = &settings->founders[i];
         int64_t token = i == 0 ? quorum->token : find_node(quorum, founder->node)->token;
         if (raft_members_find(&members, token) == NULL)
-            *VECTOR_PUSH(&members) =
-                (struct raft_member){token, i < QUORUM_MAX_VOTERS, founder->node, founder->address};
+            *VECTOR_PUSH(&members) = (struct raft_member){token, i < QUORUM_MAX_VOTERS,
+                                                          founder->node, founder->address, false};
     }
     struct buffer state = {0};
     quorum->machine.save(quorum->machine.context, &state);

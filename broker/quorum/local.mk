@@ -37,4 +37,5 @@ libbroker_la_SOURCES += \
 	broker/quorum/snapshot.h \
 	broker/quorum/vote.c \
 	broker/quorum/vote.h \
+	broker/quorum/voting.c \
 	broker/quorum/waits.c

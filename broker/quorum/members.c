@@ -27,9 +27,9 @@ void raft_members_encode(const struct raft_members *members, struct buffer *out)
     struct raft_member_record *records = mem_zalloc(members->count, sizeof *records);
     for (size_t i = 0; i < members->count; i++) {
         const struct raft_member *member = &members->items[i];
-        records[i] =
-            (struct raft_member_record){member->token, member->voter, member->node,
-                                        leat_str(member->address.host), member->address.port};
+        records[i] = (struct raft_member_record){
+            member->token,        member->voter,   member->node, leat_str(member->address.host),
+            member->address.port, member->abstains};
     }
     struct raft_members_record whole = {
         members->cluster_id, members->founder, {records, members->count}};
@@ -40,7 +40,8 @@ void raft_members_encode(const struct raft_members *members, struct buffer *out)
 static bool add_record(struct raft_members *members, const struct raft_member_record *record)
 {
     struct raft_member member = {record->token, record->voter, record->node,
-                                 .address.port = (uint16_t)record->port};
+                                 .address.port = (uint16_t)record->port,
+                                 .abstains = record->abstains};
     if (record->token == 0 || record->node < 0 || record->port != member.address.port ||
         record->host.size >= sizeof member.address.host ||
         raft_members_find(members, record->token) != NULL ||

@@ -14,6 +14,7 @@ struct raft_member {
     /* Raft only carries these. */
     int32_t node;
     struct address address;
+    bool abstains; /* An operator has taken its vote, so it is not given one unasked. */
 };
 
 /* Zero is that of a member with no log yet. */

@@ -159,8 +159,9 @@ static void found_alone(const struct broker *broker, struct saved_quorum *saved)
         saved->vote.token = draw_token(broker);
     saved->members.cluster_id = store_cluster_id(broker->store);
     saved->members.founder = saved->vote.token;
-    *VECTOR_PUSH(&saved->members) = (struct raft_member){
-        saved->vote.token, true, broker->settings->node_id, peers_self(broker->peers)->address};
+    *VECTOR_PUSH(&saved->members) =
+        (struct raft_member){saved->vote.token, true, broker->settings->node_id,
+                             peers_self(broker->peers)->address, false};
     struct buffer encoded = {0};
     raft_members_encode(&saved->members, &encoded);
     raft_log_reset(&saved->log, &(struct raft_snapshot){.members = buffer_bytes(&encoded)});

@@ -3,6 +3,12 @@
 /* A learner this close to the commit index would not hold up the others as a voter. */
 #define CAUGHT_UP_ENTRIES 8
 
+bool plan_is_fit(struct raft_standing standing, int64_t commit_index)
+{
+    return standing.responsive && !standing.retiring &&
+           standing.match_index > MAX(commit_index - CAUGHT_UP_ENTRIES, 0);
+}
+
 static enum plan_step step_for(const struct plan_input *input, const struct plan_node *node)
 {
     const struct raft_member *member = raft_members_on_node(input->members, node->node);
@@ -20,9 +26,9 @@ static enum plan_step step_for(const struct plan_input *input, const struct plan
     }
     if (node->address.host[0] != '\0' && !address_equal(&member->address, &node->address))
         return PLAN_READDRESS;
-    bool fit = node->standing.responsive && !node->standing.retiring &&
-               node->standing.match_index > MAX(input->commit_index - CAUGHT_UP_ENTRIES, 0);
-    return !member->voter && fit && raft_members_voters(input->members) < input->max_voters
+    size_t wanted = member->abstains ? PLAN_MIN_VOTERS : input->max_voters;
+    return !member->voter && plan_is_fit(node->standing, input->commit_index) &&
+                   raft_members_voters(input->members) < wanted
                ? PLAN_PROMOTE
                : PLAN_NOTHING;
 }
@@ -31,7 +37,8 @@ static void take_step(struct raft_members *members, enum plan_step step,
                       const struct plan_node *node)
 {
     struct raft_member *member = raft_members_on_node(members, node->node);
-    struct raft_member learner = {node->token, false, node->node, node->address};
+    struct raft_member learner = {node->token, false, node->node, node->address,
+                                  member != NULL && member->abstains};
     switch (step) {
     case PLAN_NOTHING:
         break;
@@ -49,6 +56,7 @@ static void take_step(struct raft_members *members, enum plan_step step,
         break;
     case PLAN_PROMOTE:
         member->voter = true;
+        member->abstains = false;
         break;
     }
 }

@@ -3,6 +3,9 @@
 
 #include "broker/quorum/raft.h"
 
+/* With fewer, even a member that abstains is given a vote: the leader may need a successor. */
+#define PLAN_MIN_VOTERS 2
+
 /* What the leader knows of a node, itself included. */
 struct plan_node {
     int64_t token; /* The one it has introduced itself by, while it has a session; otherwise 0. */
@@ -38,3 +41,5 @@ struct plan {
 
 /* Never a step after which too few of the voters would be in touch to commit it. */
 struct plan plan_members(const struct plan_input *input);
+/* Whether a learner could be given a vote. */
+bool plan_is_fit(struct raft_standing standing, int64_t commit_index);

@@ -46,9 +46,10 @@ size_t quorum_members(struct quorum *quorum, const struct quorum_member **member
     quorum->listed.count = 0;
     for (size_t i = 0; i < quorum->state->members.count; i++) {
         const struct raft_member *member = &quorum->state->members.items[i];
+        struct raft_standing standing = raft_standing(quorum->raft, member->token);
         *VECTOR_PUSH(&quorum->listed) =
-            (struct quorum_member){member->node, member->address, member->voter,
-                                   raft_standing(quorum->raft, member->token).match_index};
+            (struct quorum_member){member->node,         member->address,    member->voter,
+                                   standing.match_index, standing.silent_ms, standing.behind_ms};
     }
     *members = quorum->listed.items;
     return quorum->listed.count;

@@ -5,7 +5,8 @@
  *       and durable on that node.
  *   U2  A member is one metadata log, not one node id. A node whose log is wiped or damaged comes
  *       back as a new member, which takes the old one's place and votes once it has caught up.
- *   U3  Every node with a session becomes a member. Up to five vote, once they have caught up.
+ *   U3  Every node with a session becomes a member. Up to five vote, once they have caught up,
+ *       unless an operator chooses otherwise.
  *
  * No callback runs inside the call that arranged it, or after broker_halt(). */
 #pragma once
@@ -51,6 +52,8 @@ struct quorum_member {
     struct address address;
     bool voter;
     int64_t match_index; /* Known on the leader; otherwise -1. */
+    int64_t silent_ms;   /* These two too. raft_standing says what they are. */
+    int64_t behind_ms;
 };
 
 struct quorum_status quorum_status(const struct quorum *quorum);
@@ -90,6 +93,23 @@ void quorum_await_index(struct quorum *quorum, struct quorum_wait *wait, int64_t
 /* On the leader: takes the node out of the membership, in its turn; the leader itself hands over
  * first. Repeat it under a new leader. The caller sees to it that the node gets no new session. */
 void quorum_expel(struct quorum *quorum, int32_t node);
+
+enum vote_change {
+    VOTE_WRITTEN,
+    VOTE_BUSY,   /* Ask again soon, of whichever node then leads. */
+    VOTE_BEHIND, /* The node is not fit to vote, so far. */
+    VOTE_NO_MEMBER,
+    VOTE_UNCHANGED,
+    VOTE_TOO_MANY,
+    VOTE_TOO_FEW,
+    VOTE_NO_MAJORITY, /* Of the new voters is in touch. */
+};
+
+/* On the leader: gives a member a vote, or takes it for good. If that is written, it holds once
+ * `*index` is committed. Asked to give up its own, the leader starts to hand over. */
+enum vote_change quorum_change_vote(struct quorum *quorum, int32_t node, bool votes,
+                                    int64_t *index);
+
 /* For a node that is stopping: it passes the lead on if it can, and stands last for election. */
 void quorum_retire(struct quorum *quorum);
 

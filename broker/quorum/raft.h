@@ -89,6 +89,8 @@ struct raft_standing {
     int64_t match_index;
     bool responsive;
     bool retiring;
+    int64_t silent_ms; /* Since its last report in this term, or -1. */
+    int64_t behind_ms; /* Since the last that covered all that was committed, or -1. */
 };
 
 struct raft_standing raft_standing(const struct raft *raft, int64_t token);

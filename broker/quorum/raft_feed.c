@@ -35,8 +35,12 @@ void raft_on_report(struct raft *raft, const struct raft_report *report)
     if (progress == NULL || report->agreed_index > raft_log_last(&raft->state.log) ||
         report->stored_index > report->agreed_index || report->round > raft->leading.round)
         return;
-    progress->heard = true;
+    progress->heard = progress->reported = true;
     progress->heard_ms = raft->now_ms;
+    if (report->stored_index >= raft->state.commit_index) {
+        progress->caught_up = true;
+        progress->caught_up_ms = raft->now_ms;
+    }
     progress->retiring = report->retiring;
     progress->round = MAX(progress->round, report->round);
     struct raft_reads *reads = &progress->reads;

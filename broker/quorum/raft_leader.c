@@ -82,9 +82,15 @@ struct raft_standing raft_standing(const struct raft *raft, int64_t token)
 {
     const struct raft_progress *progress = raft_progress(raft, token);
     if (progress == NULL)
-        return (struct raft_standing){.match_index = -1};
-    return (struct raft_standing){progress->match_index, raft_is_responsive(raft, progress),
-                                  progress->retiring};
+        return (struct raft_standing){.match_index = -1, .silent_ms = -1, .behind_ms = -1};
+    struct raft_standing standing = {.match_index = progress->match_index,
+                                     .responsive = raft_is_responsive(raft, progress),
+                                     .retiring = progress->retiring};
+    if (token != raft->options.token) {
+        standing.silent_ms = progress->reported ? raft->now_ms - progress->heard_ms : -1;
+        standing.behind_ms = progress->caught_up ? raft->now_ms - progress->caught_up_ms : -1;
+    }
+    return standing;
 }
 
 typedef int64_t progress_measure(const struct raft_progress *progress);

@@ -20,6 +20,9 @@ struct raft_progress {
     bool probing; /* Where the logs part is unknown, so it gets no entries. */
     bool heard;   /* In this term, and since it was last gone. */
     int64_t heard_ms;
+    bool reported; /* In this term. */
+    bool caught_up;
+    int64_t caught_up_ms;
     int64_t due_ms; /* Of its next append, with entries or not. */
     int64_t match_index;
     int64_t next_index;
