@@ -45,6 +45,29 @@ static leat_status decide_for_brokers(const struct settings *at_start, struct pr
     return propose_node_settings(proposal, at_start, (int32_t)id, resource->edits, replace, err);
 }
 
+/* None of these has a setting that can change, so the most that succeeds is a deletion. The errors
+ * are Kafka's for a name that it does not know. */
+static leat_status decide_for_others(const struct config_edits *resource, leat_error *err)
+{
+    if (!is_resource_type(resource->type))
+        return refuse(err, KAFKA_INVALID_REQUEST, "the type of resource is unknown");
+    if (resource->type == RESOURCE_BROKER_LOGGER)
+        return refuse(
+            err, KAFKA_INVALID_CONFIG,
+            "the log's level is fixed when the broker starts: see `leat serve --log-level`");
+    if (resource->name.size == 0)
+        return refuse(err, KAFKA_INVALID_REQUEST, UNNAMED_RESOURCE);
+    for (size_t i = 0; i < resource->edits.count; i++) {
+        if (resource->edits.items[i].operation == EDIT_DELETE)
+            continue;
+        if (resource->type == RESOURCE_CLIENT_METRICS)
+            return refuse(err, KAFKA_INVALID_REQUEST, "Leat collects no metrics from clients");
+        return refuse(err, KAFKA_INVALID_CONFIG,
+                      "a classic group has no settings on the broker: its members bring their own");
+    }
+    return LEAT_OK;
+}
+
 static leat_status decide(struct request *request, struct proposal *proposal, size_t row,
                           leat_error *err)
 {
@@ -55,7 +78,7 @@ static leat_status decide(struct request *request, struct proposal *proposal, si
         return decide_for_brokers(request->broker->settings, proposal, resource,
                                   alteration->replace, err);
     if (resource->type != RESOURCE_TOPIC)
-        return refuse(err, KAFKA_INVALID_REQUEST, ONLY_TOPICS_AND_BROKERS);
+        return decide_for_others(resource, err);
     return propose_settings(proposal, resource->name, resource->edits, alteration->replace, err);
 }
 

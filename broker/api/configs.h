@@ -11,4 +11,10 @@ enum resource_type {
     RESOURCE_GROUP = 32,
 };
 
-#define ONLY_TOPICS_AND_BROKERS "only topics and brokers have settings"
+static inline bool is_resource_type(int8_t type)
+{
+    return type == RESOURCE_TOPIC || type == RESOURCE_BROKER || type == RESOURCE_BROKER_LOGGER ||
+           type == RESOURCE_CLIENT_METRICS || type == RESOURCE_GROUP;
+}
+
+#define UNNAMED_RESOURCE "name the group or the subscription"

@@ -1,5 +1,6 @@
-/* DescribeConfigs, for topics, this broker and the cluster's defaults. A few bytes of request ask
- * for kilobytes of reply, so the reply has a budget, and what would pass it is refused. */
+/* DescribeConfigs, for topics, this broker, its logger and the cluster's defaults. Groups and
+ * subscriptions to client metrics have no settings. A few bytes of request ask for kilobytes of
+ * reply, so the reply has a budget, and what would pass it is refused. */
 #include "broker/api/changes.h"
 #include "broker/api/configs.h"
 #include "broker/api/freshness.h"
@@ -99,22 +100,49 @@ static struct described_config_array settings_of_topic(struct description *descr
     return all;
 }
 
+/* Refuses the row if not. */
+static bool names_this_node(struct description *description, size_t row, leat_bytes name)
+{
+    int64_t id = 0;
+    if (text_to_i64(name, &id) && id == description->settings->at_start->node_id)
+        return true;
+    outcome_refuse(description->outcomes, row, KAFKA_INVALID_REQUEST,
+                   "a broker describes only itself: name it by its node id");
+    return false;
+}
+
+static struct described_config_array settings_of_logger(struct description *description, size_t row,
+                                                        leat_bytes name)
+{
+    static const char *const levels[] = {[LEAT_LOG_ERROR] = "ERROR",
+                                         [LEAT_LOG_WARNING] = "WARN",
+                                         [LEAT_LOG_INFO] = "INFO",
+                                         [LEAT_LOG_DEBUG] = "DEBUG"};
+    if (!names_this_node(description, row, name))
+        return (struct described_config_array){0};
+    const struct logger *logger = description->request->broker->logger;
+    struct described_config *root =
+        ARENA_NEW(&description->request->arena, struct described_config, 1);
+    *root = (struct described_config){
+        .name = leat_str("root"),
+        .value = leat_str(logger == NULL || logger->write == NULL ? "OFF" : levels[logger->level]),
+        .read_only = true,
+        .source = SOURCE_LOGGER};
+    return (struct described_config_array){root, 1};
+}
+
 static struct described_config_array settings_of_broker(struct description *description, size_t row,
                                                         leat_bytes name)
 {
     const struct live_settings *settings = description->settings;
-    int64_t id = 0;
     if (name.size == 0) {
         if (description->cluster.items == NULL)
             description->cluster =
                 describe_cluster_defaults(settings, &description->request->arena);
         return description->cluster;
     }
-    if (!text_to_i64(name, &id) || id != settings->at_start->node_id) {
-        outcome_refuse(description->outcomes, row, KAFKA_INVALID_REQUEST,
-                       "a broker describes only itself: name it by its node id");
+    if (!names_this_node(description, row, name))
         return (struct described_config_array){0};
-    }
     if (description->broker.items == NULL)
         description->broker = describe_broker(settings, &description->request->arena);
     return description->broker;
@@ -131,15 +159,11 @@ static struct described_config_array describe(struct description *description, s
         all = settings_of_topic(description, row, query->name);
     else if (query->type == RESOURCE_BROKER)
         all = settings_of_broker(description, row, query->name);
-    else
-        outcome_refuse(description->outcomes, row, KAFKA_INVALID_REQUEST, ONLY_TOPICS_AND_BROKERS);
+    else if (query->type == RESOURCE_BROKER_LOGGER)
+        all = settings_of_logger(description, row, query->name);
+    else if (query->name.size == 0)
+        outcome_refuse(description->outcomes, row, KAFKA_INVALID_REQUEST, UNNAMED_RESOURCE);
     return select_settings(description, all, query->keys);
-}
-
-static bool is_known_type(int8_t type)
-{
-    return type == RESOURCE_TOPIC || type == RESOURCE_BROKER || type == RESOURCE_BROKER_LOGGER ||
-           type == RESOURCE_CLIENT_METRICS || type == RESOURCE_GROUP;
 }
 
 static bool names_a_topic(const struct describe_configs_request *body)
@@ -172,7 +196,7 @@ void serve_describe_configs(struct request *request)
         const struct config_query *query = &body->resources.items[i];
         rows->items[i] = (struct described_resource){
             .message = leat_str(""), .type = query->type, .name = query->name};
-        known = known && is_known_type(query->type);
+        known = known && is_resource_type(query->type);
     }
     if (!known)
         outcomes_refuse_all(description.outcomes, KAFKA_INVALID_REQUEST,

@@ -1,5 +1,6 @@
 #include "broker/api/dispatch.h"
 
+#include "broker/api/features.h"
 #include "broker/api/forwarder.h"
 #include "broker/api/handlers.h"
 #include "common/base/error.h"
@@ -8,7 +9,6 @@
 
 /* What the arrays of one decoded request may take. */
 #define MAX_DECODED_BYTES ((size_t)32 << 20)
-#define TRANSACTION_VERSION 2
 
 enum place {
     HERE,
@@ -43,21 +43,6 @@ static struct api_version_range range_of(const struct api *api)
     return (struct api_version_range){api->key, min_version, api->max_version};
 }
 
-/* Clients take this as leave to use KIP-890's flow. A feature with a lowest level of 0 cannot be
- * listed as supported before version 4. */
-static void list_features(struct request *request, struct api_versions_response *response)
-{
-    leat_bytes name = leat_str("transaction.version");
-    struct supported_feature *supported = ARENA_NEW(&request->arena, struct supported_feature, 1);
-    struct finalized_feature *finalized = ARENA_NEW(&request->arena, struct finalized_feature, 1);
-    *supported = (struct supported_feature){name, 0, TRANSACTION_VERSION};
-    *finalized = (struct finalized_feature){name, TRANSACTION_VERSION, TRANSACTION_VERSION};
-    response->supported_features =
-        (struct supported_feature_array){supported, request->header.version >= 4};
-    response->finalized_features = (struct finalized_feature_array){finalized, 1};
-    response->features_epoch = 1;
-}
-
 void serve_api_versions(struct request *request)
 {
     const struct api_versions_request *body = request->body;
@@ -66,7 +51,7 @@ void serve_api_versions(struct request *request)
         !(is_software_word(body->software_name) && is_software_word(body->software_version))) {
         response->error = KAFKA_INVALID_REQUEST;
     } else {
-        list_features(request, response);
+        features_list(request, response);
         response->apis.items = ARENA_NEW(&request->arena, struct api_version_range, API_KEY_LIMIT);
         for (int key = 0; key < API_KEY_LIMIT; key++)
             if (handlers[key].serve != NULL)

@@ -50,12 +50,16 @@ libbroker_la_SOURCES += \
 	broker/api/auto_create.h \
 	broker/api/changes.c \
 	broker/api/changes.h \
+	broker/api/config_resources.c \
 	broker/api/configs.h \
 	broker/api/describe_configs.c \
+	broker/api/features.c \
+	broker/api/features.h \
 	broker/api/metadata.c \
 	broker/api/producer_ids.c \
 	broker/api/topic_partitions.c \
-	broker/api/topics.c
+	broker/api/topics.c \
+	broker/api/voters.c
 
 # Transactions.
 libbroker_la_SOURCES += \
@@ -67,6 +71,7 @@ libbroker_la_SOURCES += \
 	broker/api/txn_calls.h \
 	broker/api/txn_enrol.c \
 	broker/api/txn_enrol.h \
+	broker/api/txn_list.c \
 	broker/api/txn_offsets.c
 
 # Mirroring.

@@ -198,6 +198,7 @@ static void describe_members(struct request *request, struct quorum_partition *p
     const struct metadata *metadata = member_metadata(request->broker->member);
     const struct quorum_member *members = NULL;
     size_t count = quorum_members(request->broker->quorum, &members);
+    int64_t now_ms = clock_wall_ms(request->broker->clock);
     partition->voters.items = ARENA_NEW(arena, struct quorum_replica, count);
     partition->learners.items = ARENA_NEW(arena, struct quorum_replica, count);
     response->nodes =
@@ -211,6 +212,10 @@ static void describe_members(struct request *request, struct quorum_partition *p
         wire_init(&quorum_replica_schema, replica);
         replica->id = member->node;
         replica->end = member->match_index + 1;
+        if (member->silent_ms >= 0)
+            replica->last_fetch_ms = now_ms - member->silent_ms;
+        if (member->behind_ms >= 0)
+            replica->last_caught_up_ms = now_ms - member->behind_ms;
         if (node != NULL)
             replica->folder_id = node->folder_id;
         struct quorum_listener *listener = ARENA_NEW(arena, struct quorum_listener, 1);

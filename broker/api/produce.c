@@ -169,7 +169,10 @@ static bool append(struct produce *produce, struct part *part, struct wall_time 
     if (outcome.blocked || outcome.ticket.needed)
         return false;
     struct produce_response_partition *response = part->response;
-    response->log_start = outcome.log_start;
+    /* Kafka turns away a fenced transaction's batch before it comes to the log. */
+    if (outcome.error != KAFKA_INVALID_PRODUCER_EPOCH ||
+        (part->header.attributes & BATCH_TRANSACTIONAL) == 0)
+        response->log_start = outcome.log_start;
     if (outcome.error != KAFKA_NONE && !outcome.duplicate) {
         refuse_append(produce, part, outcome.error, &err);
         return true;

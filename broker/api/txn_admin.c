@@ -1,79 +1,13 @@
-/* What operators ask about transactions: ListTransactions, DescribeTransactions, DescribeProducers,
- * and WriteTxnMarkers, with which one that hangs is aborted by hand. */
+/* What operators ask about transactions: DescribeTransactions, DescribeProducers, and
+ * WriteTxnMarkers, with which one that hangs is aborted by hand. */
 #include "broker/api/freshness.h"
 #include "broker/api/leaders.h"
 #include "broker/api/txn_calls.h"
 #include "broker/txn/courier.h"
 
-#include <stdlib.h>
-
 /* A request may name something large again and again. */
 #define REPLY_MAX_BYTES ((size_t)256 << 20)
 #define MAX_MARKERS 10000
-
-static bool find_stage(leat_bytes name, int8_t *stage)
-{
-    for (*stage = 0; *stage <= TXN_DEAD; ++*stage)
-        if (bytes_is(name, txn_stage_name((enum txn_stage) * stage)))
-            return true;
-    return false;
-}
-
-static int compare_ids(const void *a, const void *b)
-{
-    return (*(const int64_t *)a > *(const int64_t *)b) -
-           (*(const int64_t *)a < *(const int64_t *)b);
-}
-
-/* The filter's producer ids are sorted. */
-static bool passes(const struct list_transactions_request *filter, unsigned stages,
-                   const struct txn_state *state, int64_t now_ms)
-{
-    struct wire_int64s ids = filter->producer_ids;
-    bool named = ids.count == 0 || bsearch(&state->producer_id, ids.items, ids.count,
-                                           sizeof *ids.items, compare_ids) != NULL;
-    return named && state->stage != TXN_DEAD && (stages >> state->stage & 1) != 0 &&
-           (filter->longer_than_ms < 0 || now_ms - state->start_ms > filter->longer_than_ms);
-}
-
-void serve_list_transactions(struct request *request)
-{
-    const struct list_transactions_request *body = request->body;
-    struct list_transactions_response *response = request->response;
-    struct tenure *tenure = &request->broker->transactions->tenure;
-    if (!tenure_await_all(tenure, request, serve_list_transactions))
-        return;
-    struct arena *arena = &request->arena;
-    response->error = tenure_list_error(tenure);
-    response->unknown_states.items = ARENA_NEW(arena, leat_bytes, body->states.count);
-    unsigned stages = body->states.count == 0 ? ~0U : 0;
-    for (size_t i = 0; i < body->states.count; i++) {
-        int8_t stage;
-        if (find_stage(body->states.items[i], &stage))
-            stages |= 1U << stage;
-        else
-            response->unknown_states.items[response->unknown_states.count++] =
-                body->states.items[i];
-    }
-    if (body->producer_ids.count > 0)
-        qsort(body->producer_ids.items, body->producer_ids.count, sizeof(int64_t), compare_ids);
-    size_t most = 0;
-    for (int32_t i = 0; i < tenure->bucket_count; i++)
-        most += tenure->buckets[i].state == BUCKET_READY ? tenure->buckets[i].entries.count : 0;
-    struct listed_transaction_array *rows = &response->transactions;
-    rows->items = ARENA_NEW(arena, struct listed_transaction, most);
-    int64_t now_ms = clock_wall_ms(request->broker->clock);
-    for (int32_t i = 0; i < tenure->bucket_count && response->error == KAFKA_NONE; i++) {
-        if (tenure->buckets[i].state != BUCKET_READY)
-            continue;
-        TABLE_EACH (const struct txn_entry, each, &tenure->buckets[i].entries)
-            if (passes(body, stages, &each->state, now_ms))
-                rows->items[rows->count++] = (struct listed_transaction){
-                    arena_copy(arena, each->id), each->state.producer_id,
-                    leat_str(txn_stage_name((enum txn_stage)each->state.stage))};
-    }
-    request_reply(request);
-}
 
 /* The partitions are sorted, so a topic's lie together. */
 static struct txn_topic_array name_partitions(struct request *request,

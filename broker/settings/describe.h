@@ -10,6 +10,7 @@ enum config_source {
     SOURCE_CLUSTER = 3, /* The same, for every node. */
     SOURCE_BROKER = 4,  /* A flag, a file or a variable. */
     SOURCE_DEFAULT = 5,
+    SOURCE_LOGGER = 6,
 };
 
 /* Every topic setting, for a topic that overrides none. Worked out once for a whole request. */

@@ -24,6 +24,8 @@ class Intended(Enum):
     FETCH_SESSIONS = "Fetch sessions"
     OWN_SETTINGS = "Own settings"
     FIXED_BROKER_SETTINGS = "Changing a broker's settings"
+    OTHER_RESOURCES = "Settings of loggers, groups and client metrics"
+    VOTERS = "Choosing the voters"
     OFFSETS_TOPIC = "The offsets topic"
     AUTO_CREATION = "Creating a topic by asking for it"
     UNREADABLE = "A batch that does not decompress"
@@ -31,7 +33,6 @@ class Intended(Enum):
     TRAILING_BYTES = "Bytes after a batch"
     LARGE_BATCHES = "A batch larger than a segment"
     PRODUCER_TIME = "A producer's last timestamp"
-    STALE_EPOCH = "The refusal of a transactional batch from an old epoch"
     RETRY_TIME = "The reply to a retried batch"
     FIRST_SEQUENCE = "A producer's first batch"
     LIMITS = "Limits"
@@ -52,12 +53,13 @@ SERVED = """
     DeleteRecords InitProducerId OffsetForLeaderEpoch DescribeConfigs AlterConfigs CreatePartitions
     DeleteGroups IncrementalAlterConfigs OffsetDelete DescribeCluster ElectLeaders DescribeQuorum
     AlterPartitionReassignments ListPartitionReassignments UnregisterBroker DescribeLogDirs
-    DescribeTopicPartitions
+    DescribeTopicPartitions AlterReplicaLogDirs UpdateFeatures ListConfigResources AddRaftVoter
+    RemoveRaftVoter
     AddPartitionsToTxn AddOffsetsToTxn EndTxn WriteTxnMarkers TxnOffsetCommit DescribeProducers
     DescribeTransactions ListTransactions
 """.split()
 FEATURES = ("transaction.version",)
-NEWEST = {"AddPartitionsToTxn": 3, "ListTransactions": 1}
+NEWEST = {"AddPartitionsToTxn": 3}
 OWN_KEYS = (250, 251, 252, 253)
 
 

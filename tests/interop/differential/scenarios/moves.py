@@ -1,5 +1,8 @@
 """Moving replicas and leaders, and the quorum, as far as one node can show them."""
 
+import time
+from shutil import disk_usage
+
 from batches import build
 from frames import Error
 
@@ -48,6 +51,10 @@ def the_folder_lists_the_replicas_that_it_holds(s):
         (found,) = (each["Partitions"] for each in folder["Topics"] if each["Name"] == topic.name)
         has_bytes = {each["PartitionIndex"]: each["PartitionSize"] > 0 for each in found}
         assert has_bytes == {0: True, 1: False}
+        assert {each["OffsetLag"] for each in found} == {0}
+        if "TotalBytes" in folder:
+            assert folder["TotalBytes"] == disk_usage(folder["LogDir"]).total
+            assert 0 < folder["UsableBytes"] <= folder["TotalBytes"]
 
 
 @scenario("ElectLeaders")
@@ -85,3 +92,5 @@ def a_lone_node_is_the_only_voter(s):
     assert (topic["TopicName"], found["LeaderId"], voter["ReplicaId"]) == (QUORUM, 1, 1)
     assert voter["LogEndOffset"] >= found["HighWatermark"] > 0
     assert found["Observers"] == []
+    for field in {"LastFetchTimestamp", "LastCaughtUpTimestamp"} & voter.keys():
+        assert abs(voter[field] / 1000 - time.time()) < 60

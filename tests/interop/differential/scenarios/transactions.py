@@ -30,8 +30,6 @@ BAD_EPOCH = Error.INVALID_PRODUCER_EPOCH
 BAD_MAPPING = Error.INVALID_PRODUCER_ID_MAPPING
 UNKNOWN_PARTITION = Error.UNKNOWN_TOPIC_OR_PARTITION
 UNSTABLE = Error.UNSTABLE_OFFSET_COMMIT
-# In a partition that has seen the newer epoch.
-OUTDATED = Differs(Intended.STALE_EPOCH, kafka=BAD_EPOCH, leat=BAD_EPOCH)
 # Later versions pass between Kafka's brokers, and are not served.
 ADDING = range(4)
 
@@ -105,7 +103,7 @@ def a_fenced_producer_writes_nothing(s):
     old.write(topic)
     old.send_offset(topic, 1)
     Transactor(s)
-    old.produce(topic, 0, OUTDATED)
+    old.produce(topic, 0, BAD_EPOCH)
     old.produce(topic, 1, BAD_EPOCH)
     old.commit_offset(topic, 2, BAD_EPOCH)
     read(s, topic, at(0, 0), at(0, 1))
@@ -119,7 +117,7 @@ def a_transaction_that_outlasts_its_timeout_is_aborted(s):
     producer.wait_for(lambda state: state == "CompleteAbort")
     producer.describe()
     producer.end(COMMIT, BAD_STATE if s.version >= 5 else producer.fenced("EndTxn"))
-    producer.produce(topic, expect=OUTDATED)
+    producer.produce(topic, expect=BAD_EPOCH)
     read(s, topic)
 
 
@@ -204,7 +202,7 @@ def a_late_request_does_not_land_in_the_next_transaction(s):
     late = copy(producer)
     producer.end(ABORT)
     producer.write(topic)
-    late.produce(topic, 0, OUTDATED)
+    late.produce(topic, 0, BAD_EPOCH)
     late.produce(topic, 1, BAD_EPOCH)
     late.end(ABORT, Error.PRODUCER_FENCED)
     producer.end(COMMIT)
@@ -415,7 +413,7 @@ def a_transaction_is_described_in_each_state(s):
     s.ask("DescribeTransactions", expect=Error.INVALID_REQUEST, TransactionalIds=[""])
 
 
-@scenario("ListTransactions", until=1)
+@scenario("ListTransactions")
 def transactions_are_listed_by_state_producer_and_age(s):
     topic = create(s)
     idle, busy, done = (Transactor(s, suffix) for suffix in ("-idle", "-busy", "-done"))
@@ -428,6 +426,26 @@ def transactions_are_listed_by_state_producer_and_age(s):
     for states in (["Ongoing"], ["Empty", "CompleteCommit", "ongoing"], ["Unheard"], ["Dead"]):
         s.ask("ListTransactions", StateFilters=states, **ours)
     s.ask("ListTransactions", DurationFilter=3_600_000, ProducerIdFilters=[busy.id])
+
+
+@scenario("ListTransactions", since=2)
+def transactions_are_listed_by_a_pattern_of_their_ids(s):
+    ids = [Transactor(s, suffix).id for suffix in ("-pay-1", "-pay-22", "-Ship.é", "-" + "a" * 60)]
+    patterns = [
+        "",
+        "pay",
+        ".*pay.*",
+        r"^case\d{4}-pay-[0-9]$",
+        r"(?i).*(ship\..|PAY-2+)",
+        r".*\Q.é\E",
+        r"[[:alnum:]]+-(a*)*b",
+        r".*\bpay\b-\w{2,}?",
+    ]
+    for pattern in patterns:
+        s.ask("ListTransactions", ProducerIdFilters=ids, TransactionalIdPattern=pattern)
+    for pattern in ("(", "*", "[b-a]", r"(a)\1", "(?=a)", "a{1001}", "a**"):
+        malformed = Error.INVALID_REGULAR_EXPRESSION
+        s.ask("ListTransactions", expect=malformed, TransactionalIdPattern=pattern)
 
 
 @scenario("WriteTxnMarkers")
