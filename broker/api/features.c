@@ -30,7 +30,7 @@ static const char *fault_in(const struct feature_update *update)
     if (update->kind < UPGRADE || update->kind > UNSAFE_DOWNGRADE)
         return "the kind of update is unknown";
     if (!bytes_is(update->name, TRANSACTION_FEATURE))
-        return update->level == 0 ? NULL : "Leat has no such feature, so it stays at level 0";
+        return "Leat has no such feature";
     return update->level == TRANSACTION_VERSION
                ? NULL
                : "Leat keeps it at level 2, at which clients of the lower levels work too";

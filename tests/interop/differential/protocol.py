@@ -118,7 +118,7 @@ class Codec:
 
     def _encode(self, field, kind, value):
         if kind in INTEGER_SIZES:
-            return value.to_bytes(INTEGER_SIZES[kind], "big", signed=True)
+            return value.to_bytes(INTEGER_SIZES[kind], "big", signed=kind != "uint16")
         if kind == "bool":
             return bytes([value])
         if kind == "uuid":

@@ -39,11 +39,11 @@ def update(s, levels, expect=(), kind=1, **fields):
 @scenario("UpdateFeatures")
 def a_feature_may_be_set_to_the_level_that_it_has(s):
     update(s, {"transaction.version": 2})
-    update(s, {"transaction.version": 2, "no.such.feature": 0})
     update(s, {})
     for level in (-1, 1, 3):
         update(s, {"transaction.version": level}, BAD_UPDATE)
-    update(s, {"transaction.version": 2, "no.such.feature": 1}, BAD_UPDATE)
+    for level in (0, 1):
+        update(s, {"transaction.version": 2, "no.such.feature": level}, BAD_UPDATE)
 
 
 @scenario("UpdateFeatures", since=1)
