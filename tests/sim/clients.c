@@ -40,7 +40,8 @@ static void seat_open(struct seat *seat, leat_options options, const struct clie
     options.log_debug = seat->world->verbosity > 0;
     options.on_delivery = on_delivery;
     options.no_auto_create = true;
-    options.request_timeout_ms = 4000;
+    if (options.request_timeout_ms == 0)
+        options.request_timeout_ms = 4000;
     leat_error err;
     if (client_open_on_loop(seat->loop, EVERY_HOST, &options, hooks, &seat->client, &err) !=
         LEAT_OK)

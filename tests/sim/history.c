@@ -210,6 +210,8 @@ void history_report(struct history *history, struct sent *sent, const leat_deliv
     struct partition_history *partition = sent->partition;
     ASSERT(sent->state == SENT_PENDING);
     history->pending--;
+    if (sent->trade != NULL && delivery->error != NULL)
+        trade_see_refusal(history, sent, delivery->error);
     if (delivery->error != NULL && !delivery->maybe_stored) {
         sent->state = SENT_REFUSED;
         if (sent->offset >= 0)

@@ -69,6 +69,18 @@ static void check_that_all_works(struct swarm *swarm)
     world_compare_replicas(world);
 }
 
+/* So that what comes next finds a transaction at any of its steps. */
+static void trade_briefly(struct swarm *swarm)
+{
+    struct world *world = swarm->world;
+    if (swarm->trader_count == 0)
+        return;
+    trader_await_commit(world->traders);
+    world->traders->abort_odds = 2;
+    trader_order(world->traders, 3);
+    world_run_for(world, (int64_t)rng_below(world->rng, 30 * MS));
+}
+
 static bool is_replicated(struct world *world, const struct topic_history *topic)
 {
     for (int32_t i = 0; i < topic->rules.partition_count; i++)
@@ -77,20 +89,35 @@ static bool is_replicated(struct world *world, const struct topic_history *topic
     return true;
 }
 
+/* Without another copy, a coordinator whose log is damaged rightly refuses to serve. */
+static void damage_coordinators(struct sim_node *node)
+{
+    TABLE_EACH (const struct partition_facts, partition, &node->world->insides.partitions)
+        if (partition->history == NULL && partition->assignment.replica_count < 2)
+            return;
+    TABLE_EACH (const struct partition_facts, partition, &node->world->insides.partitions)
+        if (partition->history == NULL && partition->id.partition == 0)
+            swarm_flip_bits(node, node_topic_files(node, partition->id.topic, ".log"));
+}
+
 /* Damage to a segment costs the records that it hits, unless another replica has them. An index or
  * one of the two checkpoint files costs nothing. Either way the log goes on. */
-static void check_damage(struct world *world)
+static void check_damage(struct swarm *swarm)
 {
+    struct world *world = swarm->world;
     struct rng *rng = world->rng;
     struct sim_node *node = swarm_any_node(world);
     struct topic_history *topic =
         &world->history.topics[rng_below(rng, world->history.topic_count)];
     world_produce(world, topic->partitions, 2, 100);
+    trade_briefly(swarm);
     node_end(node, (enum ending)rng_below(rng, 3));
     disk_settle(node->disk, NULL);
     world->disk_is_damaged = !topic->was_unsynced && rng_one_in(rng, 2);
     if (world->disk_is_damaged)
         swarm_flip_bits(node, node_topic_files(node, topic->id, ".log"));
+    if (world->disk_is_damaged && swarm->trader_count > 0)
+        damage_coordinators(node);
     if (rng_one_in(rng, 2))
         swarm_flip_bits(node, disk_find(node->disk, ".index"));
     if (rng_one_in(rng, 2) && node->host.state == HOST_UP)
@@ -111,10 +138,7 @@ static void check_recovery(struct swarm *swarm)
     struct world *world = swarm->world;
     struct sim_node *survivor = swarm_any_node(world);
     struct sim_node *other = swarm_any_node(world);
-    if (swarm->trader_count > 0) {
-        trader_await_commit(world->traders);
-        trader_order(world->traders, 2);
-    }
+    trade_briefly(swarm);
     producer_order(&world->producers[0], 10, 10000);
     world_run_for(world, (int64_t)rng_below(world->rng, 3 * MS));
     trader_stop(world->traders, 0);
@@ -169,10 +193,11 @@ void swarm_run(struct world *world)
     check_that_all_works(&swarm);
     uint64_t last_act = rng_below(rng, 8);
     if (last_act < 2) {
+        trade_briefly(&swarm);
         world_end_all(world, END_BY_POWER_CUT);
         world_audit(world);
     } else if (last_act == 2 && world_is_sound(world)) {
-        check_damage(world);
+        check_damage(&swarm);
     } else if (last_act == 3 && world_is_sound(world)) {
         check_recovery(&swarm);
     }

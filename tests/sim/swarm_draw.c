@@ -141,9 +141,11 @@ static void start_trader(struct swarm *swarm, struct trader *trader, int64_t dur
     options->batch_bytes = PICK(rng, 1000, 16384);
     options->max_in_flight = (int32_t)PICK(rng, 1, 5, 5);
     options->delivery_timeout_ms = PICK(rng, 500, 5000, 20000);
+    /* One that is given up on may still arrive, in the next transaction. */
+    options->request_timeout_ms = PICK(rng, 100, 300, 4000);
     habits->max_burst = (size_t)PICK(rng, 2, 5, 12);
     habits->max_value_bytes = (size_t)PICK(rng, 100, 100, 1000, 3000, 20000);
-    int64_t trades = PICK(rng, 8, 15, 30);
+    int64_t trades = PICK(rng, 5, 12, 25);
     habits->max_pause_us = 2 * duration_us / trades / PICK(rng, 1, 1, 1, 20);
     trader->account -= trader->account > 0 && rng_one_in(rng, 4);
     trader->abort_odds = (uint64_t)PICK(rng, 2, 4, 10);

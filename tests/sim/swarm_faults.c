@@ -302,6 +302,20 @@ static const struct {
     FAULT(replace_client),
 };
 
+/* A transaction is over in milliseconds, so few faults would meet one by chance. */
+static bool rouse_traders(struct swarm *swarm)
+{
+    struct world *world = swarm->world;
+    swarm->has_roused = swarm->trader_count > 0 && !swarm->has_roused && rng_one_in(world->rng, 2);
+    if (!swarm->has_roused)
+        return false;
+    for (size_t i = 0; i < swarm->trader_count; i++)
+        trader_order(&world->traders[i], MAX(world->traders[i].trades_left, 1));
+    schedule_after(&world->schedule, &swarm->next_fault,
+                   (int64_t)rng_below(world->rng, (uint64_t)PICK(world->rng, 3, 10, 40) * MS));
+    return true;
+}
+
 static void next_fault(struct action *action)
 {
     struct swarm *swarm = CONTAINER_OF(action, struct swarm, next_fault);
@@ -310,6 +324,8 @@ static void next_fault(struct action *action)
         swarm_end_faults(swarm, ALL_NODES);
         return;
     }
+    if (rouse_traders(swarm))
+        return;
     size_t kind;
     do
         kind = rng_below(world->rng, COUNT_OF(faults));

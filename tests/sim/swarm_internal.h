@@ -26,6 +26,7 @@ struct swarm {
 
     uint64_t kinds; /* A bit for each fault that this run has. */
     int64_t max_calm_us;
+    bool has_roused; /* The traders, for the next fault. */
     struct action next_fault;
     struct action mend;
     struct relief resume[MAX_NODES];

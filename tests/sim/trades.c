@@ -1,5 +1,6 @@
 #include "tests/sim/history.h"
 
+#include "common/wire/kafka_error.h"
 #include "common/wire/marker.h"
 
 #include <inttypes.h>
@@ -29,6 +30,16 @@ void trade_settle(struct history *history, struct trade *trade, enum outcome out
         trade->committed_step = history->schedule->steps;
     history->trades.unknown_commits += trade->left_unknown && outcome == COMMITTED;
     history->trades.unknown_aborts += trade->left_unknown && outcome == ABORTED;
+}
+
+/* The batch that is refused fails first. Those behind it, in any partition, get the same error. */
+void trade_see_refusal(struct history *history, const struct sent *sent, const leat_error *error)
+{
+    bool is_first = !sent->trade->has_failed;
+    sent->trade->has_failed = true;
+    if (is_first && error->kafka_code == KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER &&
+        history_trusts(sent) && sent->partition->era == 0)
+        history_fail(history, "H12: trade %zu failed: %s", sent->trade->number, error->message);
 }
 
 /* The trades of an account commit in the order in which they began: one that began after a later

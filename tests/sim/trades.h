@@ -3,6 +3,7 @@
  *   H9   It commits, and its records show, only once its producer has asked for that.
  *   H10  A group's stable offset is that of the last committed trade that had one.
  *   H11  It ends, so that the last stable offset reaches the end of each log.
+ *   H12  None fails for a batch that is out of sequence, unless its partition has lost records.
  * Its records are the history's like any others, so H1 to H7 hold for them too. */
 #pragma once
 
@@ -11,6 +12,7 @@
 #include "common/wire/messages.h"
 
 struct history;
+struct sent;
 
 enum outcome {
     UNDECIDED,
@@ -23,6 +25,7 @@ struct trade {
     size_t account; /* Stands for its transactional id, and for the group of the same name. */
     int64_t begun_us;
     bool has_offset; /* Whose metadata is `number`. */
+    bool has_failed; /* One of its records has. */
     bool commit_asked;
     bool left_unknown; /* Its producer asked to commit, and never heard. */
     bool unpromised;   /* A coordinator may have lost records while it was under way. */
@@ -42,6 +45,7 @@ struct trade *trade_begin(struct history *history, size_t account);
 /* `witness` says what showed the outcome. */
 void trade_settle(struct history *history, struct trade *trade, enum outcome outcome,
                   const char *witness);
+void trade_see_refusal(struct history *history, const struct sent *sent, const leat_error *error);
 /* The account's stable offset is from trade `number`, or with -1 there is none. With `all_ended`,
  * no transaction was under way when it was asked for. */
 void trades_see_offset(struct history *history, size_t account, uint64_t asked_step, int64_t number,

@@ -197,7 +197,7 @@ START_TEST(t5_back_to_back_transactions_keep_their_outcomes_past_the_last_epoch)
         struct dealer *dealer = deals->dealers;
         int64_t first_id = dealer->producer_id;
         skip_to_epoch(dealer, INT16_MAX - 10);
-        int count = world->node_count == 1 ? 400 : 100;
+        int count = world->node_count == 1 ? 2000 : 100;
         for (int i = 0; i < count && world_is_sound(world); i++) {
             dealer_begin_everywhere(dealer);
             bool is_last = dealer->epoch == INT16_MAX - 1;
