@@ -123,5 +123,6 @@ void world_audit_trades(struct world *world)
     for (size_t i = 0; i < MAX_TRADERS && !trades->coordinators_lost; i++)
         if (world->traders[i].producer.sender.session != 0)
             WORLD_AWAIT_EVERY(world, 50 * MS, trader_audit_offset(&world->traders[i]));
+    world_audit_copies(world);
     trades->finished = trades->all.count;
 }

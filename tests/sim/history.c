@@ -19,6 +19,7 @@ void history_free(struct history *history)
     }
     free((void *)history->records.items);
     free((void *)history->trades.all.items);
+    free(history->trades.copies.items);
     buffer_free(&history->value);
     arena_free(&history->arena);
 }

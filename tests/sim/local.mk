@@ -11,7 +11,7 @@ libsim_la_SOURCES = \
 # The real broker and libleat in that world.
 SIM_WORLD = \
 	tests/sim/admin.c tests/sim/audit.c tests/sim/audit_trades.c \
-	tests/sim/clients.c tests/sim/compare.c \
+	tests/sim/clients.c tests/sim/compare.c tests/sim/copiers.c \
 	tests/sim/history.c tests/sim/history.h \
 	tests/sim/insides.c tests/sim/insides.h \
 	tests/sim/on_disk.c tests/sim/promise.c tests/sim/raft_facts.c \
@@ -26,7 +26,7 @@ SIM_WORLD = \
 SIM_TAPS = -Wl,--wrap=quorum_open,--wrap=replication_assign,--wrap=partition_append \
 	-Wl,--wrap=log_unlock,--wrap=log_append,--wrap=log_append_copy,--wrap=log_truncate \
 	-Wl,--wrap=partition_view,--wrap=partition_aborted,--wrap=group_write_marker \
-	-Wl,--wrap=partition_was_aborted,--wrap=partition_forget_markers
+	-Wl,--wrap=partition_was_aborted,--wrap=partition_forget_markers,--wrap=txn_entry_store
 
 check_PROGRAMS += test-sim
 TESTS += test-sim

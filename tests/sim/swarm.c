@@ -32,6 +32,22 @@ static void heal_a_majority(struct swarm *swarm)
     }
 }
 
+/* Copiers never rest, so two with one id would fence each other for ever. */
+static void finish_copying(struct swarm *swarm)
+{
+    struct trader *traders = swarm->world->traders;
+    if (!traders->copies)
+        return;
+    for (size_t i = 0; i < swarm->trader_count; i++) {
+        traders[i].dawdle_odds = 0;
+        if (traders[i].account != i) {
+            traders[i].account = i;
+            trader_start(&traders[i]);
+        }
+    }
+    world_await_copies(swarm->world);
+}
+
 /* Each commits once more, or is killed where it stands and leaves the rest to the coordinator. */
 static void finish_trading(struct swarm *swarm)
 {
@@ -56,6 +72,7 @@ static void check_that_all_works(struct swarm *swarm)
     for (size_t i = 0; i < swarm->trader_count; i++)
         world->traders[i].trades_left = MIN(world->traders[i].trades_left, 1);
     world_await_health(world);
+    finish_copying(swarm);
     finish_trading(swarm);
     world_await_producers(world);
     for (size_t i = 0; i < world->history.topic_count; i++)

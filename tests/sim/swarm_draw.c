@@ -66,6 +66,7 @@ void swarm_draw_cluster(struct swarm *swarm)
     world_set_number(world, "transaction.state.log.segment.bytes", PICK(rng, 1024, 1 << 20));
     world_set_number(world, "transaction.state.log.num.partitions", PICK(rng, 1, 2));
     if (swarm->trader_count > 0 && rng_one_in(rng, 5)) {
+        world->history.trades.ids_expire = true;
         world_set_number(world, "transactional.id.expiration.ms", 1000);
         world_set_number(world, "transaction.remove.expired.transaction.cleanup.interval.ms", 300);
     }
@@ -160,8 +161,12 @@ void swarm_start_clients(struct swarm *swarm, int64_t duration_us)
     leat_assignor assignor = (leat_assignor)rng_below(rng, 4);
     for (size_t i = 0; i < swarm->producer_count; i++)
         start_producer(&world->producers[i], duration_us);
-    for (size_t i = 0; i < swarm->trader_count; i++)
+    bool copies = rng_one_in(rng, 3);
+    for (size_t i = 0; i < swarm->trader_count; i++) {
+        world->traders[i].copies = copies;
+        world->traders[i].assignor = assignor;
         start_trader(swarm, &world->traders[i], duration_us);
+    }
     for (size_t i = 0; i < swarm->consumer_count; i++) {
         leat_subscription *subscription = &world->consumers[i].subscription;
         subscription->assignor = assignor;

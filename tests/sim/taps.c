@@ -110,7 +110,7 @@ struct append_outcome tap_partition_append(struct partition *partition,
                                            struct batch_header *header, int64_t now_ms,
                                            leat_error *err)
 {
-    tamper_with_marker(partition_log(partition), batch, header);
+    tamper_with_batch(partition_log(partition), batch, header);
     struct append_outcome outcome =
         real_partition_append(partition, policy, terms, batch, header, now_ms, err);
     const struct sim_node *node = node_of(partition_log(partition));

@@ -15,5 +15,5 @@ static inline struct sim_node *node_of(const struct log *log)
     return log->store->logger->context;
 }
 
-/* Changes a marker that is about to be appended, if a planted bug calls for that. */
-void tamper_with_marker(const struct log *log, uint8_t *batch, struct batch_header *header);
+/* Changes a batch that is about to be appended, if a planted bug calls for that. */
+void tamper_with_batch(const struct log *log, uint8_t *batch, struct batch_header *header);

@@ -1,6 +1,7 @@
 /* Where the simulator counts what compaction does to transactions, and plants bugs in them. */
 #include "broker/group/write.h"
 #include "broker/replica/partition_private.h"
+#include "broker/txn/coordinator.h"
 
 /* The broker's limit, and not the simulator's. */
 #undef MAX_PRODUCERS
@@ -12,6 +13,7 @@ TAP(partition_aborted);
 TAP(partition_was_aborted);
 TAP(partition_forget_markers);
 TAP(group_write_marker);
+TAP(txn_entry_store);
 
 static enum planted_bug bug_in(struct partition *partition)
 {
@@ -60,9 +62,18 @@ void tap_group_write_marker(struct bucket *bucket, struct ledger_txn txn, group_
     real_group_write_marker(bucket, txn, done, context);
 }
 
-void tamper_with_marker(const struct log *log, uint8_t *batch, struct batch_header *header)
+void tap_txn_entry_store(struct txn_entry *transaction, ledger_report *report)
+{
+    const struct sim_node *node = transaction->bucket->tenure->broker->options.context;
+    if (node->world->planted == SUCCESSOR_SHARES_EPOCH && transaction->next.stage == TXN_EMPTY)
+        transaction->next.epoch = transaction->state.epoch;
+    real_txn_entry_store(transaction, report);
+}
+
+void tamper_with_batch(const struct log *log, uint8_t *batch, struct batch_header *header)
 {
     const struct world *world = node_of(log)->world;
+    header->base_sequence += world->planted == SEQUENCES_SKIP && header->base_sequence >= 0;
     struct marker marker;
     if ((world->planted != ONE_PARTITION_ABORTS && world->planted != LOST_MARKERS) ||
         !uuid_equal(log->id.topic, world->history.topics->id) || log->id.partition != 0 ||

@@ -74,15 +74,41 @@ bool trader_audit_offset(struct trader *trader)
     return judge_offset(trader, REPLY_TIMEOUT_US, true);
 }
 
+/* Those that had the id before this client was opened are fenced from now on. */
+static void note_grant(struct trader *trader)
+{
+    struct world *world = world_of(trader);
+    trader->granted_step = world->schedule.steps;
+    for (struct trader *other = world->traders; other < world->traders + MAX_TRADERS; other++)
+        other->is_superseded |= other->account == trader->account && other->granted_step != 0 &&
+                                other->granted_step < trader->opened_step;
+}
+
+static bool is_empty(const struct trade *trade)
+{
+    return !trade->has_records && !trade->has_offset && !trade->has_originals;
+}
+
+static void plan_moves(struct trader *trader)
+{
+    trader->trades_left -= trader->trades_left > 0;
+    trader->moves_left = 1 + rng_below(world_of(trader)->rng, trader->producer.habits.max_burst);
+}
+
+/* A copier begins at once, and then waits for something to do. */
 static bool begin(struct trader *trader)
 {
     struct world *world = world_of(trader);
     leat_error err;
-    if (trader->trades_left == 0 || leat_begin_transaction(client_of(trader), 0, &err) != LEAT_OK)
+    if ((trader->trades_left == 0 && !trader->copies) ||
+        leat_begin_transaction(client_of(trader), 0, &err) != LEAT_OK)
         return false;
-    trader->trades_left--;
+    if (trader->granted_step == 0)
+        note_grant(trader);
     trader->producer.trade = trade_begin(&world->history, trader->account);
-    trader->moves_left = 1 + rng_below(world->rng, trader->producer.habits.max_burst);
+    trader->moves_left = 0;
+    if (trader->trades_left > 0)
+        plan_moves(trader);
     world_note(world, "%s begins trade %zu of %s", trader->producer.seat.host.name,
                trader->producer.trade->number, accounts[trader->account]);
     return true;
@@ -109,10 +135,10 @@ static void add_to_trade(struct trader *trader)
         &topic->partitions[rng_below(rng, (uint64_t)topic->rules.partition_count)];
     size_t size = rng_below(rng, producer->habits.max_value_bytes >> rng_below(rng, 6));
     trader->moves_left--;
-    if (!producer->trade->has_offset && rng_one_in(rng, 4))
+    if (!trader->copies && !producer->trade->has_offset && rng_one_in(rng, 4))
         send_offset(trader, producer->trade);
     else if (topic->state == TOPIC_PRESENT)
-        producer_send(producer, partition, size);
+        producer->trade->has_records |= producer_send(producer, partition, size) != NULL;
     if (trader->dawdle_odds != 0 && rng_one_in(rng, trader->dawdle_odds))
         rest(trader, 2 * MIN(timeout_us(trader), SECONDS));
     else if (rng_one_in(rng, 2))
@@ -130,6 +156,8 @@ static void conclude(struct trader *trader, enum outcome outcome)
     world->tally.classic_trades += trader->producer.habits.options.classic_transactions;
     trader->commits += outcome == COMMITTED;
     trader->producer.trade = NULL;
+    if (trader->copies && outcome == ABORTED)
+        ASSERT(leat_rewind(trader->consumer, NULL) == LEAT_OK);
     if (trade->has_offset)
         ask_for_offset(trader);
     if (rng_one_in(world->rng, 2))
@@ -139,7 +167,6 @@ static void conclude(struct trader *trader, enum outcome outcome)
 static bool commit(struct trader *trader)
 {
     leat_error err;
-    trader->producer.trade->commit_asked = true;
     leat_status status = leat_commit_transaction(client_of(trader), 0, &err);
     if (status == LEAT_OK)
         conclude(trader, COMMITTED);
@@ -153,6 +180,42 @@ static bool roll_back(struct trader *trader)
     if (status == LEAT_OK)
         conclude(trader, ABORTED);
     return status != LEAT_TIMEOUT;
+}
+
+static bool ask_to_commit(struct trader *trader)
+{
+    struct world *world = world_of(trader);
+    const struct trades *trades = &world->history.trades;
+    struct trade *trade = trader->producer.trade;
+    if (trade->has_originals &&
+        leat_send_offsets(client_of(trader), trader->consumer, NULL, 0, NULL) != LEAT_OK) {
+        ASSERT(leat_get_transaction_state(client_of(trader)) != LEAT_TRANSACTION_OPEN);
+        return true;
+    }
+    trade->commit_asked = true;
+    trade->is_fenced = trader->is_superseded && (trade->has_records || trade->has_offset) &&
+                       !trades->ids_expire && !trades->coordinators_lost;
+    world->tally.fenced_commits += trade->is_fenced;
+    return commit(trader);
+}
+
+static bool go_on(struct trader *trader)
+{
+    struct trade *trade = trader->producer.trade;
+    if (trader->copies) {
+        bool was_empty = is_empty(trade);
+        bool has_work = copier_take_originals(trader) || trader->trades_left > 0;
+        if (was_empty && has_work && trader->moves_left == 0)
+            plan_moves(trader);
+        if (is_empty(trade) && trader->moves_left == 0)
+            return false;
+    }
+    if (trader->moves_left > 0) {
+        add_to_trade(trader);
+        return true;
+    }
+    bool aborts = trader->abort_odds != 0 && rng_one_in(world_of(trader)->rng, trader->abort_odds);
+    return aborts ? roll_back(trader) : ask_to_commit(trader);
 }
 
 /* T6: unless the message says that the outcome is unknown, nothing of the trade may show. */
@@ -177,17 +240,11 @@ static void note_failure(struct trader *trader, bool is_fatal)
 /* False if it has to wait for the client. */
 static bool act(struct trader *trader)
 {
-    struct rng *rng = world_of(trader)->rng;
     switch (leat_get_transaction_state(client_of(trader))) {
     case LEAT_TRANSACTION_NONE:
         return begin(trader);
     case LEAT_TRANSACTION_OPEN:
-        if (trader->moves_left == 0)
-            return trader->abort_odds != 0 && rng_one_in(rng, trader->abort_odds)
-                       ? roll_back(trader)
-                       : commit(trader);
-        add_to_trade(trader);
-        return true;
+        return go_on(trader);
     case LEAT_TRANSACTION_COMMITTING:
         return commit(trader);
     case LEAT_TRANSACTION_ABORTABLE:
@@ -237,10 +294,15 @@ void trader_start(struct trader *trader)
     producer->sender.session = ++world->sessions;
     producer->sender.idempotent = producer->sender.waits_for_sync = true;
     seat_open_watched(&producer->seat, options, trade_on);
+    trader->opened_step = world->schedule.steps;
+    trader->granted_step = 0;
+    trader->is_superseded = false;
     leat_error err;
-    if (leat_subscribe(client_of(trader), NULL,
-                       LEAT_SUBSCRIPTION(.group = options.transactional_id, .manual_commit = true),
-                       &trader->consumer, &err) != LEAT_OK)
+    const leat_subscription *own_group =
+        LEAT_SUBSCRIPTION(.group = options.transactional_id, .manual_commit = true);
+    if ((trader->copies ? copier_subscribe(trader, &err)
+                        : leat_subscribe(client_of(trader), NULL, own_group, &trader->consumer,
+                                         &err)) != LEAT_OK)
         assert_failed(__FILE__, __LINE__, err.message);
 }
 
@@ -255,7 +317,9 @@ void trader_order(struct trader *trader, size_t trades)
 
 static bool commits_after(struct trader *trader, uint64_t commits)
 {
-    if (trader->commits == commits && trader->trades_left == 0 && trader->producer.trade == NULL)
+    const struct trade *trade = trader->producer.trade;
+    if (trader->commits == commits && trader->trades_left == 0 &&
+        (trade == NULL || (trader->copies && is_empty(trade))))
         trader_order(trader, 1);
     return trader->commits > commits;
 }

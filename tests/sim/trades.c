@@ -22,6 +22,8 @@ void trade_settle(struct history *history, struct trade *trade, enum outcome out
     if (outcome == COMMITTED && !trade->commit_asked)
         history_fail(history, "H9: nobody asked to commit trade %zu, and %s shows it",
                      trade->number, witness);
+    if (outcome == COMMITTED && trade->is_fenced)
+        history_fail(history, "H13: trade %zu was fenced, and %s shows it", trade->number, witness);
     if (trade->outcome != UNDECIDED)
         history_fail(history, "H8: trade %zu was %s, and by %s it is not", trade->number,
                      trade->outcome == COMMITTED ? "committed" : "aborted", witness);

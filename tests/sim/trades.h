@@ -4,6 +4,8 @@
  *   H10  A group's stable offset is that of the last committed trade that had one.
  *   H11  It ends, so that the last stable offset reaches the end of each log.
  *   H12  None fails for a batch that is out of sequence, unless its partition has lost records.
+ *   H13  None commits if its producer asks for that after a successor has been granted the id.
+ *   H14  Copiers copy each record exactly once. See copiers.c.
  * Its records are the history's like any others, so H1 to H7 hold for them too. */
 #pragma once
 
@@ -25,6 +27,9 @@ struct trade {
     size_t account; /* Stands for its transactional id, and for the group of the same name. */
     int64_t begun_us;
     bool has_offset; /* Whose metadata is `number`. */
+    bool has_records;
+    bool has_originals;
+    bool is_fenced;
     bool has_failed; /* One of its records has. */
     bool commit_asked;
     bool left_unknown; /* Its producer asked to commit, and never heard. */
@@ -33,10 +38,17 @@ struct trade {
     uint64_t committed_step; /* When that was first known. */
 };
 
+struct copy {
+    const struct sent *original;
+    const struct trade *trade;
+};
+
 struct trades {
+    VECTOR(struct copy) copies;
     VECTOR(struct trade *) all; /* By number. */
     size_t finished;            /* So many of the first have all their markers. */
     bool coordinators_lost;     /* They have lost records, so that H10 and H11 are off. */
+    bool ids_expire;            /* Soon, so that a producer that was fenced may come back. */
     uint64_t unknown_commits;   /* Of those left unknown, as readers found them. */
     uint64_t unknown_aborts;
 };

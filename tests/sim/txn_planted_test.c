@@ -24,12 +24,49 @@ static void trade_and_audit(struct world *world, bool compacted)
     world_audit_trades(world);
 }
 
-static void check_that_it_is_caught(enum planted_bug bug, const char *size, const char *rule)
+static void trade_plainly(struct world *world)
+{
+    trade_and_audit(world, false);
+}
+
+static void trade_and_compact(struct world *world)
+{
+    trade_and_audit(world, true);
+}
+
+static void supersede(struct world *world)
+{
+    world_add_topic(world, (struct topic_rules){.partition_count = 1});
+    struct trader *first = &world->traders[0], *second = &world->traders[1];
+    second->account = first->account;
+    trader_await_commit(first);
+    trader_order(second, 1);
+    WORLD_AWAIT(world, first->is_superseded);
+    trader_await_commit(first);
+}
+
+/* The second copier starts from the offsets that the first has left. */
+static void copy_in_turn(struct world *world)
+{
+    struct topic_history *topic =
+        world_add_topic(world, (struct topic_rules){.partition_count = 1});
+    for (struct trader *trader = world->traders; trader < world->traders + 2; trader++) {
+        world_produce(world, topic->partitions, 5, 10);
+        trader->copies = true;
+        trader_start(trader);
+        world_await_copies(world);
+        trader_stop(trader, 2000);
+    }
+    world_audit_trades(world);
+}
+
+static void check_that_it_is_caught(void (*story)(struct world *), enum planted_bug bug,
+                                    const char *size, const char *rule)
 {
     for (struct runs runs = runs_of("txn_planted", size, ATTEMPTS); runs_next(&runs);) {
         runs.world->planted = bug;
         runs.world->insides.unchecked = rule[0] == 'H';
-        trade_and_audit(runs.world, bug == COMPACTION_KEEPS_ABORTED);
+        story(runs.world);
         leat_error violation = runs_end_unjudged(&runs);
         if (violation.status == LEAT_OK)
             continue;
@@ -39,65 +76,87 @@ static void check_that_it_is_caught(enum planted_bug bug, const char *size, cons
     ck_abort_msg("the planted bug was not caught");
 }
 
-START_TEST(without_a_bug_the_same_story_breaks_no_rule)
+START_TEST(without_a_bug_the_same_stories_break_no_rule)
 {
-    for (struct runs runs = runs_of("txn_planted", "13", 2); runs_next(&runs);)
-        trade_and_audit(runs.world, runs.turn == 1);
+    void (*const stories[])(struct world *) = {trade_plainly, trade_and_compact, supersede,
+                                               copy_in_turn};
+    for (struct runs runs = runs_of("txn_planted", "13", COUNT_OF(stories)); runs_next(&runs);)
+        stories[runs.turn](runs.world);
 }
 END_TEST
 
 START_TEST(a_read_past_the_last_stable_offset_is_caught)
 {
-    check_that_it_is_caught(READS_PAST_LAST_STABLE, "1", "H9:");
+    check_that_it_is_caught(trade_plainly, READS_PAST_LAST_STABLE, "1", "H9:");
 }
 END_TEST
 
 START_TEST(a_fetch_that_lists_no_aborts_is_caught)
 {
-    check_that_it_is_caught(ABORTS_NOT_LISTED, "1", "H9:");
+    check_that_it_is_caught(trade_plainly, ABORTS_NOT_LISTED, "1", "H9:");
 }
 END_TEST
 
 START_TEST(a_commit_that_one_partition_aborts_is_caught)
 {
-    check_that_it_is_caught(ONE_PARTITION_ABORTS, "1", "H8:");
+    check_that_it_is_caught(trade_plainly, ONE_PARTITION_ABORTS, "1", "H8:");
 }
 END_TEST
 
 START_TEST(a_commit_that_drops_its_offsets_is_caught)
 {
-    check_that_it_is_caught(OFFSETS_ABORT, "1", "H10:");
+    check_that_it_is_caught(trade_plainly, OFFSETS_ABORT, "1", "H10:");
 }
 END_TEST
 
 START_TEST(a_transaction_that_never_ends_is_caught)
 {
-    check_that_it_is_caught(LOST_MARKERS, "1", "H11:");
+    check_that_it_is_caught(trade_plainly, LOST_MARKERS, "1", "H11:");
 }
 END_TEST
 
 START_TEST(an_aborted_record_that_replaces_a_committed_one_is_caught)
 {
-    check_that_it_is_caught(COMPACTION_KEEPS_ABORTED, "1", "H1:");
+    check_that_it_is_caught(trade_and_compact, COMPACTION_KEEPS_ABORTED, "1", "H1:");
 }
 END_TEST
 
 START_TEST(a_follower_with_another_last_stable_offset_is_caught)
 {
-    check_that_it_is_caught(FOLLOWERS_IGNORE_OPEN_TRANSACTIONS, "3", "I8:");
+    check_that_it_is_caught(trade_plainly, FOLLOWERS_IGNORE_OPEN_TRANSACTIONS, "3", "I8:");
 }
 END_TEST
 
 START_TEST(a_follower_that_forgets_its_aborts_is_caught)
 {
-    check_that_it_is_caught(ABORTS_NOT_LISTED_BY_FOLLOWERS, "3", "I9:");
+    check_that_it_is_caught(trade_plainly, ABORTS_NOT_LISTED_BY_FOLLOWERS, "3", "I9:");
 }
 END_TEST
 
-TEST_SUITE(txn_planted, without_a_bug_the_same_story_breaks_no_rule,
+START_TEST(a_sound_batch_that_is_refused_for_its_sequence_is_caught)
+{
+    check_that_it_is_caught(trade_plainly, SEQUENCES_SKIP, "1", "H12:");
+}
+END_TEST
+
+START_TEST(a_successor_that_fences_nobody_is_caught)
+{
+    check_that_it_is_caught(supersede, SUCCESSOR_SHARES_EPOCH, "1", "H13:");
+}
+END_TEST
+
+START_TEST(a_record_that_is_copied_twice_is_caught)
+{
+    check_that_it_is_caught(copy_in_turn, OFFSETS_ABORT, "1", "H14:");
+}
+END_TEST
+
+TEST_SUITE(txn_planted, without_a_bug_the_same_stories_break_no_rule,
            a_read_past_the_last_stable_offset_is_caught, a_fetch_that_lists_no_aborts_is_caught,
            a_commit_that_one_partition_aborts_is_caught, a_commit_that_drops_its_offsets_is_caught,
            a_transaction_that_never_ends_is_caught,
            an_aborted_record_that_replaces_a_committed_one_is_caught,
            a_follower_with_another_last_stable_offset_is_caught,
-           a_follower_that_forgets_its_aborts_is_caught);
+           a_follower_that_forgets_its_aborts_is_caught,
+           a_sound_batch_that_is_refused_for_its_sequence_is_caught,
+           a_successor_that_fences_nobody_is_caught, a_record_that_is_copied_twice_is_caught);

@@ -57,7 +57,12 @@ struct trader {
     size_t moves_left;
     uint64_t commits;
     int64_t wake_us;
-    leat_consumer *consumer; /* Reads nothing, and only names the group. */
+    uint64_t opened_step;
+    uint64_t granted_step; /* When its client was first known to have the id, or 0. */
+    bool is_superseded;
+    bool copies;
+    leat_assignor assignor;
+    leat_consumer *consumer; /* Unless it copies, this reads nothing and only names the group. */
     struct probe probe;      /* Asks for that group's stable offset. */
     uint64_t asked_step;     /* 0 unless it awaits the answer. */
 };
@@ -85,6 +90,8 @@ enum planted_bug {
     OFFSETS_ABORT,
     LOST_MARKERS,
     COMPACTION_KEEPS_ABORTED,
+    SEQUENCES_SKIP,
+    SUCCESSOR_SHARES_EPOCH,
 };
 
 struct world {
@@ -216,6 +223,16 @@ void trader_order(struct trader *trader, size_t trades);
 void trader_await_commit(struct trader *trader);
 /* Checks its group's offset when no transaction is under way. False if it got no answer. */
 bool trader_audit_offset(struct trader *trader);
+
+/* ---- copiers.c ---- */
+
+MUST_USE leat_status copier_subscribe(struct trader *trader, leat_error *err);
+/* Adds what has arrived to the open trade. True if any of it is from outside a transaction. */
+bool copier_take_originals(struct trader *trader);
+/* Waits until the records so far have been copied. */
+void world_await_copies(struct world *world);
+/* Once every trade has ended. */
+void world_audit_copies(struct world *world);
 
 /* ---- admin.c: each tries until it has a definite answer. ---- */
 
