@@ -10,6 +10,7 @@ endif
 
 include tests/system/local.mk
 include tests/interop/local.mk
+include tests/rdkafka/local.mk
 include tests/chaos/local.mk
 include tests/fuzz/local.mk
 include tests/bench/local.mk
