@@ -5,7 +5,6 @@ Leat's from one in a client or in a test.
 """
 
 import os
-import subprocess
 import sys
 from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
@@ -13,20 +12,24 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "clients")
+pytest.register_assert_rewrite("harness", "clients", "in_flight", "kafka_tools", "word_count")
 
 from clients import Client, Kcat, Row  # noqa: E402
+from cluster import Cluster  # noqa: E402
 from harness import Broker, data_file  # noqa: E402
-from peers import KAFKA_LIB, Kafka, java  # noqa: E402
+from kafka_cluster import KafkaCluster  # noqa: E402
+from kafka_tools import Tools  # noqa: E402
+from peers import Kafka, java, javac  # noqa: E402
 
 PROGRAMS = Path(__file__).parent / "programs"
 CLIENTS = ("kcat", "confluent-kafka", "kafka-python", "java")
 QUICK_GROUPS = {"group.initial.rebalance.delay.ms": 0}
+ON_KAFKA = os.environ.get("INTEROP_BROKER") == "kafka"
 
 
 @contextmanager
 def running(folder, settings):
-    if os.environ.get("INTEROP_BROKER") == "kafka":
+    if ON_KAFKA:
         with Kafka(folder, QUICK_GROUPS | settings) as kafka:
             yield kafka
     else:
@@ -35,10 +38,38 @@ def running(folder, settings):
             yield leat
 
 
+@contextmanager
+def three_nodes(folder, settings):
+    kind = KafkaCluster if ON_KAFKA else Cluster
+    with closing(kind(folder, 3, QUICK_GROUPS | settings)) as made:
+        made.start()
+        yield made
+
+
 @pytest.fixture
 def start_broker(tmp_path):
     with ExitStack() as cleanup:
         yield lambda settings: cleanup.enter_context(running(tmp_path / "broker", settings))
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    with three_nodes(tmp_path / "cluster", {}) as made:
+        yield made
+
+
+@pytest.fixture(scope="module")
+def shared_cluster(tmp_path_factory):
+    """For the tests of one file. Its leaders stay where they are put."""
+    settings = {"auto.leader.rebalance.enable": "false"}
+    with three_nodes(tmp_path_factory.mktemp("cluster"), settings) as made:
+        yield made
+
+
+@pytest.fixture
+def on_kafka():
+    """For the few expectations that docs/compatibility.md lists as differences."""
+    return ON_KAFKA
 
 
 @pytest.fixture(scope="module")
@@ -67,10 +98,18 @@ def weather():
 
 @pytest.fixture(scope="session")
 def java_classes(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("classes")
-    options = ["-Xlint:all", "-Werror", "-cp", f"{KAFKA_LIB}/*", "-d", folder]
-    subprocess.run(["javac", *options, PROGRAMS / "Client.java"], check=True)
-    return folder
+    return javac(PROGRAMS / "Client.java", tmp_path_factory.mktemp("classes"))
+
+
+@pytest.fixture(scope="session")
+def tools_classes(tmp_path_factory):
+    return javac(PROGRAMS / "Tools.java", tmp_path_factory.mktemp("classes"))
+
+
+@pytest.fixture(scope="module")
+def tools(tools_classes, tmp_path_factory):
+    with closing(Tools(tools_classes, tmp_path_factory.mktemp("tools"))) as made:
+        yield made
 
 
 @pytest.fixture

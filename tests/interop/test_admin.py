@@ -1,7 +1,6 @@
-"""The clients' admin calls and Kafka's own tools. A change is waited for, as Kafka requires."""
+"""The clients' admin calls. A change is waited for, as Kafka requires."""
 
 import json
-import re
 import subprocess
 
 import confluent_kafka
@@ -11,35 +10,14 @@ import pytest
 from clients import Row, wait_until_shared
 from confluent_kafka import admin as confluent
 from harness import PATIENCE_SECONDS, wait_for
-from peers import java
 
 ROWS = [Row(1000 * number, "key", f"value {number}") for number in range(1, 11)]
-TOOLS = {
-    "topics": "org.apache.kafka.tools.TopicCommand",
-    "configs": "kafka.admin.ConfigCommand",
-    "consumer-groups": "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand",
-    "delete-records": "org.apache.kafka.tools.DeleteRecordsCommand",
-    "get-offsets": "org.apache.kafka.tools.GetOffsetShell",
-    "cluster": "org.apache.kafka.tools.ClusterTool",
-}
 
 
-def run(words, status=0):
+def run(words):
     done = subprocess.run(words, capture_output=True, text=True, timeout=PATIENCE_SECONDS)
-    assert done.returncode == status, done.stdout + done.stderr
+    assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
-
-
-@pytest.fixture
-def tool(address):
-    """tool("topics --list") gives the output, with runs of blanks as one space."""
-
-    def call(command, status=0):
-        name, *words = command.split()
-        output = run(java(TOOLS[name], *words, "--bootstrap-server", address), status)
-        return re.sub(r"[ \t]+", " ", output)
-
-    return call
 
 
 @pytest.fixture
@@ -167,55 +145,3 @@ def test_kafka_python_manages_groups_and_records(address, topic, member, python_
 
     admin.delete_records({partition: 6})
     assert admin.list_partition_offsets({partition: kafka.OffsetSpec.EARLIEST})[partition][0] == 6
-
-
-def test_the_topics_tool(tool, name):
-    tool(f"topics --create --topic {name} --partitions 2 --config retention.ms=5000")
-    assert "already exists" in tool(f"topics --create --topic {name}", status=1)
-    tool(f"topics --alter --topic {name} --partitions 3")
-    described = tool(f"topics --describe --topic {name}")
-    assert re.search(
-        "PartitionCount: 3 ReplicationFactor: 1 Configs: .*retention.ms=5000", described
-    )
-    assert len(re.findall(r"Leader: (\d+) Replicas: \1 Isr: \1", described)) == 3
-    assert name in tool("topics --list").split()
-    tool(f"topics --delete --topic {name}")
-    assert name not in tool("topics --list").split()
-
-
-def test_the_configs_tool(tool, topic):
-    tool(f"configs --topic {topic} --alter --add-config cleanup.policy=[compact,delete]")
-    tool(f"configs --topic {topic} --alter --delete-config retention.ms")
-    described = tool(f"configs --topic {topic} --describe")
-    assert re.findall(r"(\S+) sensitive", described) == ["cleanup.policy=compact,delete"]
-    assert " retention.ms=604800000 " in tool(f"configs --topic {topic} --describe --all")
-    assert " num.partitions=1 " in tool("configs --entity-type brokers --describe --all")
-
-
-def test_the_consumer_groups_tool(tool, address, topic, member):
-    group = f"consumer-groups --group {topic}"
-    assert f"{topic} Stable" in tool("consumer-groups --list --state")
-    assert f"{topic} {topic} 0 10 10 0 rdkafka-" in tool(f"{group} --describe")
-    assert " range Stable 1" in tool(f"{group} --describe --state")
-    member.stop()
-
-    reset = f"{group} --reset-offsets --execute --topic {topic}"
-    tool(f"{reset} --to-datetime 1970-01-01T00:00:03.500Z")
-    assert f"{topic} {topic} 0 3 10 7 -" in tool(f"{group} --describe")
-    tool(f"{group} --delete-offsets --topic {topic}:0")
-    assert inspector.committed(address, topic) == {1: 0}
-    assert "was successful" in tool(f"{group} --delete")
-    assert inspector.committed(address, topic) == {}
-
-
-def test_the_delete_records_and_get_offsets_tools(tool, topic, tmp_path):
-    plan = tmp_path / "plan.json"
-    plan.write_text(json.dumps({"partitions": [{"topic": topic, "partition": 0, "offset": 6}]}))
-    assert "low_watermark: 6" in tool(f"delete-records --offset-json-file {plan}")
-    earliest = tool(f"get-offsets --topic {topic} --time earliest")
-    assert earliest.split() == [f"{topic}:0:6", f"{topic}:1:0"]
-
-
-def test_the_cluster_tool(tool, address):
-    cluster_id = inspector.ask(address, "Metadata", Topics=[])["ClusterId"]
-    assert tool("cluster cluster-id") == f"Cluster ID: {cluster_id}\n"

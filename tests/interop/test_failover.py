@@ -1,24 +1,14 @@
 """Real clients carry on when the node that leads their partitions and their group is killed."""
 
-from contextlib import closing
-
 import inspector
 import pytest
 from clients import Row, wait_until_shared
-from cluster import Cluster
 from differential.scenarios import steps
 from differential.session import first
 from harness import wait_for
 
 PARTITIONS = 2
 ROWS = [Row(1_700_000_000_000 + n, f"key {n % 7}", f"value {n}") for n in range(3000)]
-
-
-@pytest.fixture
-def cluster(tmp_path):
-    with closing(Cluster(tmp_path / "cluster", 3, {"group.initial.rebalance.delay.ms": 0})) as made:
-        made.start()
-        yield made
 
 
 def coordinator(cluster):

@@ -19,7 +19,7 @@ import pytest
 from clients import HEADERS, Client, Row, wait_until_shared
 from differential.compression import DECOMPRESS
 from harness import wait_for
-from peers import HOME
+from peers import HOME, installed
 
 PROGRAMS = Path(__file__).parent / "programs"
 PARTITIONS = 4
@@ -33,21 +33,20 @@ class Copier(Client):
 
 @pytest.fixture(scope="module")
 def go_program(tmp_path_factory):
-    if not shutil.which("go"):
-        pytest.skip("Go is not on the PATH")
+    go = shutil.which("go") or HOME / "golang/bin/go"
     program = tmp_path_factory.mktemp("go") / "with_go"
-    with tempfile.TemporaryDirectory(dir=HOME / "go") as package:
+    with tempfile.TemporaryDirectory(dir=installed("go")) as package:
         shutil.copytree(PROGRAMS / "with_go", package, dirs_exist_ok=True)
-        subprocess.run(["go", "build", "-buildvcs=false", "-o", program], cwd=package, check=True)
+        subprocess.run([go, "build", "-buildvcs=false", "-o", program], cwd=package, check=True)
     return program
 
 
 @pytest.fixture(params=["aiokafka", "kafkajs", "franz-go", "sarama"])
 def client(request, tmp_path):
     if request.param == "aiokafka":
-        program = [HOME / "aiokafka/bin/python", PROGRAMS / "with_aiokafka.py"]
+        program = [installed("aiokafka") / "bin/python", PROGRAMS / "with_aiokafka.py"]
     elif request.param == "kafkajs":
-        modules = f"NODE_PATH={HOME}/kafkajs/node_modules"
+        modules = f"NODE_PATH={installed('kafkajs')}/node_modules"
         program = ["env", modules, "node", PROGRAMS / "with_kafkajs.js"]
     else:
         program = [request.getfixturevalue("go_program"), request.param]

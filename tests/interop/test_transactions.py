@@ -1,16 +1,22 @@
 """Transactions as Java's client runs them, in the flow of KIP-890, and Kafka's tool for them."""
 
-import re
 import signal
-import subprocess
 from contextlib import closing
 
 import inspector
 import pytest
-from cluster import Cluster
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    KafkaError,
+    KafkaException,
+    Producer,
+    TopicPartition,
+)
 from differential.scenarios import steps
 from harness import PATIENCE_SECONDS, Process, wait_for
+from in_flight import coordinator
+from kafka_tools import table
 from peers import java
 
 # Long enough to fill batches, which are then on their way before an abort can drop them.
@@ -87,24 +93,6 @@ def test_javas_copier_is_exact_and_gets_a_new_epoch_for_each_transaction(
     assert inspector.committed(address, name) == {0: len(VALUES)}
 
 
-@pytest.fixture
-def cluster(tmp_path):
-    with closing(Cluster(tmp_path / "cluster", 3)) as made:
-        made.start()
-        yield made
-
-
-def coordinator(cluster, transactional_id):
-    """Waits until it is a node that is awake."""
-
-    def find():
-        request = {"KeyType": 1, "Key": transactional_id}
-        reply = inspector.ask(cluster.awake[0].address, "FindCoordinator", 3, **request)
-        return [node for node in cluster.awake if node.id == reply["NodeId"]]
-
-    return wait_for(find, "a coordinator")[0]
-
-
 def test_javas_copier_is_exact_through_a_kill_of_coordinator_and_leader(
     cluster, name, start_copier
 ):
@@ -127,18 +115,10 @@ def test_javas_copier_is_exact_through_a_kill_of_coordinator_and_leader(
     assert read(successor.address, f"{name}-out") == VALUES
 
 
-def tool(address, command):
-    """The rows of the table that kafka-transactions prints, each by its headings."""
-    words = java("org.apache.kafka.tools.TransactionsCommand", "--bootstrap-server", address)
-    done = subprocess.run(
-        [*words, *command.split()], capture_output=True, text=True, timeout=PATIENCE_SECONDS
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    lines = [re.split(r"\s+", line.strip()) for line in done.stdout.splitlines()]
-    return [dict(zip(lines[0], line, strict=True)) for line in lines[1:]]
+def test_kafkas_tool_shows_an_open_transaction_and_aborts_it(tools, address, name):
+    def tool(command):
+        return table(tools(address, f"transactions {command}"))
 
-
-def test_kafkas_tool_shows_an_open_transaction_and_aborts_it(address, name):
     inspector.create_topic(address, name, 1)
     settings = {"transactional.id": name, "transaction.timeout.ms": 600_000}
     producer = Producer({"bootstrap.servers": address, **settings})
@@ -154,19 +134,43 @@ def test_kafkas_tool_shows_an_open_transaction_and_aborts_it(address, name):
     assert plain.flush(PATIENCE_SECONDS) == 0
     partition = f"--topic {name} --partition 0"
 
-    (listed,) = (row for row in tool(address, "list") if row["TransactionalId"] == name)
+    (listed,) = (row for row in tool("list") if row["TransactionalId"] == name)
     assert listed["TransactionState"] == "Ongoing"
-    (described,) = tool(address, f"describe --transactional-id {name}")
+    (described,) = tool(f"describe --transactional-id {name}")
     assert described["TransactionState"] == "Ongoing"
     assert described["TransactionTimeoutMs"] == "600000"
     assert described["TopicPartitions"] == f"{name}-0"
-    (writer,) = tool(address, f"describe-producers {partition}")
+    (writer,) = tool(f"describe-producers {partition}")
     assert writer["ProducerId"] == described["ProducerId"] == listed["ProducerId"]
     assert (writer["LastSequence"], writer["CurrentTransactionStartOffset"]) == ("1", "2")
     # With no time allowed it suspects every open transaction, and asks the coordinator.
     search = f"find-hanging --broker-id {listed['Coordinator']} --max-transaction-timeout 0"
-    assert tool(address, search) == []
+    assert tool(search) == []
     assert read(address, name) == ["committed"]
 
-    tool(address, f"abort {partition} --start-offset 2")
+    tools(address, f"transactions abort {partition} --start-offset 2")
     assert read(address, name) == ["committed", "behind"]
+
+
+def test_kafkas_tool_ends_a_transaction_and_fences_its_producer(tools, address, name):
+    inspector.create_topic(address, name, 1)
+    settings = {"transactional.id": name, "transaction.timeout.ms": 600_000}
+    producer = Producer({"bootstrap.servers": address, **settings})
+    producer.init_transactions(PATIENCE_SECONDS)
+    producer.begin_transaction()
+    producer.produce(name, "stuck")
+    assert producer.flush(PATIENCE_SECONDS) == 0
+
+    def listed(options):
+        rows = table(tools(address, f"transactions list {options}"))
+        return [row["TransactionalId"] for row in rows]
+
+    assert listed("--transactional-id-pattern .*fences.*") == [name]
+    assert listed("--transactional-id-pattern fences") == []
+    assert listed("--duration-filter 600000") == []
+
+    tools(address, f"transactions forceTerminateTransaction --transactionalId {name}")
+    with pytest.raises(KafkaException, match="fenced"):
+        producer.commit_transaction(PATIENCE_SECONDS)
+    fill(address, name)
+    wait_for(lambda: read(address, name) == VALUES, "the records behind the transaction")

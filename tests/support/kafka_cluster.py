@@ -25,6 +25,10 @@ class KafkaNode(Kafka):
         self.peer = f"127.0.0.1:{ports[1]}"
         self.leat = Leat(folder, self.address)
 
+    def start(self, own_session: bool = True) -> None:
+        """In a session of its own, as a node of Leat is: Linux shares the CPU out by session."""
+        super().start(own_session)
+
 
 class KafkaCluster:
     """`size` nodes, with ids from 1, which are not started yet. As on Leat, a topic has up to three

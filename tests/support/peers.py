@@ -32,13 +32,34 @@ START_LIMIT_S = 180
 STOP_LIMIT_S = 60
 
 
+def installed(peer: str) -> Path:
+    """The folder in which tools/peers has put it."""
+    if not (HOME / peer / ".pins").exists():
+        raise FileNotFoundError(f"{HOME / peer} is missing: run tools/peers {peer}")
+    return HOME / peer
+
+
+def jars(*peers: str) -> str:
+    """A class path."""
+    return ":".join(f"{installed(peer)}/lib/*" for peer in peers)
+
+
+def javac(source: Path, classes: Path, peers: Sequence[str] = ("kafka",)) -> Path:
+    """Compiles a program of ours into the folder `classes`, and returns that."""
+    options = ["-Xlint:all,-path", "-Werror", "-cp", jars(*peers), "-d", str(classes)]
+    subprocess.run(["javac", *(f"-J{flag}" for flag in SMALL_JVM), *options, source], check=True)
+    return classes
+
+
 def java(
-    main_class: str, *arguments: str, jvm: Sequence[str] = SMALL_JVM, classes: Path | None = None
+    main_class: str,
+    *arguments: str,
+    jvm: Sequence[str] = SMALL_JVM,
+    classes: Path | None = None,
+    peers: Sequence[str] = ("kafka",),
 ) -> list[str]:
-    """The command that runs a class of Kafka's, or one of ours in the folder `classes`."""
-    if not KAFKA_LIB.is_dir():
-        raise FileNotFoundError(f"{KAFKA_LIB} is missing: run tools/peers kafka")
-    class_path = f"{KAFKA_LIB}/*" + (f":{classes}" if classes else "")
+    """The command that runs a class of the peers', or one of ours in the folder `classes`."""
+    class_path = jars(*peers) + (f":{classes}" if classes else "")
     quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
     # That file is named by process id, so JVMs in two namespaces collide, and warn on stdout.
     return ["java", quiet, "-XX:-UsePerfData", *jvm, "-cp", class_path, main_class, *arguments]
@@ -126,7 +147,7 @@ class Kafka:
         if done.returncode != 0:
             raise self._failure("could not format its data folder")
 
-    def start(self) -> None:
+    def start(self, own_session: bool = False) -> None:
         """Returns once the broker answers requests."""
         self.format()
         with self.log.open("ab") as log:
@@ -135,6 +156,7 @@ class Kafka:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
+                start_new_session=own_session,
             )
         deadline = time.monotonic() + START_LIMIT_S
         while not self._lists_itself():
