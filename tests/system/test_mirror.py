@@ -3,7 +3,8 @@
 import shutil
 
 import pytest
-from batches import Record
+from batches import SOME_TIME_MS, Record
+from confluent_kafka import KafkaException
 from harness import PATIENCE_SECONDS, wait_for
 from logs import BRISK, numbers, produce, read
 from mirroring import (
@@ -106,6 +107,21 @@ def test_compaction_leaves_the_same_gaps(source, leat):
     copy_once(leat, source)
     assert [seen.offset for seen in contents(leat.address, "orders")[0]] == [1, 10, 11]
     assert contents(leat.address, "orders") == contents(source.address, "orders")
+
+
+def test_a_copy_with_gaps_is_compacted_and_searched_by_time(source, start_broker):
+    leat = start_broker(BRISK | {"log.cleaner.min.cleanable.ratio": 0}).leat
+    source("topic", "create", "orders", "--set", "internal.segment.bytes=1024")
+    transact(transactor(source.address, "orders"), "orders", 1, *["abort", "commit"] * 6)
+    append(source, "orders", 0, [Record(b"x" * 900, b"last", SOME_TIME_MS + 60_000)])
+    promote(leat, source)
+    assert read(leat, "orders", "--from", "2023-11-14T22:14:00Z") == ["x" * 900]
+    leat("topic", "alter", "orders", "--set", "cleanup.policy=compact")
+
+    def latest():
+        return [seen.offset for seen in contents(leat.address, "orders")[0] if seen.key]
+
+    wait_for(lambda: latest() == [44, 48], "compaction")
 
 
 def test_an_open_transaction_holds_back_records_offsets_and_promotion(source, leat):
@@ -242,6 +258,39 @@ def test_a_source_restored_from_a_backup_is_refused(origin, source, leat, rewrit
         append(source, "orders", 0, [Record(b"different")])
     assert message in promote(leat, source, status=1).stderr
     assert bounds(leat, "orders") == [(0, 6)]
+
+
+def test_a_source_that_comes_back_with_other_records_is_noticed(origin, source, leat):
+    fill(source, "orders", 3)
+    origin.stop()
+    twin = shutil.copytree(origin.data, origin.data.with_name("twin"))
+    origin.start()
+    append(source, "orders", 0, [Record(b"different")] * 5)
+    origin.stop()
+    origin.data, twin = twin, origin.data
+    origin.start()
+    append(source, "orders", 0, [Record()])
+    mirror = follow(leat, source, "orders")
+    await_copy(source, leat, "orders")
+    origin.kill()
+    origin.data = twin
+    origin.start()
+    mirror.wait(1)
+    assert "offset 3 is not the one in the copy" in mirror.stderr
+    assert bounds(leat, "orders") == [(0, 4)]
+
+
+def test_a_transaction_that_is_refused_by_a_copy_takes_no_offset(source, leat):
+    fill(source, "orders", 3)
+    copy_once(leat, source)
+    producer = transactor(leat.address, "orders")
+    for _ in range(2):  # The second cannot begin until the first's markers are dealt with.
+        producer.begin_transaction()
+        producer.produce("orders", b"early")
+        with pytest.raises(KafkaException):
+            producer.commit_transaction(PATIENCE_SECONDS)
+        producer.abort_transaction(PATIENCE_SECONDS)
+    assert bounds(leat, "orders") == [(0, 3)]
 
 
 def test_without_the_source_only_force_promotes(origin, source, leat, tmp_path):

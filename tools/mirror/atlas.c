@@ -24,10 +24,9 @@ enum {
 void atlas_forget(struct copy *copy)
 {
     copy->atlas.position = 0;
-    for (size_t i = 0; i < copy->strands.count; i++) {
+    for (size_t i = 0; i < copy->strands.count; i++)
         copy->strands.items[i]->shifts.count = 0;
-        copy->strands.items[i]->attached = false;
-    }
+    copy_detach(copy);
 }
 
 static leat_status try_again(leat_error *err, const struct copy *copy, const char *why)
@@ -93,8 +92,7 @@ static leat_status apply_batches(struct copier *copier, struct copy *copy, leat_
                                  copy->atlas_name);
         }
         copy->atlas.position = batch_next_offset(&piece.header);
-        for (size_t i = 0; i < copy->strands.count; i++)
-            copy->strands.items[i]->attached = false;
+        copy_detach(copy);
     }
     return status == LEAT_END ? LEAT_OK : status;
 }

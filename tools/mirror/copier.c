@@ -11,6 +11,7 @@
 #define SETBACK_PAUSE_MS 100
 #define SETBACK_QUIET_MS 3000 /* Longer than a failover takes. */
 #define CHORES_PAUSE_MS 1000
+#define CHORES_QUIET_FAILURES 3
 #define CHORES_SHARE 5 /* Surveys and groups take no more than one part in so many of the time. */
 
 struct copier *copier_new(const struct copier_options *options)
@@ -26,13 +27,13 @@ void copier_free(struct copier *copier)
 {
     if (copier == NULL)
         return;
-    TABLE_EACH (struct copy, copy, &copier->copies) {
-        copy_clear(copy);
-        free(copy->name);
-        free(copy);
-    }
+    TABLE_EACH (struct copy, copy, &copier->copies)
+        copy_free(copy);
     TABLE_EACH (char, line, &copier->said)
         free(line);
+    TABLE_EACH (char, setting, &copier->refused)
+        free(setting);
+    table_free(&copier->refused);
     table_free(&copier->copies);
     table_free(&copier->said);
     arena_free(&copier->round);
@@ -250,14 +251,15 @@ static void do_chores(struct copier *copier)
 {
     int64_t began_ms = copier_now_ms(copier);
     leat_error error;
-    leat_status status = copier->rounds > 1 ? copier_survey(copier, false, &error) : LEAT_OK;
-    if (status != LEAT_STOPPED && (status == LEAT_OK || !error.retriable)) {
-        if (status != LEAT_OK)
-            copier_note_once(copier, "warning: %s", error.message);
-        status = copier_copy_groups(copier, false, &error);
+    leat_status status = copier_survey(copier, false, &error);
+    if (status != LEAT_NETWORK && status != LEAT_STOPPED) {
+        leat_error of_groups;
+        if (copier_copy_groups(copier, false, &of_groups) != LEAT_OK)
+            status = error_copy(&error, &of_groups);
     }
-    if (status != LEAT_OK && status != LEAT_STOPPED && !error.retriable)
-        copier_note_once(copier, "warning: %s", error.message);
+    copier->failed_chores = status == LEAT_OK ? 0 : copier->failed_chores + 1;
+    if (copier->failed_chores == CHORES_QUIET_FAILURES && status != LEAT_STOPPED)
+        copier_note(copier, "warning: still trying: %s", error.message);
     /* The time spent waiting for a broker that was away is no measure of the work. */
     int64_t now_ms = copier_now_ms(copier), spent_ms = status == LEAT_OK ? now_ms - began_ms : 0;
     copier->chores_due_ms = now_ms + MAX(CHORES_PAUSE_MS, spent_ms * (CHORES_SHARE - 1));
@@ -270,6 +272,7 @@ leat_status copier_follow(struct copier *copier, leat_error *err)
     if (status == LEAT_END)
         return error_set(err, LEAT_REFUSED,
                          "the copies have been promoted, and take no more from the source");
+    copier->chores_due_ms = copier_now_ms(copier) + IDLE_FETCH_MS;
     while (status == LEAT_OK) {
         copier_round(copier);
         if (client_is_stopped(copier->clients[TARGET]))

@@ -2,7 +2,6 @@
  * counts as at rest when its logs end where the copies do, and still do after QUIET_MS. */
 #include "tools/mirror/state.h"
 
-#include "client/core/topic_name.h"
 #include "common/base/error.h"
 
 #include <inttypes.h>
@@ -151,13 +150,16 @@ static leat_status lift_bar(struct copier *copier, struct copy *copy, leat_error
     return copier->target->write_claim(copier, copy, &claim, err);
 }
 
-/* The settings come second, or a copier that still follows would change them back. */
+/* A copy in Kafka gets its last settings before, in case of a kill, and again after, since a copier
+ * that is still following changes them back. */
 static leat_status lift_bars(struct copier *copier, leat_error *err)
 {
     TABLE_EACH (struct copy, copy, &copier->copies) {
         if (!copy->active)
             continue;
         LEAT_TRY(copier->target->read_claim(copier, copy, err));
+        if (!copier->target->keeps_offsets)
+            LEAT_TRY(copy_settings(copier, copy, true, err));
         if (!copy->claim.promoted)
             LEAT_TRY(lift_bar(copier, copy, err));
         if (!copier->target->keeps_offsets)
@@ -187,15 +189,6 @@ leat_status copier_promote(struct copier *copier, leat_error *err)
     return insist(copier, lift_bars, err);
 }
 
-static bool is_named(const struct copier *copier, const char *topic)
-{
-    leat_bytes rest = leat_str(copier->options.topics);
-    for (leat_bytes item; name_list_next(&rest, &item);)
-        if (bytes_is(item, topic))
-            return true;
-    return false;
-}
-
 static leat_status force_all(struct copier *copier, const leat_topics *topics, leat_error *err)
 {
     struct copy *copies = ARENA_NEW(&copier->round, struct copy, topics->count);
@@ -206,7 +199,7 @@ static leat_status force_all(struct copier *copier, const leat_topics *topics, l
         LEAT_TRY(copier->target->read_claim(copier, copy, err));
         if (copy->claim.source[0] != '\0')
             count++;
-        else if (is_named(copier, copy->name))
+        else if (copier_names(copier, copy->name))
             return error_set(err, LEAT_INVALID, "topic '%s' is not a mirror", copy->name);
     }
     if (count == 0)

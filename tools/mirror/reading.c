@@ -130,11 +130,7 @@ void strands_attach(struct copier *copier, struct strands strands)
     for (size_t i = 0; i < strands.count; i++)
         if (!strands.items[i]->attached)
             loose.items[loose.count++] = strands.items[i];
-    strands_look_up(copier, TARGET, loose, LEAT_EARLIEST);
-    loose = keep_found(loose);
-    for (size_t i = 0; i < loose.count; i++)
-        loose.items[i]->target_start = loose.items[i]->found;
-    strands_look_up(copier, TARGET, loose, LEAT_LATEST);
+    copier->target->find_bounds(copier, loose);
     loose = keep_found(loose);
 
     struct strands filled = strands_new(copier, loose.count);
@@ -259,6 +255,22 @@ static void place_strays(struct copier *copier, struct strands strays)
     }
 }
 
+void copy_detach(struct copy *copy)
+{
+    for (size_t i = 0; i < copy->strands.count; i++)
+        copy->strands.items[i]->attached = false;
+}
+
+/* A broker that was dialled again may have come back with another log, and the same epochs. */
+static bool has_reconnected(struct copier *copier)
+{
+    leat_stats stats = {.size = sizeof stats};
+    leat_get_stats(copier->clients[SOURCE], &stats);
+    bool has_more = stats.connections_opened != copier->source_connections;
+    copier->source_connections = stats.connections_opened;
+    return has_more;
+}
+
 struct strands strands_read(struct copier *copier, struct strands strands, int32_t wait_ms)
 {
     struct strands ready = strands_new(copier, strands.count);
@@ -271,11 +283,16 @@ struct strands strands_read(struct copier *copier, struct strands strands, int32
             ready.items[ready.count++] = strand;
     }
     strands_fetch(copier, SOURCE, ready, wait_ms);
+    if (has_reconnected(copier))
+        TABLE_EACH (struct copy, copy, &copier->copies)
+            copy_detach(copy);
 
     struct strands strays = strands_new(copier, ready.count);
     for (size_t i = 0; i < ready.count; i++) {
         struct strand *strand = ready.items[i];
         leat_error error = {0};
+        if (!strand->attached)
+            continue;
         if (strand->fetched != NULL && strand->fetched->error == KAFKA_OFFSET_OUT_OF_RANGE)
             strays.items[strays.count++] = strand;
         else if (strand->fetched != NULL && take_answer(copier, strand, &error) != LEAT_OK)
@@ -287,7 +304,7 @@ struct strands strands_read(struct copier *copier, struct strands strands, int32
     for (size_t i = 0; i < ready.count; i++) {
         struct strand *strand = ready.items[i];
         bool trims = copier->target->keeps_offsets && strand->source_start > strand->target_start;
-        if (strand->copy->active && (strand->reach > strand->position || trims))
+        if (strand->copy->active && strand->attached && (strand->reach > strand->position || trims))
             laden.items[laden.count++] = strand;
     }
     return laden;

@@ -70,6 +70,13 @@ static bool differs(const leat_config *source, const leat_config *have, bool pro
     return !same && (needed ? have != NULL : is_own);
 }
 
+static leat_bytes describe(struct copier *copier, const struct copy *copy, leat_setting setting)
+{
+    return arena_format(&copier->round, "%s %s=%.*s", copy->name, setting.name,
+                        BYTES_ARG(leat_str(setting.value)));
+}
+
+/* If they are refused together, each is tried alone. */
 static leat_status change(struct copier *copier, const struct copy *copy,
                           const leat_setting *settings, size_t count, leat_error *err)
 {
@@ -79,8 +86,11 @@ static leat_status change(struct copier *copier, const struct copy *copy,
         return status;
     if (count == 1 && is_vital(settings->name))
         return status;
-    if (count == 1)
-        copier_note_once(copier, "warning: %s is not copied: %s", settings->name, err->message);
+    if (count == 1) {
+        leat_bytes key = bytes_copy(describe(copier, copy, *settings));
+        table_put(&copier->refused, key, (void *)key.data);
+        copier_note(copier, "warning: %s is not copied: %s", settings->name, err->message);
+    }
     for (size_t i = 0; count > 1 && i < count; i++)
         LEAT_TRY(change(copier, copy, &settings[i], 1, err));
     return LEAT_OK;
@@ -93,9 +103,10 @@ static leat_status match(struct copier *copier, struct copy *copy, const leat_co
     size_t count = 0;
     for (size_t i = 0; i < source->count; i++) {
         const leat_config *config = source->items[i];
-        changes[count].name = config->name;
-        count +=
-            differs(config, configs_find(target, config->name), producing, &changes[count].value);
+        leat_setting setting = {.name = config->name};
+        if (differs(config, configs_find(target, config->name), producing, &setting.value) &&
+            table_get(&copier->refused, describe(copier, copy, setting)) == NULL)
+            changes[count++] = setting;
     }
     const leat_config *limit = configs_find(source, "max.message.bytes");
     int64_t bytes;

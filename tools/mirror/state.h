@@ -100,6 +100,8 @@ struct target {
     leat_status (*read_claim)(struct copier *copier, struct copy *copy, leat_error *err);
     leat_status (*write_claim)(struct copier *copier, struct copy *copy, const struct claim *claim,
                                leat_error *err);
+    /* Sets `target_start`, and `found` to the end. */
+    void (*find_bounds)(struct copier *copier, struct strands strands);
     /* Writes their pieces, and moves the positions of those that succeed. */
     void (*write)(struct copier *copier, struct strands strands);
 };
@@ -111,8 +113,10 @@ struct copier {
     const struct target *target;
     char *source_id;
     size_t source_brokers;
-    struct table copies; /* By name. */
-    struct table said;   /* The notes that are given only once. */
+    uint64_t source_connections; /* How many had been opened at the last fetch. */
+    struct table copies;         /* By name. */
+    struct table said;           /* The notes that are given only once. */
+    struct table refused; /* "TOPIC NAME=VALUE", for settings that are not to be tried again. */
 
     struct arena round;
     struct compressor compressor;
@@ -122,6 +126,7 @@ struct copier {
     leat_error setback;  /* The latest round's, or LEAT_OK. */
     int64_t clear_at_ms; /* When a round last had none. */
     int64_t chores_due_ms;
+    size_t failed_chores; /* In a row. */
     struct copier_progress progress;
 };
 
@@ -177,6 +182,7 @@ void strands_look_up(struct copier *copier, enum side side, struct strands stran
 
 /* Finds out where those that are not attached left off. */
 void strands_attach(struct copier *copier, struct strands strands);
+void copy_detach(struct copy *copy);
 /* Gives those that have something to write, with their pieces. */
 struct strands strands_read(struct copier *copier, struct strands strands, int32_t wait_ms);
 /* Takes a whole, sound batch off the front. LEAT_END if there is no whole one. */
@@ -187,6 +193,8 @@ MUST_USE leat_status piece_open(struct copier *copier, const struct piece *piece
 
 /* ---- survey.c and settings.c ---- */
 
+/* Whether the user gave this name in full. */
+bool copier_names(const struct copier *copier, const char *topic);
 /* Brings the target's topics, partitions and settings up to date. With `strict`, a fault in any
  * topic is a failure. */
 MUST_USE leat_status copier_survey(struct copier *copier, bool strict, leat_error *err);
@@ -196,7 +204,7 @@ MUST_USE leat_status copy_settings(struct copier *copier, struct copy *copy, boo
                                    leat_error *err);
 /* NULL if it is not listed. */
 const leat_config *configs_find(const leat_configs *configs, const char *name);
-void copy_clear(struct copy *copy);
+void copy_free(struct copy *copy);
 
 /* ---- groups.c ---- */
 

@@ -38,7 +38,16 @@ static bool is_wanted(const struct copier *copier, const leat_topic *topic)
     return copier->options.topics == NULL;
 }
 
-void copy_clear(struct copy *copy)
+bool copier_names(const struct copier *copier, const char *topic)
+{
+    leat_bytes rest = leat_str(copier->options.topics);
+    for (leat_bytes item; name_list_next(&rest, &item);)
+        if (bytes_is(item, topic))
+            return true;
+    return false;
+}
+
+static void copy_clear(struct copy *copy)
 {
     for (size_t i = 0; i < copy->strands.count; i++) {
         free(copy->strands.items[i]->shifts.items);
@@ -46,6 +55,13 @@ void copy_clear(struct copy *copy)
     }
     free((void *)copy->strands.items);
     *copy = (struct copy){.name = copy->name, .strikes = copy->strikes};
+}
+
+void copy_free(struct copy *copy)
+{
+    copy_clear(copy);
+    free(copy->name);
+    free(copy);
 }
 
 static void set_leaders(struct copy *copy, enum side side, const leat_topic *topic)
@@ -138,6 +154,8 @@ static leat_status inspect(struct copier *copier, struct copy *copy, const leat_
                   copy->name);
     if (source == NULL || target == NULL)
         return LEAT_OK;
+    if (uuid_is_zero(copy->ids[TARGET]))
+        return error_set(err, LEAT_UNSUPPORTED, "the target has no topic ids; it needs Kafka 2.8");
     bool unused = false;
     if (copy->claim.source[0] == '\0')
         LEAT_TRY(is_unused(copier, copy->name, &unused, err));
@@ -221,6 +239,10 @@ static leat_status survey(struct copier *copier, leat_topics *const *lists, bool
     TABLE_EACH (struct copy, copy, &copier->copies) {
         const leat_topic *source = topics_find(lists[SOURCE], copy->name);
         const leat_topic *target = topics_find(lists[TARGET], copy->name);
+        if (source == NULL && target == NULL && !copier_names(copier, copy->name)) {
+            copy_free(table_remove(&copier->copies, leat_str(copy->name)));
+            continue;
+        }
         LEAT_TRY(blame(copy, inspect(copier, copy, source, target, err), err));
         copy->active &= copy->fault.status == LEAT_OK && !copy->claim.promoted;
         if (strict && copy->fault.status != LEAT_OK)

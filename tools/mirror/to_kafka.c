@@ -248,4 +248,20 @@ static void write_pieces(struct copier *copier, struct strands strands)
         strands_produce(copier, ready);
 }
 
-const struct target kafka_target = {false, create, atlas_read, atlas_write_claim, write_pieces};
+static void find_bounds(struct copier *copier, struct strands strands)
+{
+    strands_look_up(copier, TARGET, strands, LEAT_EARLIEST);
+    struct strands begun = strands_new(copier, strands.count);
+    for (size_t i = 0; i < strands.count; i++) {
+        strands.items[i]->target_start = strands.items[i]->found;
+        if (strands.items[i]->found >= 0)
+            begun.items[begun.count++] = strands.items[i];
+    }
+    strands_look_up(copier, TARGET, begun, LEAT_LATEST);
+}
+
+const struct target kafka_target = {.create = create,
+                                    .read_claim = atlas_read,
+                                    .write_claim = atlas_write_claim,
+                                    .find_bounds = find_bounds,
+                                    .write = write_pieces};

@@ -160,7 +160,7 @@ static void hear(struct copier *copier, struct visit *visit, const void *context
                     (uint64_t)MIN(header->count, batch_next_offset(header) - strand->position);
         }
         copier->moved |= said->end != strand->position || said->start != strand->target_start;
-        strand->position = strand->target_end = said->end;
+        strand->position = strand->target_end = strand->found = said->end;
         strand->target_start = said->start;
     }
 }
@@ -170,4 +170,21 @@ static void write_pieces(struct copier *copier, struct strands strands)
     visit_leaders(copier, TARGET, strands, ask, hear, NULL);
 }
 
-const struct target leat_target = {true, create, read_claim, write_claim, write_pieces};
+/* By writing nothing. That succeeds only once the leader bars others, so none can slip in after. */
+static void find_bounds(struct copier *copier, struct strands strands)
+{
+    for (size_t i = 0; i < strands.count; i++) {
+        struct strand *strand = strands.items[i];
+        strand->found = -1;
+        strand->piece_count = 0;
+        strand->reach = strand->position;
+    }
+    write_pieces(copier, strands);
+}
+
+const struct target leat_target = {.keeps_offsets = true,
+                                   .create = create,
+                                   .read_claim = read_claim,
+                                   .write_claim = write_claim,
+                                   .find_bounds = find_bounds,
+                                   .write = write_pieces};

@@ -6,8 +6,9 @@
 
 #define FETCH_BY_NAME_VERSION 12
 #define FETCH_BY_ID_VERSION 16
-#define ROUND_BYTES ((size_t)32 << 20) /* From all the brokers. One of them may have to take it. \
-                                        */
+#define ROUND_BYTES                                                              \
+    ((size_t)32 << 20) /* From all the brokers. One of them may have to take it. \
+                        */
 #define LEAST_FETCH_BYTES ((size_t)1 << 20)
 #define MOST_PARTITION_BYTES ((size_t)8 << 20)
 
