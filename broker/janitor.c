@@ -17,6 +17,7 @@ struct pass {
     size_t topic;
     int32_t partition;
     bool running;
+    bool left_work; /* So the next one follows without a pause. */
     int64_t due_ms;
 };
 
@@ -51,7 +52,7 @@ static const struct topic *pass_topic(struct janitor *janitor, struct pass *pass
     if (pass->topic < pass->topics.count)
         return pass->topics.items[pass->topic];
     topic_list_release(&pass->topics);
-    *pass = (struct pass){.due_ms = later_by(now_ms, MAX(pause_ms, 1))};
+    *pass = (struct pass){.due_ms = later_by(now_ms, pass->left_work ? 1 : MAX(pause_ms, 1))};
     return NULL;
 }
 
@@ -89,8 +90,7 @@ static struct cleaner *start_cleaning(struct broker *broker, struct uuid id, int
 {
     struct topic *topic = catalog_find_id(broker->catalog, id);
     struct cleaner *cleaner = NULL;
-    if (topic != NULL && topic->config.compact && may_delete(broker) &&
-        (topic->internal || !store_statistics(broker->store).disk_full))
+    if (topic != NULL && topic->config.compact && may_delete(broker))
         cleaner = partition_start_cleaning(topic->partitions[index], &topic->config,
                                            (size_t)broker->settings->cleaner_memory_bytes,
                                            timekeeper_read(&broker->timekeeper));
@@ -115,6 +115,7 @@ static bool compact_some(struct janitor *janitor)
     if (status != LEAT_END)
         LOG_ERROR(broker->logger, "cannot compact %.*s-%d: %s", BYTES_ARG(topic->name),
                   pass->partition, err.message);
+    pass->left_work |= janitor->cleaner != NULL && cleaner_left_keys(janitor->cleaner);
     cleaner_free(janitor->cleaner);
     janitor->cleaner = NULL;
     pass_on(pass, !topic->config.compact);

@@ -1,6 +1,7 @@
 #include "storage/cleaner.h"
 
 #include "common/base/error.h"
+#include "common/wire/marker.h"
 #include "common/wire/record.h"
 #include "storage/log_private.h"
 #include "storage/rewrite.h"
@@ -11,6 +12,12 @@
 
 #define STEP_BYTES ((size_t)8 << 20)
 
+/* A transaction whose marker the rewriting has yet to reach. */
+struct unmarked {
+    int64_t producer_id;
+    bool keeps_a_batch;
+};
+
 struct cleaner {
     struct log *log;
     struct cleaner_policy policy;
@@ -20,6 +27,8 @@ struct cleaner {
     int64_t start;
     int64_t mapped_end; /* The keys below this offset are clean, or in the map. */
     bool mapping;
+    bool map_is_full;
+    bool finished;
     struct key_map latest;
     struct thinner thinner;
 
@@ -28,8 +37,8 @@ struct cleaner {
     size_t step_bytes;
     size_t group; /* The first source that `rewrite` will replace. */
     struct rewrite rewrite;
-    struct table unmarked;           /* Ids of producers with a batch since their last marker. */
-    VECTOR(int64_t) removed_markers; /* By `rewrite`. */
+    struct table unmarked;           /* By producer id. */
+    VECTOR(int64_t) removed_markers; /* The abort markers that `rewrite` lacks. */
 };
 
 static bool is_lagging(const struct segment *segment, const struct cleaner_policy *policy)
@@ -74,10 +83,14 @@ static bool step_is_over(struct cleaner *cleaner, const struct batch_header *hea
     return cleaner->step_bytes >= STEP_BYTES;
 }
 
+static bool is_transactional_data(const struct batch_header *header)
+{
+    return (header->attributes & (BATCH_TRANSACTIONAL | BATCH_CONTROL)) == BATCH_TRANSACTIONAL;
+}
+
 static bool is_aborted(const struct cleaner *cleaner, const struct batch_header *header)
 {
-    return (header->attributes & (BATCH_TRANSACTIONAL | BATCH_CONTROL)) == BATCH_TRANSACTIONAL &&
-           cleaner->policy.was_aborted(cleaner->log, header);
+    return is_transactional_data(header) && cleaner->policy.was_aborted(cleaner->log, header);
 }
 
 static leat_status map_batch(void *context, const uint8_t *batch, const struct batch_header *header,
@@ -85,17 +98,21 @@ static leat_status map_batch(void *context, const uint8_t *batch, const struct b
 {
     (void)append_ms;
     struct cleaner *cleaner = context;
-    struct key_map *latest = &cleaner->latest;
-    if (latest->count > 0 &&
-        !key_map_has_room(latest, (size_t)header->count, cleaner->policy.memory_bytes))
-        return LEAT_END;
     leat_bytes records = {0};
     if ((header->attributes & BATCH_CONTROL) == 0 && !is_aborted(cleaner, header))
         LEAT_TRY(batch_records(batch, header, &cleaner->thinner.compressor, INT32_MAX,
                                &cleaner->thinner.plain, &records, err));
-    for (struct record record; records.size > 0 && record_read(&records, &record);)
-        if (record.key.data != NULL)
-            key_map_put(latest, record.key, header->base_offset + record.offset_delta);
+    for (struct record record; records.size > 0 && record_read(&records, &record);) {
+        int64_t offset = header->base_offset + record.offset_delta;
+        if (record.key.data == NULL || offset < cleaner->mapped_end ||
+            key_map_put(&cleaner->latest, record.key, offset))
+            continue;
+        /* All before it is mapped, but a gap must not pass for the batch that ends the round. */
+        if (offset > header->base_offset)
+            cleaner->mapped_end = offset;
+        cleaner->map_is_full = true;
+        return LEAT_END;
+    }
     cleaner->mapped_end = batch_next_offset(header);
     return step_is_over(cleaner, header) ? LEAT_STOPPED : LEAT_OK;
 }
@@ -105,6 +122,7 @@ struct cleaner *cleaner_new(struct log *log, const struct cleaner_policy *policy
     log_lock(log);
     size_t count = count_sources(log, policy);
     struct cleaner *cleaner = count == 0 ? NULL : NEW(struct cleaner);
+    int64_t end = count == 0 ? 0 : log->segments.items[count - 1]->next_offset;
     if (cleaner != NULL) {
         for (size_t i = 0; i < count; i++)
             *VECTOR_PUSH(&cleaner->sources) = segment_retain(log->segments.items[i]);
@@ -120,7 +138,9 @@ struct cleaner *cleaner_new(struct log *log, const struct cleaner_policy *policy
     cleaner->policy = *policy;
     cleaner->mapping = true;
     cleaner->rewrite.index_interval_bytes = policy->index_interval_bytes;
-    cleaner->latest.seed = clock_random(log->store->clock);
+    cleaner->rewrite.spare_bytes = log->store->space.reserve_bytes / 2;
+    key_map_init(&cleaner->latest, policy->memory_bytes,
+                 (uint64_t)MAX(end - cleaner->mapped_end, 0), clock_random(log->store->clock));
     /* A horizon of INT64_MAX would read as none, and its deltas would not fit. */
     int64_t retention_ms = MIN(policy->delete_retention_ms, INT64_MAX / 2);
     cleaner->thinner =
@@ -135,25 +155,45 @@ struct cleaner *cleaner_new(struct log *log, const struct cleaner_policy *policy
     return cleaner;
 }
 
-/* For each batch in turn. A marker that ends the round, or is its producer's last, stays whole. */
+static leat_bytes key_of(const int64_t *producer_id)
+{
+    return bytes_of(producer_id, sizeof *producer_id);
+}
+
+/* A marker that ends the round, or is its producer's last, stays whole. */
+static enum batch_fate fate_of_marker(struct cleaner *cleaner, const struct batch_header *header)
+{
+    struct unmarked *ended = table_remove(&cleaner->unmarked, key_of(&header->producer_id));
+    enum batch_fate fate = ended == NULL ? BATCH_SPENT_MARKER : BATCH_NEWLY_SPENT_MARKER;
+    if ((ended != NULL && ended->keeps_a_batch) ||
+        batch_next_offset(header) >= cleaner->mapped_end ||
+        cleaner->policy.may_be_retried(cleaner->log, header))
+        fate = BATCH_KEPT;
+    free(ended);
+    return fate;
+}
+
+/* For each batch in turn. */
 static enum batch_fate fate_of(struct cleaner *cleaner, const struct batch_header *header)
 {
-    if ((header->attributes & BATCH_TRANSACTIONAL) == 0)
-        return BATCH_BY_KEY;
-    leat_bytes id = bytes_of(&header->producer_id, sizeof header->producer_id);
-    if ((header->attributes & BATCH_CONTROL) != 0) {
-        void *had_batches = table_remove(&cleaner->unmarked, id);
-        bool stays = had_batches != NULL || batch_next_offset(header) >= cleaner->mapped_end ||
-                     cleaner->policy.may_be_retried(cleaner->log, header);
-        free(had_batches);
-        return stays ? BATCH_KEPT : BATCH_SPENT_MARKER;
+    if (header->base_offset >= cleaner->mapped_end)
+        return BATCH_KEPT;
+    if ((header->attributes & BATCH_CONTROL) != 0)
+        return fate_of_marker(cleaner, header);
+    if (is_aborted(cleaner, header))
+        return BATCH_ABORTED;
+    return batch_next_offset(header) <= cleaner->mapped_end ? BATCH_BY_KEY : BATCH_PARTLY_MAPPED;
+}
+
+static void note_unmarked(struct cleaner *cleaner, int64_t producer_id, bool keeps_batch)
+{
+    struct unmarked *open = table_get(&cleaner->unmarked, key_of(&producer_id));
+    if (open == NULL) {
+        open = NEW(struct unmarked);
+        open->producer_id = producer_id;
+        table_put(&cleaner->unmarked, key_of(&open->producer_id), open);
     }
-    if (table_get(&cleaner->unmarked, id) == NULL) {
-        int64_t *copy = NEW(int64_t);
-        *copy = header->producer_id;
-        table_put(&cleaner->unmarked, bytes_of(copy, sizeof *copy), copy);
-    }
-    return is_aborted(cleaner, header) ? BATCH_ABORTED : BATCH_BY_KEY;
+    open->keeps_a_batch |= keeps_batch;
 }
 
 static leat_status copy_batch(void *context, const uint8_t *batch,
@@ -162,15 +202,20 @@ static leat_status copy_batch(void *context, const uint8_t *batch,
 {
     struct cleaner *cleaner = context;
     struct batch_header header = *original;
-    int64_t end = batch_next_offset(&header);
-    enum batch_fate fate = end <= cleaner->mapped_end ? fate_of(cleaner, &header) : BATCH_KEPT;
-    LEAT_TRY(thinner_thin(&cleaner->thinner, fate, &batch, &header, err));
-    if (fate == BATCH_SPENT_MARKER && header.count == 0)
-        *VECTOR_PUSH(&cleaner->removed_markers) = header.base_offset;
+    const uint8_t *thinned = batch;
+    enum batch_fate fate = fate_of(cleaner, &header);
+    LEAT_TRY(thinner_thin(&cleaner->thinner, fate, &thinned, &header, err));
     /* The round's last batch stays even if empty, so that a consumer gets to the end of the gap. */
-    if (header.count > 0 || end >= cleaner->mapped_end ||
-        (fate != BATCH_SPENT_MARKER && cleaner->policy.may_be_retried(cleaner->log, &header)))
-        LEAT_TRY(rewrite_add_batch(&cleaner->rewrite, batch, &header, append_ms, err));
+    bool stays =
+        header.count > 0 || batch_next_offset(&header) >= cleaner->mapped_end ||
+        (fate != BATCH_SPENT_MARKER && cleaner->policy.may_be_retried(cleaner->log, &header));
+    struct marker marker;
+    if (stays)
+        LEAT_TRY(rewrite_add_batch(&cleaner->rewrite, thinned, &header, append_ms, err));
+    else if (marker_read(batch, original, &marker) && !marker.commit)
+        *VECTOR_PUSH(&cleaner->removed_markers) = header.base_offset;
+    if (fate != BATCH_KEPT && is_transactional_data(&header))
+        note_unmarked(cleaner, header.producer_id, stays);
     return step_is_over(cleaner, original) ? LEAT_STOPPED : LEAT_OK;
 }
 
@@ -213,6 +258,7 @@ static leat_status finish_round(struct cleaner *cleaner)
     }
     log_unlock(log);
     log->store->figures.compactions++;
+    cleaner->finished = true;
     return LEAT_END;
 }
 
@@ -223,6 +269,18 @@ static struct segment *next_source(const struct cleaner *cleaner)
         return NULL;
     struct segment *source = cleaner->sources.items[cleaner->source];
     return source->name.base_offset < cleaner->mapped_end ? source : NULL;
+}
+
+/* Where space is short, the sources so far had better give theirs back first. */
+static bool can_merge(const struct cleaner *cleaner, const struct segment *source)
+{
+    const struct segment *output = cleaner->rewrite.output;
+    const struct cleaner_policy *policy = &cleaner->policy;
+    return (uint64_t)output->size + source->size <=
+               policy->segment_bytes + (uint64_t)2 * SEGMENT_HEADER_BYTES &&
+           (output->size == SEGMENT_HEADER_BYTES ||
+            source->last_append_ms - output->first_append_ms <= policy->merge_span_ms) &&
+           rewrite_has_room(&cleaner->rewrite, source->size);
 }
 
 static leat_status rewrite_step(struct cleaner *cleaner, leat_error *err)
@@ -239,10 +297,7 @@ static leat_status rewrite_step(struct cleaner *cleaner, leat_error *err)
     LEAT_TRY(log_walk_segment(cleaner->log, source, &cleaner->walk, err));
     cleaner->source++;
     source = next_source(cleaner);
-    bool merges =
-        source != NULL && (uint64_t)cleaner->rewrite.output->size + source->size <=
-                              cleaner->policy.segment_bytes + (uint64_t)2 * SEGMENT_HEADER_BYTES;
-    return merges ? LEAT_OK : replace_group(cleaner, err);
+    return source != NULL && can_merge(cleaner, source) ? LEAT_OK : replace_group(cleaner, err);
 }
 
 static leat_status map_step(struct cleaner *cleaner, leat_error *err)
@@ -275,6 +330,11 @@ leat_status cleaner_step(struct cleaner *cleaner, leat_error *err)
     return status;
 }
 
+bool cleaner_left_keys(const struct cleaner *cleaner)
+{
+    return cleaner->finished && cleaner->map_is_full;
+}
+
 void cleaner_free(struct cleaner *cleaner)
 {
     if (cleaner == NULL)
@@ -283,8 +343,8 @@ void cleaner_free(struct cleaner *cleaner)
     for (size_t i = 0; i < cleaner->sources.count; i++)
         segment_release(cleaner->sources.items[i]);
     free(cleaner->sources.items);
-    TABLE_EACH (int64_t, id, &cleaner->unmarked)
-        free(id);
+    TABLE_EACH (struct unmarked, open, &cleaner->unmarked)
+        free(open);
     table_free(&cleaner->unmarked);
     free(cleaner->removed_markers.items);
     key_map_free(&cleaner->latest);

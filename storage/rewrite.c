@@ -1,12 +1,24 @@
 #include "storage/rewrite.h"
 
 #include "common/base/error.h"
+#include "storage/store_private.h"
 
 #define WRITE_BYTES ((size_t)1 << 20)
+
+bool rewrite_has_room(const struct rewrite *rewrite, uint64_t size)
+{
+    uint64_t free_bytes = 0;
+    return fs_free_bytes(rewrite->output->store->fs, &free_bytes, NULL) != LEAT_OK ||
+           free_bytes >= rewrite->spare_bytes + rewrite->unwritten.size + size;
+}
 
 static leat_status write_out(struct rewrite *rewrite, leat_error *err)
 {
     struct segment *output = rewrite->output;
+    if (rewrite->spare_bytes > 0 && !rewrite_has_room(rewrite, 0))
+        return error_set(err, LEAT_NO_SPACE,
+                         "the disk of %s has no room for a copy of what a segment keeps",
+                         output->store->fs->root);
     size_t position = output->size - rewrite->unwritten.size;
     if (position == SEGMENT_HEADER_BYTES)
         LEAT_TRY(segment_create(output, FS_EMPTY, err));

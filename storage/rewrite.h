@@ -8,7 +8,11 @@ struct rewrite {
     struct segment *output;
     struct buffer unwritten; /* The end of `output`. */
     uint32_t index_interval_bytes;
+    uint64_t spare_bytes; /* It fails with LEAT_NO_SPACE rather than leave less of the disk free. */
 };
+
+/* Whether the disk would take so many more bytes. Blocks. */
+bool rewrite_has_room(const struct rewrite *rewrite, uint64_t size);
 
 MUST_USE leat_status rewrite_add_batch(struct rewrite *rewrite, const uint8_t *batch,
                                        const struct batch_header *header, int64_t append_ms,

@@ -9,16 +9,22 @@ static bool is_past_horizon(const struct thinner *thinner, const struct batch_he
            thinner->now_ms >= header->base_time_ms;
 }
 
+static bool is_marker(enum batch_fate fate)
+{
+    return fate == BATCH_SPENT_MARKER || fate == BATCH_NEWLY_SPENT_MARKER;
+}
+
 static bool is_tombstone(enum batch_fate fate, const struct record *record)
 {
-    return fate == BATCH_SPENT_MARKER || (record->key.data != NULL && record->value.data == NULL);
+    return is_marker(fate) ||
+           (fate == BATCH_BY_KEY && record->key.data != NULL && record->value.data == NULL);
 }
 
 static bool survives(struct thinner *thinner, enum batch_fate fate,
                      const struct batch_header *header, const struct record *record)
 {
     int64_t offset = header->base_offset + record->offset_delta;
-    if (fate == BATCH_ABORTED || (fate == BATCH_BY_KEY && record->key.data != NULL &&
+    if (fate == BATCH_ABORTED || (!is_marker(fate) && record->key.data != NULL &&
                                   key_map_get(thinner->latest, record->key) > offset))
         return false;
     if (!is_tombstone(fate, record) || !is_past_horizon(thinner, header))
@@ -56,6 +62,8 @@ leat_status thinner_thin(struct thinner *thinner, enum batch_fate fate, const ui
     leat_bytes records;
     LEAT_TRY(batch_records(*batch, header, &thinner->compressor, INT32_MAX, &thinner->plain,
                            &records, err));
+    if (fate == BATCH_NEWLY_SPENT_MARKER)
+        header->attributes &= (uint16_t)~BATCH_DELETE_HORIZON;
     thinner->kept.size = 0;
     int32_t count = 0;
     int64_t max_time_ms = -1;

@@ -23,9 +23,12 @@ struct thinner {
 
 enum batch_fate {
     BATCH_BY_KEY,
+    BATCH_PARTLY_MAPPED, /* By key too, but its tombstones may have work left, so they wait. */
     BATCH_KEPT,
     BATCH_ABORTED,      /* All its records go. */
     BATCH_SPENT_MARKER, /* It goes as a tombstone does. */
+    /* Its last batch goes in this round. It gets a new horizon, even if it was copied with one. */
+    BATCH_NEWLY_SPENT_MARKER,
 };
 
 /* Points `*batch` and `header` at what is left, which may be the batch itself or have no records.

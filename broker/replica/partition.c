@@ -382,6 +382,13 @@ static int64_t passed_by_all(const struct partition *partition)
     return partition->role == ROLE_LEADER ? INT64_MAX : 0;
 }
 
+/* A segment that kept taking in younger ones would never be old enough for retention. */
+static int64_t merge_span_ms(const struct topic_config *config)
+{
+    bool expires = config->delete_old && config->retention_ms >= 0;
+    return expires ? MIN(config->retention_ms, config->segment_ms) : INT64_MAX;
+}
+
 struct cleaner *partition_start_cleaning(struct partition *partition,
                                          const struct topic_config *config, size_t memory_bytes,
                                          struct wall_time date)
@@ -395,6 +402,7 @@ struct cleaner *partition_start_cleaning(struct partition *partition,
                                     .bound = bound,
                                     .passed_by_all = passed,
                                     .delete_retention_ms = config->delete_retention_ms,
+                                    .merge_span_ms = merge_span_ms(config),
                                     .min_lag_ms = config->min_compaction_lag_ms,
                                     .max_lag_ms = config->max_compaction_lag_ms,
                                     .min_dirty_ratio = config->min_cleanable_dirty_ratio,

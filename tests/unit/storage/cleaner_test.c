@@ -19,6 +19,7 @@ static struct cleaner_policy policy_of(struct rig *rig)
                                    .bound = INT64_MAX,
                                    .delete_retention_ms = DELETE_RETENTION_MS,
                                    .max_lag_ms = INT64_MAX,
+                                   .merge_span_ms = INT64_MAX,
                                    .memory_bytes = 1 << 20,
                                    .segment_bytes = rig->policy.segment_bytes,
                                    .index_interval_bytes = 200,
@@ -270,7 +271,159 @@ START_TEST(a_record_is_not_removed_for_one_that_a_power_cut_could_take)
 }
 END_TEST
 
-TEST_SUITE(cleaner, a_record_is_not_removed_for_one_that_a_power_cut_could_take,
+START_TEST(a_batch_with_more_keys_than_the_map_holds_is_compacted_over_several_rounds)
+{
+    struct rig *rig = rig_new(test_seed());
+    rig->codec = COMPRESSION_LZ4;
+    struct sample batch[3 * KEYS];
+    for (size_t i = 0; i < COUNT_OF(batch); i++)
+        batch[i] = (struct sample){.key = (int32_t)(i % KEYS), .value_bytes = i % 7 == 0 ? -1 : 3};
+    rig_append(rig, batch, COUNT_OF(batch));
+    rig_settle(rig);
+    rig->schedule.now_us += 2000;
+    struct cleaner_policy policy = policy_of(rig);
+    policy.max_lag_ms = 1;
+    policy.delete_retention_ms = 0;
+    policy.memory_bytes = 1024; /* For 24 keys. */
+    for (int64_t end = 24; end < (int64_t)COUNT_OF(batch); end += 24) {
+        ck_assert(clean(rig, &policy));
+        rig_restart(rig, CLEAN_STOP);
+        ck_assert_int_eq(log_cleaned_end(rig->log), end);
+        ck_assert_uint_eq(assert_same_table(rig), COUNT_OF(batch) - (size_t)MAX(end - KEYS, 0));
+    }
+    ck_assert(clean(rig, &policy) && assert_same_table(rig) == KEYS);
+    ck_assert(clean(rig, &policy) && assert_same_table(rig) == KEYS - 8);
+    ck_assert(!clean(rig, &policy));
+    rig_free(rig);
+}
+END_TEST
+
+static size_t count_segments(struct rig *rig)
+{
+    size_t count = 0;
+    for (struct segment_summary summary; log_describe_segment(rig->log, count, &summary);)
+        count++;
+    return count;
+}
+
+START_TEST(small_segments_are_merged_up_to_the_segment_size)
+{
+    struct rig *rig = rig_new(test_seed());
+    rig->policy.segment_bytes = 1;
+    for (int32_t key = 0; key < KEYS; key++)
+        rig_append(rig, &(struct sample){.key = key, .value_bytes = 20}, 1);
+    ck_assert_uint_eq(count_segments(rig), KEYS);
+    rig->policy.segment_bytes = (uint32_t)log_size_bytes(rig->log) / 4;
+    clean_all(rig, 1 << 20);
+    ck_assert(count_segments(rig) == 4 && assert_same_table(rig) == KEYS);
+    rig_free(rig);
+}
+END_TEST
+
+START_TEST(merging_does_not_keep_an_old_record_from_retention)
+{
+    struct rig *rig = rig_new(test_seed());
+    rig_append(rig, &(struct sample){.key = 0}, 1);
+    int64_t appended_ms = rig_now_ms(rig);
+    while (rig_bounds(rig).start == 0) {
+        ck_assert_int_le(rig_now_ms(rig) - appended_ms, 8000 + 2000);
+        rig_append(rig, &(struct sample){.key = 1}, 1);
+        rig->schedule.now_us += 500000;
+        struct cleaner_policy policy = policy_of(rig);
+        policy.max_lag_ms = 1;
+        policy.merge_span_ms = 2000;
+        ck_assert(clean(rig, &policy));
+        log_lock(rig->log);
+        log_expire(rig->log, 8000, -1, INT64_MAX, rig_now_ms(rig));
+        log_unlock(rig->log);
+        rig_settle(rig);
+    }
+    ck_assert_int_gt(rig_now_ms(rig) - appended_ms, 8000);
+    rig_free(rig);
+}
+END_TEST
+
+/* Six segments' worth, and then no more fits. */
+static struct rig *given_a_full_disk(int32_t keys)
+{
+    struct rig *rig = rig_new(test_seed());
+    rig->policy.segment_bytes = 42000;
+    for (int32_t i = 0; i < KEYS; i++)
+        rig_append(rig, &(struct sample){.key = i % keys, .value_bytes = 4000}, 1);
+    rig_checkpoint(rig);
+    rig->disk->faults.capacity_bytes = rig->disk->counts.used_bytes;
+    ck_assert_int_eq(rig_try_append(rig, &(struct sample){.value_bytes = 9000}, 1), LEAT_NO_SPACE);
+    rig_checkpoint(rig);
+    ck_assert(store_statistics(rig->store).disk_full);
+    return rig;
+}
+
+START_TEST(compaction_frees_a_full_disk)
+{
+    struct rig *rig = given_a_full_disk(2);
+    clean_all(rig, 1 << 20);
+    rig_checkpoint(rig);
+    rig_checkpoint(rig);
+    ck_assert(!store_statistics(rig->store).disk_full);
+    rig_append(rig, &(struct sample){.value_bytes = 9000}, 1);
+    ck_assert_uint_eq(assert_same_table(rig), 3);
+    rig_free(rig);
+}
+END_TEST
+
+START_TEST(compaction_leaves_half_the_reserve_and_gives_back_what_it_took)
+{
+    struct rig *rig = given_a_full_disk(KEYS);
+    struct disk_counts before = rig->disk->counts;
+    struct cleaner_policy policy = policy_of(rig);
+    struct cleaner *cleaner = cleaner_new(rig->log, &policy);
+    leat_status status = LEAT_OK;
+    while (status == LEAT_OK)
+        status = cleaner_step(cleaner, &rig->err);
+    cleaner_free(cleaner);
+    ck_assert(status == LEAT_NO_SPACE && strstr(rig->err.message, "no room for a copy") != NULL);
+    ck_assert_uint_eq(rig->disk->counts.refused_for_space, before.refused_for_space);
+    ck_assert_uint_eq(rig->disk->counts.used_bytes, before.used_bytes);
+    ck_assert_uint_eq(assert_same_table(rig), KEYS);
+    rig_restart(rig, POWER_CUT);
+    ck_assert_uint_eq(assert_same_table(rig), KEYS);
+    rig_free(rig);
+}
+END_TEST
+
+START_TEST(deleting_the_topic_at_any_step_ends_the_round_and_leaves_no_file)
+{
+    for (int steps = 0, taken = 0; taken == steps; steps++, taken++) {
+        struct rig *rig = rig_new(test_seed());
+        rig->policy.segment_bytes = 500;
+        for (int32_t i = 0; i < 12; i++)
+            rig_append(rig, &(struct sample){.key = i % 7, .value_bytes = 100}, 1);
+        rig_checkpoint(rig);
+        struct cleaner_policy policy = policy_of(rig);
+        struct cleaner *cleaner = cleaner_new(rig->log, &policy);
+        for (taken = 0; taken < steps && cleaner_step(cleaner, &rig->err) == LEAT_OK;)
+            taken++;
+        store_delete_topic(rig->store, log_id(rig->log).topic, log_id(rig->log).partition + 1);
+        rig_checkpoint(rig);
+        leat_status status = taken == steps ? LEAT_OK : LEAT_END;
+        while (status == LEAT_OK)
+            status = cleaner_step(cleaner, &rig->err);
+        ck_assert_msg(status == LEAT_END, "%s", rig->err.message);
+        cleaner_free(cleaner);
+        disk_files files = disk_find(rig->disk, ".log");
+        ck_assert_uint_eq(files.count, 0);
+        disk_files_free(&files);
+        rig_free(rig);
+    }
+}
+END_TEST
+
+TEST_SUITE(cleaner, a_batch_with_more_keys_than_the_map_holds_is_compacted_over_several_rounds,
+           small_segments_are_merged_up_to_the_segment_size,
+           merging_does_not_keep_an_old_record_from_retention, compaction_frees_a_full_disk,
+           compaction_leaves_half_the_reserve_and_gives_back_what_it_took,
+           deleting_the_topic_at_any_step_ends_the_round_and_leaves_no_file,
+           a_record_is_not_removed_for_one_that_a_power_cut_could_take,
            a_tombstone_stays_until_every_replica_has_passed_it_and_costs_no_rounds_meanwhile,
            compaction_never_changes_the_table_and_ends_with_one_record_a_key,
            a_tombstone_stays_for_its_retention_from_the_first_pass_even_over_a_restart,

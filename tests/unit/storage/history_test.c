@@ -229,6 +229,7 @@ static void clean(struct story *story)
             cleaner_new(rig->log, &(struct cleaner_policy){.now_ms = rig_now_ms(rig),
                                                            .bound = story->watermark,
                                                            .max_lag_ms = 2000,
+                                                           .merge_span_ms = INT64_MAX,
                                                            .memory_bytes = 1 << 20,
                                                            .segment_bytes = 8000,
                                                            .index_interval_bytes = 400,

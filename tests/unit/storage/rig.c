@@ -1,5 +1,6 @@
 #include "tests/unit/storage/rig.h"
 
+#include "common/wire/marker.h"
 #include "common/wire/record.h"
 
 #include <stdlib.h>
@@ -198,13 +199,16 @@ static leat_bytes key_of(const struct sample *sample)
 static void encode(struct rig *rig, struct sample *batch, size_t count, struct batch_header *header,
                    struct buffer *out)
 {
-    *header = (struct batch_header){.leader_epoch = rig->epoch,
-                                    .attributes = (uint16_t)rig->codec,
-                                    .last_offset_delta = (int32_t)count - 1,
-                                    .base_time_ms = batch[0].time_ms,
-                                    .max_time_ms = -1,
-                                    .producer_id = -1,
-                                    .count = (int32_t)count};
+    *header = (struct batch_header){
+        .leader_epoch = rig->epoch,
+        .attributes = (uint16_t)(rig->codec | (rig->stamps_time ? BATCH_APPEND_TIME : 0) |
+                                 (rig->transactor != 0 ? BATCH_TRANSACTIONAL : 0)),
+        .last_offset_delta = (int32_t)count - 1,
+        .base_time_ms = batch[0].time_ms,
+        .max_time_ms = -1,
+        .producer_id = rig->transactor != 0 ? rig->transactor : -1,
+        .base_sequence = (int32_t)rig->model.count,
+        .count = (int32_t)count};
     struct buffer records = {0};
     struct buffer value = {0};
     for (size_t i = 0; i < count; i++) {
@@ -217,6 +221,8 @@ static void encode(struct rig *rig, struct sample *batch, size_t count, struct b
                                       .key = key_of(&batch[i]),
                                       .value = value_of(&batch[i], &value)});
     }
+    for (size_t i = 0; i < count && rig->stamps_time; i++)
+        rig->model.items[batch[i].offset].time_ms = header->max_time_ms;
     struct compressor compressor = {0};
     batch_build(out, header, buffer_bytes(&records), &compressor, COMPRESSION_DEFAULT_LEVEL);
     compressor_free(&compressor);
@@ -224,20 +230,41 @@ static void encode(struct rig *rig, struct sample *batch, size_t count, struct b
     buffer_free(&value);
 }
 
-leat_status rig_try_append(struct rig *rig, struct sample *batch, size_t count)
+static leat_status append(struct rig *rig, uint8_t *batch, struct batch_header *header)
 {
-    struct buffer bytes = {0};
-    struct batch_header header;
-    encode(rig, batch, count, &header, &bytes);
     leat_status status = LEAT_AGAIN;
     for (int attempt = 0; status == LEAT_AGAIN && attempt < 3; attempt++) {
         if (attempt > 0)
             rig_settle(rig);
         log_lock(rig->log);
-        status =
-            log_append(rig->log, &rig->policy, bytes.data, &header, rig_now_ms(rig), &rig->err);
+        status = log_append(rig->log, &rig->policy, batch, header, rig_now_ms(rig), &rig->err);
         log_unlock(rig->log);
     }
+    return status;
+}
+
+void rig_append_marker(struct rig *rig, bool commit)
+{
+    struct sample sample = {(int64_t)rig->model.count, (int64_t)rig->model.count, MARKER_KEY, 0};
+    struct buffer bytes = {0};
+    struct marker marker = {.producer_id = rig->transactor, .commit = commit};
+    if (rig->marker_horizon_ms != 0)
+        sample.time_ms = rig->marker_horizon_ms;
+    struct batch_header header = marker_build(&marker, sample.time_ms, &bytes);
+    header.leader_epoch = rig->epoch;
+    header.attributes |= rig->marker_horizon_ms != 0 ? BATCH_DELETE_HORIZON : 0;
+    batch_write_header(bytes.data, &header);
+    *VECTOR_PUSH(&rig->model) = sample;
+    ck_assert_ok(append(rig, bytes.data, &header), &rig->err);
+    buffer_free(&bytes);
+}
+
+leat_status rig_try_append(struct rig *rig, struct sample *batch, size_t count)
+{
+    struct buffer bytes = {0};
+    struct batch_header header;
+    encode(rig, batch, count, &header, &bytes);
+    leat_status status = append(rig, bytes.data, &header);
     buffer_free(&bytes);
     if (status == LEAT_OK)
         ck_assert_int_eq(header.base_offset, batch[0].offset);
@@ -288,9 +315,12 @@ void rig_decode(struct rig *rig, leat_bytes batches, samples *out)
             size_t offset = whole ? (size_t)(header.base_offset + record.offset_delta) : SIZE_MAX;
             const struct sample *sample =
                 offset < rig->model.count ? &rig->model.items[offset] : NULL;
+            struct marker marker;
             /* Check logs every assertion that passes, which is too slow for each record. */
             if (sample == NULL || record_time_ms(&header, &record) != sample->time_ms ||
-                !same(record.key, key_of(sample)) || !same(record.value, value_of(sample, &value)))
+                (sample->key == MARKER_KEY ? !marker_read(batches.data, &header, &marker)
+                                           : !same(record.key, key_of(sample)) ||
+                                                 !same(record.value, value_of(sample, &value))))
                 ck_abort_msg("the record at offset %zu is not the one that was appended", offset);
             *VECTOR_PUSH(out) = *sample;
         }

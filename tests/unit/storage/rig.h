@@ -7,6 +7,7 @@
 #include "tests/unit/harness.h"
 
 #define NO_KEY (-1)
+#define MARKER_KEY (-2)
 
 struct sample {
     int64_t offset;
@@ -34,6 +35,9 @@ struct rig {
     struct log *log;
     struct log_policy policy;
     enum compression codec;
+    bool stamps_time;          /* As under LogAppendTime. */
+    int64_t transactor;        /* The producer whose transaction the batches belong to, or 0. */
+    int64_t marker_horizon_ms; /* If not 0, markers come with it, as from a compacted leader. */
     int32_t epoch;
     samples model;          /* All that was appended, by offset. */
     struct offsets damaged; /* As last reported. */
@@ -60,6 +64,8 @@ void rig_append(struct rig *rig, struct sample *batch, size_t count);
 MUST_USE leat_status rig_try_append(struct rig *rig, struct sample *batch, size_t count);
 /* Appends a batch of up to `max_count` records with drawn times, sizes and keys below `keys`. */
 void rig_append_drawn(struct rig *rig, size_t max_count, int32_t max_bytes, int32_t keys);
+/* Ends the transaction of `transactor`. */
+void rig_append_marker(struct rig *rig, bool commit);
 struct log_bounds rig_bounds(struct rig *rig);
 int64_t rig_now_ms(const struct rig *rig);
 
