@@ -2,6 +2,7 @@
 
 #include "broker/cluster/catalog.h"
 #include "broker/replica/partition.h"
+#include "broker/replica/review.h"
 #include "storage/cleaner.h"
 
 #include <stdlib.h>
@@ -29,6 +30,8 @@ struct janitor {
     struct job job;
     atomic_bool busy;
     int64_t retention_due_ms;
+    struct pass reviews;
+    struct review *review;
     struct pass compaction;
     struct cleaner *cleaner;
     struct pass scrub;
@@ -83,6 +86,31 @@ static void expire_all(struct broker *broker)
 static bool may_delete(struct broker *broker)
 {
     return !broker->halted && broker_holds_lease(broker);
+}
+
+static bool review_some(struct janitor *janitor)
+{
+    struct broker *broker = janitor->broker;
+    struct pass *pass = &janitor->reviews;
+    const struct topic *topic = pass_topic(janitor, pass, broker->settings->cleaner_backoff_ms);
+    if (topic == NULL)
+        return false;
+    if (janitor->review == NULL)
+        janitor->review = review_new(topic->partitions[pass->partition]);
+    leat_error err;
+    leat_status status = janitor->review == NULL ? LEAT_AGAIN : review_step(janitor->review, &err);
+    if (status == LEAT_OK)
+        return true;
+    if (status == LEAT_END)
+        LOG_INFO(broker->logger, "read the transactions of %.*s-%d anew from its log",
+                 BYTES_ARG(topic->name), pass->partition);
+    else if (status != LEAT_AGAIN)
+        LOG_ERROR(broker->logger, "cannot check the transactions of %.*s-%d: %s",
+                  BYTES_ARG(topic->name), pass->partition, err.message);
+    review_free(janitor->review);
+    janitor->review = NULL;
+    pass_on(pass, false);
+    return true;
 }
 
 /* By the settings of now, not those of the pass's start. */
@@ -161,7 +189,8 @@ static bool step(struct job *job)
         janitor->retention_due_ms =
             later_by(clock_now_ms(broker->clock), MAX(broker->settings->retention_check_ms, 1));
     }
-    bool more = !broker->halted && (compact_some(janitor) || scrub_some(janitor));
+    bool more =
+        !broker->halted && (review_some(janitor) || compact_some(janitor) || scrub_some(janitor));
     if (!more)
         janitor->busy = false;
     return more;
@@ -185,7 +214,8 @@ static void tick(void *context)
     int64_t allowance = (broker->settings->scrub_bytes_per_second * janitor->tick_ms + 999) / 1000;
     janitor->scrub_budget_bytes = MIN(janitor->scrub_budget_bytes, 0) + allowance;
     bool scrub_due = janitor->scrub_budget_bytes > 0 && now_ms >= janitor->scrub.due_ms;
-    if (retention_is_due(janitor, now_ms) || now_ms >= janitor->compaction.due_ms || scrub_due) {
+    bool pass_due = now_ms >= MIN(janitor->reviews.due_ms, janitor->compaction.due_ms);
+    if (retention_is_due(janitor, now_ms) || pass_due || scrub_due) {
         janitor->busy = true;
         workers_submit(broker->options.disk_workers, &janitor->job);
     }
@@ -213,6 +243,8 @@ void janitor_free(struct janitor *janitor)
         return;
     timer_free(janitor->timer);
     cleaner_free(janitor->cleaner);
+    review_free(janitor->review);
+    topic_list_release(&janitor->reviews.topics);
     topic_list_release(&janitor->compaction.topics);
     topic_list_release(&janitor->scrub.topics);
     free(janitor);

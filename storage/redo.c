@@ -128,6 +128,8 @@ static void note_loss(struct log *log, uint32_t size, int64_t end, int64_t appen
         log->store->logger, "%s/%s: offsets %" PRId64 " to %" PRId64 " were lost with the journal",
         log->store->fs->root, segment_path(&segment->name, SEGMENT_DATA).text, log->end, end - 1);
     segment_note_loss(segment, MAX(size, segment->size), end, append_ms);
+    if (log->store->options.hooks.lost != NULL)
+        log->store->options.hooks.lost(log, log->end);
     log->end = end;
 }
 

@@ -36,6 +36,8 @@ struct store_hooks {
      * `bypass_bytes` or more, only the header may be read. */
     void (*replay)(struct log *log, const uint8_t *batch, const struct batch_header *header,
                    int64_t append_ms);
+    /* Recovery goes on after offsets, from this one, that it cannot replay. May be NULL. */
+    void (*lost)(struct log *log, int64_t from);
     /* The log's durable start or end has moved, or it was deleted. */
     void (*advanced)(struct log *log);
     void (*release)(struct log *log);

@@ -54,6 +54,11 @@ static int16_t range_error(struct fetch *fetch, const struct partition_view *vie
     return KAFKA_OFFSET_OUT_OF_RANGE;
 }
 
+static int8_t isolation_of(const struct fetch *fetch)
+{
+    return ((const struct fetch_request *)fetch->request->body)->isolation;
+}
+
 /* Also finds whether the client's log has gone another way than ours, which the reply tells it. */
 static int16_t position_error(struct fetch *fetch, struct source *source,
                               const struct partition_view *view)
@@ -73,6 +78,9 @@ static int16_t position_error(struct fetch *fetch, struct source *source,
     }
     if (asked->offset > view->bounds.end)
         return range_error(fetch, view);
+    if (view->in_doubt && isolation_of(fetch) == READ_COMMITTED &&
+        asked->offset >= view->last_stable)
+        return damage_error(view);
     return KAFKA_NONE;
 }
 
@@ -103,11 +111,6 @@ static int16_t read_error(struct fetch *fetch, const struct source *source,
     LOG_ERROR(fetch->request->broker->logger, "read %.*s-%d: %s", BYTES_ARG(source->topic->name),
               source->asked->index, err->message);
     return KAFKA_STORAGE_ERROR;
-}
-
-static int8_t isolation_of(const struct fetch *fetch)
-{
-    return ((const struct fetch_request *)fetch->request->body)->isolation;
 }
 
 static void list_aborted(struct fetch *fetch, struct source *source)

@@ -37,6 +37,8 @@ libbroker_la_SOURCES += \
 	broker/replica/producers.c \
 	broker/replica/producers_private.h \
 	broker/replica/producers_saved.c \
+	broker/replica/review.c \
+	broker/replica/review.h \
 	broker/replica/tenure.c \
 	broker/replica/tenure.h \
 	broker/replica/tenure_load.c \

@@ -91,18 +91,21 @@ struct partition_view partition_locked_view(struct partition *partition)
     int64_t high_watermark = MIN(partition->high_watermark, bounds.durable_end);
     int64_t last_stable = high_watermark;
     if (partition->transactions != NULL)
-        last_stable = MAX(transactions_last_stable(partition->transactions, high_watermark),
-                          MIN(bounds.start, high_watermark));
+        last_stable = transactions_last_stable(partition->transactions, high_watermark);
+    bool in_doubt = partition->transactions != NULL && partition->doubt != NULL;
+    if (in_doubt)
+        last_stable = MIN(last_stable, partition->doubt->from);
     return (struct partition_view){
         .bounds = bounds,
         .high_watermark = high_watermark,
-        .last_stable = last_stable,
+        .last_stable = MAX(last_stable, MIN(bounds.start, high_watermark)),
         .committed_start =
             partition->leader != NULL ? partition->leader->isr.committed_start : bounds.start,
         .leader_epoch = assignment->leader_epoch,
         .leader = assignment->replica_count == 0 ? NO_NODE : assignment->leader,
         .role = partition->role,
         .settled = is_settled(partition),
+        .in_doubt = in_doubt,
         .has_minimum = assignment_has_minimum(assignment),
         .replicated = assignment->replica_count > 1};
 }

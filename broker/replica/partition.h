@@ -54,6 +54,7 @@ struct partition_view {
     /* A leader's watermark has reached its own epoch, and so all that an earlier leader showed. A
      * follower is in sync, and its log agrees with the leader's. */
     bool settled;
+    bool in_doubt;    /* The last stable offset is held back by damage: see review.h. */
     bool has_minimum; /* Of in-sync replicas. */
     bool replicated;  /* There is more than one replica. */
 };

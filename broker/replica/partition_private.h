@@ -5,11 +5,20 @@
 #include "broker/replica/producers.h"
 #include "broker/replica/transactions.h"
 
+/* Of its transactions, after a loss: see review.h. */
+struct doubt {
+    int64_t first_lost;
+    int64_t from;         /* That, or the first offset of a transaction that was open there. */
+    int64_t failed_start; /* The log's start when a review last met damage; or -1. Not saved. */
+    uint32_t changes;     /* Counts cuts and repairs. Not saved. */
+};
+
 /* Lives in its log's memory, under its log's lock and reference count. */
 struct partition {
     struct list watches; /* Zero until the first watch. */
     struct producers producers;
     struct transactions *transactions; /* NULL until the log has had one. */
+    struct doubt *doubt;               /* Or NULL. */
     int64_t high_watermark;
     struct replication *replication; /* This and the assignment are zero until the first. */
     /* At most one of these. A leader without followers has neither. */
@@ -52,4 +61,6 @@ bool partition_must_sync(const struct partition *partition, const struct batch_h
 int16_t partition_check_transaction(const struct partition *partition, struct append_terms terms,
                                     const uint8_t *batch, const struct batch_header *header,
                                     struct txn_ticket *ticket, leat_error *err);
+void partition_start_doubt(struct partition *partition, int64_t first_lost, int64_t from);
+void partition_end_doubt(struct partition *partition);
 void partition_forget_markers(struct log *log, const int64_t *offsets, size_t count);

@@ -16,17 +16,26 @@ void partition_note_batch(struct partition *partition, const uint8_t *batch,
     }
     if (partition->transactions == NULL)
         partition->transactions = NEW(struct transactions);
-    partition->transactions->active = true;
+    transactions_note(partition->transactions, batch, header);
     struct marker marker;
-    if (marker_read(batch, header, &marker)) {
-        transactions_end(partition->transactions, &marker, header->base_offset);
+    if (marker_read(batch, header, &marker))
         producers_note_marker(&partition->producers, header, marker.coordinator_epoch, append_ms);
+    else
+        producers_note_append(&partition->producers, header, append_ms);
+}
+
+void partition_start_doubt(struct partition *partition, int64_t first_lost, int64_t from)
+{
+    if (partition->doubt != NULL)
         return;
-    }
-    if (transactions_open_since(partition->transactions, header->producer_id) < 0)
-        transactions_begin(partition->transactions, header->producer_id, header->producer_epoch,
-                           header->base_offset);
-    producers_note_append(&partition->producers, header, append_ms);
+    partition->doubt = NEW(struct doubt);
+    *partition->doubt = (struct doubt){.first_lost = first_lost, .from = from, .failed_start = -1};
+}
+
+void partition_end_doubt(struct partition *partition)
+{
+    free(partition->doubt);
+    partition->doubt = NULL;
 }
 
 bool partition_must_sync(const struct partition *partition, const struct batch_header *header)
@@ -106,10 +115,24 @@ bool partition_aborted(struct partition *partition, int64_t from, int64_t to, st
     return held;
 }
 
+/* The lost offsets may have held the only transaction so far, and V1 has to hold for that too. */
+static void expect_lost_batches(struct partition *partition, leat_bytes batches)
+{
+    partition->doubt->changes++;
+    while (batches.size > 0 && partition->transactions == NULL) {
+        struct batch_header header;
+        batches_take(&batches, &header);
+        if ((header.attributes & BATCH_TRANSACTIONAL) != 0)
+            partition->transactions = NEW(struct transactions);
+    }
+}
+
 void partition_expect_repair(struct partition *partition, int64_t from, int64_t to,
                              leat_bytes batches)
 {
     struct log *log = partition_lock(partition);
+    if (partition->doubt != NULL)
+        expect_lost_batches(partition, batches);
     struct transactions *transactions = partition->transactions;
     VECTOR(int64_t) gone = {0};
     struct batch_header given = {.base_offset = -1};

@@ -77,8 +77,8 @@ void producers_set_alone(struct producers *producers, bool alone);
 void producers_settle(struct producers *producers, int64_t high_watermark);
 /* The log now ends at `end`. With `wholly`, it is empty and starts there. */
 void producers_truncate(struct producers *producers, int64_t end, bool wholly);
-/* After a cut of both. The transactions have no limit on what they can undo, so they say who is in
- * one. */
+/* After a cut or a review. The transactions have no limit on what they can undo, so they say who is
+ * in one. */
 void producers_agree_with(struct producers *producers, const struct transactions *transactions);
 /* Forgets those last heard from before the time given, unless they are in a transaction, and says
  * whether there were any. */

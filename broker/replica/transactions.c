@@ -45,6 +45,18 @@ void transactions_end(struct transactions *transactions, const struct marker *ma
                               {.floor = transactions->unstable.items[0].first}};
 }
 
+void transactions_note(struct transactions *transactions, const uint8_t *batch,
+                       const struct batch_header *header)
+{
+    transactions->active = true;
+    struct marker marker;
+    if (marker_read(batch, header, &marker))
+        transactions_end(transactions, &marker, header->base_offset);
+    else if (find_open(transactions, header->producer_id) == NULL)
+        transactions_begin(transactions, header->producer_id, header->producer_epoch,
+                           header->base_offset);
+}
+
 void transactions_settle(struct transactions *transactions, int64_t high_watermark)
 {
     size_t kept = 0;
@@ -80,6 +92,29 @@ void transactions_truncate(struct transactions *transactions, int64_t end)
             span->marker = NO_MARKER;
     }
     transactions->unstable.count = kept;
+}
+
+static bool ends_one_of(const struct txn_span *spans, size_t count, int64_t marker)
+{
+    for (size_t i = 0; i < count; i++)
+        if (spans[i].marker == marker)
+            return true;
+    return false;
+}
+
+void transactions_correct(struct transactions *transactions, const struct transactions *found,
+                          int64_t from, int64_t first_lost)
+{
+    transactions->aborted.count = first_aborted_from(transactions, first_lost);
+    for (size_t i = first_aborted_from(found, first_lost); i < found->aborted.count; i++)
+        *VECTOR_PUSH(&transactions->aborted) = found->aborted.items[i];
+    size_t older = 0;
+    while (older < transactions->unstable.count && transactions->unstable.items[older].first < from)
+        older++;
+    transactions->unstable.count = older;
+    for (size_t i = 0; i < found->unstable.count; i++)
+        if (!ends_one_of(transactions->unstable.items, older, found->unstable.items[i].marker))
+            *VECTOR_PUSH(&transactions->unstable) = found->unstable.items[i];
 }
 
 void transactions_trim(struct transactions *transactions, int64_t start)

@@ -40,8 +40,15 @@ void transactions_begin(struct transactions *transactions, int64_t producer_id, 
 /* Does nothing unless the producer has one open. */
 void transactions_end(struct transactions *transactions, const struct marker *marker,
                       int64_t offset);
+/* One of those two, if it applies to this transactional batch. */
+void transactions_note(struct transactions *transactions, const uint8_t *batch,
+                       const struct batch_header *header);
 void transactions_settle(struct transactions *transactions, int64_t high_watermark);
 void transactions_truncate(struct transactions *transactions, int64_t end);
+/* Makes up for batches that were missed, from `first_lost` on. `found` has noted all from `from`,
+ * before which no transaction began that was still open at `first_lost`. */
+void transactions_correct(struct transactions *transactions, const struct transactions *found,
+                          int64_t from, int64_t first_lost);
 /* Forgets the aborted ones whose markers lie before the log's start. */
 void transactions_trim(struct transactions *transactions, int64_t start);
 /* And those whose markers compaction has removed, which are given in rising order. */
