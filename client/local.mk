@@ -8,7 +8,7 @@ libleat_la_LDFLAGS = $(AM_LDFLAGS) -version-info 0:0:0 \
 EXTRA_libleat_la_DEPENDENCIES = client/libleat.map
 EXTRA_DIST += client/libleat.map client/libleat.symbols
 
-pkginclude_HEADERS += client/include/leat/leat.h
+pkginclude_HEADERS += client/include/leat/admin.h client/include/leat/leat.h
 
 pkgconfigdir = $(libdir)/pkgconfig
 nodist_pkgconfig_DATA = leat.pc

@@ -115,3 +115,17 @@ leat_status errand_describe_topic(struct errand *errand, const char *name,
         return LEAT_OK;
     return error_from_broker(&errand->error, code, bytes_of(NULL, 0));
 }
+
+leat_status errand_route_to_node(struct errand *errand, int64_t id, struct call *call)
+{
+    const struct metadata_response *cluster;
+    LEAT_TRY(errand_describe(errand, &(leat_bytes){0}, 0, &cluster));
+    for (size_t i = 0; i < cluster->brokers.count; i++) {
+        if (cluster->brokers.items[i].id == id) {
+            call->route = ROUTE_NODE;
+            call->node = (int32_t)id;
+            return LEAT_OK;
+        }
+    }
+    return error_set(&errand->error, LEAT_NOT_FOUND, "no running broker has that id");
+}

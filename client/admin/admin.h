@@ -32,6 +32,8 @@ MUST_USE leat_status errand_describe(struct errand *errand, const leat_bytes *na
 /* The same for one topic, which must exist. */
 MUST_USE leat_status errand_describe_topic(struct errand *errand, const char *name,
                                            const struct metadata_topic **topic);
+/* LEAT_NOT_FOUND unless that broker is running. */
+MUST_USE leat_status errand_route_to_node(struct errand *errand, int64_t id, struct call *call);
 /* Fails because a reply says nothing of a partition that was asked about. */
 leat_status errand_left_out(struct errand *errand);
 /* Checks that the protocol can carry these. */
@@ -42,6 +44,12 @@ MUST_USE leat_status errand_check_settings(struct errand *errand, const leat_set
 MUST_USE leat_status errand_describe_configs(struct errand *errand, leat_resource resource,
                                              const char *name, leat_configs **result);
 MUST_USE leat_status errand_list_moves(struct errand *errand, leat_moves **result);
+MUST_USE leat_status errand_describe_transaction(struct errand *errand, const char *id,
+                                                 leat_transaction **result);
+/* leat_list_transactions(), with the protocol's filters. */
+MUST_USE leat_status errand_list_transactions(struct errand *errand,
+                                              const struct list_transactions_request *filter,
+                                              leat_transactions **result);
 /* leat_get_health() for brokers that lack DescribeNodes. */
 MUST_USE leat_status errand_infer_health(struct errand *errand, leat_health **result);
 

@@ -13,9 +13,6 @@
 #define ALTER_CONFIGS_VERSION 1
 
 enum {
-    SOURCE_TOPIC = 1,
-    SOURCE_BROKER = 2,
-    SOURCE_BROKER_FILE = 4,
     OPERATION_SET = 0,
     OPERATION_DELETE = 1,
 };
@@ -52,19 +49,26 @@ static leat_status route_to(struct errand *errand, leat_resource resource, const
 {
     if (resource == LEAT_RESOURCE_TOPIC)
         return topic_check_name(leat_str(name), &errand->error);
+    if (resource == LEAT_RESOURCE_BROKER && name != NULL && name[0] == '\0')
+        return LEAT_OK;
     int64_t id;
     if (resource != LEAT_RESOURCE_BROKER || !text_to_i64(leat_str(name), &id))
         return error_set(&errand->error, LEAT_INVALID, "name a topic, or a broker by its id");
-    const struct metadata_response *cluster;
-    LEAT_TRY(errand_describe(errand, &(leat_bytes){0}, 0, &cluster));
-    for (size_t i = 0; i < cluster->brokers.count; i++) {
-        if (cluster->brokers.items[i].id == id) {
-            call->route = ROUTE_NODE;
-            call->node = (int32_t)id;
-            return LEAT_OK;
-        }
-    }
-    return error_set(&errand->error, LEAT_NOT_FOUND, "no running broker has that id");
+    return errand_route_to_node(errand, id, call);
+}
+
+static bool is_own(leat_resource resource, const char *name, leat_config_source source)
+{
+    if (resource == LEAT_RESOURCE_TOPIC)
+        return source == LEAT_SOURCE_TOPIC;
+    if (name[0] == '\0')
+        return source == LEAT_SOURCE_CLUSTER;
+    return source == LEAT_SOURCE_BROKER || source == LEAT_SOURCE_START;
+}
+
+static const char *name_to_show(const char *name)
+{
+    return name == NULL ? "NULL" : name[0] == '\0' ? "\"\"" : name;
 }
 
 static int compare_configs(const void *a, const void *b)
@@ -89,13 +93,13 @@ leat_status errand_describe_configs(struct errand *errand, leat_resource resourc
     leat_configs *configs = *result = result_new(sizeof *configs);
     *configs = (leat_configs){said.count, RESULT_LIST(configs, leat_config, said.count)};
     for (size_t i = 0; i < said.count; i++) {
-        int8_t source = said.items[i].source;
-        bool is_own = resource == LEAT_RESOURCE_TOPIC
-                          ? source == SOURCE_TOPIC
-                          : source == SOURCE_BROKER || source == SOURCE_BROKER_FILE;
-        *configs->items[i] = (leat_config){result_text(configs, said.items[i].name),
-                                           result_text(configs, said.items[i].value), !is_own,
-                                           said.items[i].read_only};
+        int8_t number = said.items[i].source;
+        leat_config_source source = number > 0 && number <= LEAT_SOURCE_DEFAULT
+                                        ? (leat_config_source)number
+                                        : LEAT_SOURCE_UNKNOWN;
+        *configs->items[i] = (leat_config){
+            result_text(configs, said.items[i].name), result_text(configs, said.items[i].value),
+            !is_own(resource, name, source), said.items[i].read_only, source};
     }
     qsort((void *)configs->items, configs->count, sizeof(leat_config *), compare_configs);
     return LEAT_OK;
@@ -107,7 +111,7 @@ leat_status leat_describe_configs(leat_client *client, leat_resource resource, c
     *configs = NULL;
     struct errand errand = errand_begin(client);
     return errand_end(&errand, errand_describe_configs(&errand, resource, name, configs), err,
-                      "read the settings of %.*s", BYTES_ARG(leat_str(name)));
+                      "read the settings of %s", name_to_show(name));
 }
 
 static leat_status alter_configs(struct errand *errand, leat_resource resource, const char *name,
@@ -137,5 +141,5 @@ leat_status leat_alter_configs(leat_client *client, leat_resource resource, cons
 {
     struct errand errand = errand_begin(client);
     return errand_end(&errand, alter_configs(&errand, resource, name, settings, count), err,
-                      "change the settings of %.*s", BYTES_ARG(leat_str(name)));
+                      "change the settings of %s", name_to_show(name));
 }

@@ -132,6 +132,7 @@ static leat_status keep_response(struct call *call, const struct reply *reply)
     LEAT_TRY(wire_decode(api->response, api_format(api, reply->version), &in, call->arena,
                          LINK_MAX_FRAME_BYTES, response, &call->error));
     call->response = response;
+    call->version = reply->version;
     leat_bytes message = {0};
     int code = call->error_in == NULL ? KAFKA_NONE : call->error_in(response, &message);
     return code == KAFKA_NONE ? LEAT_OK : error_from_broker(&call->error, code, message);

@@ -33,6 +33,7 @@ struct call {
     /* The outcome. */
     leat_error error; /* Its status is LEAT_OK on success. */
     const void *response;
+    int16_t version; /* Of the response. */
 
     struct report report;
     uint64_t in_flight; /* The tag of the request, or 0. */

@@ -11,7 +11,7 @@ from peers import Kafka
 
 BUILD = Path(PROGRAM).parent
 # These leave the broker alone. The suites "outages" and "transactions" kill it.
-QUIET_SUITES = ("admin", "consuming", "groups", "producing")
+QUIET_SUITES = ("admin", "consuming", "groups", "inspecting", "producing")
 
 
 def obey(order: str, broker: Broker | Kafka) -> None:

@@ -8,6 +8,7 @@ library_checks_SOURCES = \
 	tests/system/library/admin_test.c \
 	tests/system/library/consuming_test.c \
 	tests/system/library/groups_test.c \
+	tests/system/library/inspecting_test.c \
 	tests/system/library/outages_test.c \
 	tests/system/library/producing_test.c \
 	tests/system/library/stage.c \
