@@ -8,6 +8,7 @@
 #include "broker/group/lag.h"
 #include "broker/node.h"
 #include "broker/replica/partition.h"
+#include "broker/txn/metrics.h"
 
 #include <stdlib.h>
 
@@ -53,6 +54,9 @@ static void write_traffic(const struct broker *broker, struct buffer *out)
     uint64_t closed = sum_over_loops(broker, offsetof(struct traffic, connections_closed));
     uint64_t opened = sum_over_loops(broker, offsetof(struct traffic, connections_opened));
     expose_gauge(out, "leat_connections", opened - MIN(closed, opened), "Open Kafka connections.");
+    expose_gauge(out, "leat_fetch_sessions", broker->fetch_cache.sessions, "Open fetch sessions.");
+    expose_gauge(out, "leat_fetch_session_partitions", broker->fetch_cache.partitions,
+                 "Partitions in all fetch sessions.");
     for (size_t i = 0; i < COUNT_OF(traffic_counters); i++) {
         const struct traffic_counter *row = &traffic_counters[i];
         expose_counter(out, row->name, sum_over_loops(broker, row->offset), row->help);
@@ -109,15 +113,29 @@ static void write_store(const struct broker *broker, struct buffer *out)
 struct topic_figures {
     uint64_t size_bytes;
     uint64_t end_offsets;
+    uint64_t unstable_records;
+    int64_t unstable_ms;
 };
 
-static struct topic_figures measure(const struct topic *topic)
+static void add_unstable(struct topic_figures *figures, struct partition *partition, int64_t now_ms)
+{
+    struct partition_view view = partition_view(partition);
+    if (view.role != ROLE_LEADER || view.last_stable >= view.high_watermark)
+        return;
+    figures->unstable_records += (uint64_t)(view.high_watermark - view.last_stable);
+    int64_t since_ms = partition_append_time_ms(partition, view.last_stable);
+    if (since_ms >= 0)
+        figures->unstable_ms = MAX(figures->unstable_ms, now_ms - since_ms);
+}
+
+static struct topic_figures measure(const struct topic *topic, int64_t now_ms)
 {
     struct topic_figures figures = {0};
     for (int32_t i = 0; i < topic->partition_count; i++) {
         struct partition_status status = partition_status(topic->partitions[i]);
         figures.size_bytes += status.size_bytes;
         figures.end_offsets += (uint64_t)status.high_watermark;
+        add_unstable(&figures, topic->partitions[i], now_ms);
     }
     return figures;
 }
@@ -129,14 +147,19 @@ static size_t write_topics(const struct broker *broker, struct buffer *out)
     struct topic_figures *figures = mem_zalloc(topics.count, sizeof *figures);
     uint64_t partition_count = 0;
     uint64_t size_bytes = 0;
+    int64_t unstable_ms = 0;
     for (size_t i = 0; i < topics.count; i++) {
-        figures[i] = measure(topics.items[i]);
+        figures[i] = measure(topics.items[i], clock_wall_ms(broker->clock));
+        unstable_ms = MAX(unstable_ms, figures[i].unstable_ms);
         partition_count += (uint64_t)topics.items[i]->partition_count;
         size_bytes += figures[i].size_bytes;
     }
     expose_gauge(out, "leat_topics", topics.count, "Topics, internal ones included.");
     expose_gauge(out, "leat_partitions", partition_count, "Partitions of all topics.");
     expose_gauge(out, "leat_log_size_bytes", size_bytes, "Bytes of batches on this node.");
+    family_add_seconds(family_start(out, "leat_unstable_seconds", "gauge",
+                                    "The longest that a last stable offset has been held back."),
+                       NULL, (uint64_t)unstable_ms * 1000);
 
     size_t shown = MIN(topics.count, MAX_TOPICS_SHOWN);
     struct family family =
@@ -151,6 +174,10 @@ static size_t write_topics(const struct broker *broker, struct buffer *out)
                           "Records ever committed to a topic: the sum of its end offsets here.");
     for (size_t i = 0; i < shown; i++)
         family_add(family, LABELS({"topic", topics.items[i]->name}), figures[i].end_offsets);
+    family = family_start(out, "leat_topic_unstable_records", "gauge",
+                          "Offsets beyond the last stable one, in the partitions led here.");
+    for (size_t i = 0; i < shown; i++)
+        family_add(family, LABELS({"topic", topics.items[i]->name}), figures[i].unstable_records);
 
     size_t omitted = topics.count - shown;
     free(figures);
@@ -163,6 +190,7 @@ leat_status broker_write_metrics(struct broker *broker, struct buffer *out, leat
     size_t omitted_groups;
     LEAT_TRY(groups_write_metrics(broker, out, &omitted_groups, err));
     LEAT_TRY(cluster_write_metrics(broker, out, err));
+    LEAT_TRY(txn_write_metrics(broker, out, err));
     size_t omitted_topics = write_topics(broker, out);
     write_traffic(broker, out);
     write_latencies(broker, out);

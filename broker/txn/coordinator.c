@@ -116,6 +116,20 @@ static void on_delivered(void *context, bool next_has_begun)
     advance(transaction);
 }
 
+/* For a write that has just been committed. */
+static void count_outcome(const struct txn_entry *transaction)
+{
+    struct broker *broker = broker_of(transaction);
+    if (transaction->state.stage != TXN_ONGOING || !txn_is_ending(&transaction->next))
+        return;
+    if (transaction->next.stage == TXN_PREPARE_COMMIT)
+        broker->transactions->outcomes.committed++;
+    else if (clock_now_ms(broker->clock) < transaction->deadline_ms)
+        broker->transactions->outcomes.aborted++;
+    else
+        broker->transactions->outcomes.timed_out++;
+}
+
 static void on_written(void *context, enum ledger_outcome outcome, int16_t cause)
 {
     struct txn_entry *transaction = context;
@@ -125,6 +139,7 @@ static void on_written(void *context, enum ledger_outcome outcome, int16_t cause
     if (outcome == LEDGER_OVERDUE)
         return;
     if (outcome == LEDGER_COMMITTED) {
+        count_outcome(transaction);
         transaction->unsaved = false;
         free(transaction->standing.items);
         transaction->standing = (struct txn_partition_array){0};

@@ -47,6 +47,12 @@ struct txn_entry {
     struct list in_active;
 };
 
+struct txn_outcomes {
+    uint64_t committed;
+    uint64_t aborted;
+    uint64_t timed_out; /* Aborted at or after the deadline. */
+};
+
 struct txn_coordinator {
     struct tenure tenure; /* Its entries are transactions. */
     struct list active;   /* Those that need to be looked at from time to time. */
@@ -57,6 +63,7 @@ struct txn_coordinator {
         size_t position;
     } expiry;
     bool said_full;
+    struct txn_outcomes outcomes;
 };
 
 /* It coordinates nothing until a review of its tenure finds the topic in the catalog. */

@@ -7,6 +7,8 @@ libbroker_la_SOURCES += \
 	broker/txn/ids.c \
 	broker/txn/marking.c \
 	broker/txn/messages.def \
+	broker/txn/metrics.c \
+	broker/txn/metrics.h \
 	broker/txn/records.c \
 	broker/txn/state.c \
 	broker/txn/state.h

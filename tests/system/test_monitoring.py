@@ -8,7 +8,9 @@ from http.client import HTTPException
 
 import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
+from frames import Connection
 from harness import PATIENCE_SECONDS, ROOT, wait_for
+from raw_requests import FETCH, numbers, request
 from scrape import get, scrape
 
 SAMPLE = re.compile(r'([a-z_]+)(\{([a-z]+="([^"\\\n]|\\["\\n])*"(,|(?=\})))+\})? \d+(\.\d+)?')
@@ -121,6 +123,20 @@ def test_the_page_is_well_formed_whatever_groups_are_called_and_all_of_it_is_doc
             assert re.fullmatch(f"{families[-1]}(_bucket|_sum|_count)?", sample[1])
     manual = (ROOT / "docs" / "monitoring.md").read_text()
     assert sorted(families) == sorted(set(re.findall(r"`((?:leat|process)_\w+)`", manual)))
+
+
+def test_a_fetch_session_is_counted_for_as_long_as_its_connection(broker):
+    def counts():
+        page = scrape(broker)
+        return page["leat_fetch_sessions"], page["leat_fetch_session_partitions"]
+
+    broker.leat("topic", "create", "orders", "-p", 2)
+    opening = numbers("iiiibii", -1, 0, 1, 1000, 0, 0, 0)
+    partitions = [(numbers("iqqi", index, 0, -1, 1000),) for index in range(2)]
+    with Connection(broker.address) as connection:
+        connection.exchange(request(FETCH, 7, opening, [("orders", partitions)], []))
+        assert counts() == (1, 2)
+    wait_for(lambda: counts() == (0, 0), "the session to end")
 
 
 def test_a_stop_does_not_wait_for_scrapes_or_idle_connections(broker):
