@@ -6,8 +6,9 @@ from pathlib import Path
 import batches
 import pytest
 import raw_requests
+from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
 from frames import Connection, Error, frame
-from harness import wait_for
+from harness import PATIENCE_SECONDS, wait_for
 from scrape import scrape
 from logs import BRISK, flip_a_byte, numbers, produce, read, segments, small_mount
 
@@ -80,6 +81,28 @@ def test_a_wiped_replica_catches_up_under_load_beyond_its_rate_limit(make_cluste
     assert sorted(read(cluster.leat, "steady")) == numbers(sent)
     assert counted(cluster, "caught_up_bytes") > 500_000
     assert_logs_are_identical(cluster, "steady")
+
+
+def test_lifting_a_throttle_ends_a_pause_that_has_begun(cluster):
+    def throttle(operation, rate):
+        edit = ConfigEntry(
+            "leader.replication.throttled.rate", rate, incremental_operation=operation
+        )
+        resource = ConfigResource("broker", str(leader.id), incremental_configs=[edit])
+        admin.incremental_alter_configs([resource])[resource].result(PATIENCE_SECONDS)
+
+    cluster.leat("topic", "create", "large")
+    for _ in range(2):  # Each batch earns a pause of ten minutes.
+        produce(cluster.leat, "large", ["x" * 600_000])
+    leader, victim = cluster.leader("large"), a_follower(cluster, "large")
+    admin = AdminClient({"bootstrap.servers": leader.address, "log_level": 0})
+    throttle(AlterConfigOpType.SET, "1024")
+    victim.wipe()
+    victim.start()
+    wait_for(lambda: counted(cluster, "caught_up_bytes") > 600_000, "the first batch")
+    assert counted(cluster, "caught_up_bytes") < 1_200_000
+    throttle(AlterConfigOpType.DELETE, None)
+    assert_logs_are_identical(cluster, "large")
 
 
 def test_a_laggard_is_evicted_and_writes_below_the_minimum_wait_for_its_return(make_cluster):
