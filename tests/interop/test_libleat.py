@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 from clients import HEADERS, Client, Row, wait_until_shared
 from confluent_kafka import Producer
+from hanging import check_hanging_transaction
 from harness import Leat, wait_for
 from library import BUILD, QUIET_SUITES, check_transform_example, run_suite
 from peers import Kafka
@@ -46,6 +47,17 @@ def test_the_library_passes_its_suite_on_kafka(kafka, tmp_path, suite):
 
 def test_the_transform_example_copies_each_record_once_on_kafka(kafka, leat, tmp_path):
     check_transform_example(kafka, leat, tmp_path)
+
+
+def test_a_hanging_transaction_is_found_and_aborted_on_kafka(kafka, leat):
+    def lose_state():
+        kafka.kill()
+        for file in kafka.data.glob("__transaction_state-*/0*"):
+            file.unlink()
+        kafka.start()
+
+    leat("topic", "create", "t", "-p", 2)
+    check_hanging_transaction(leat, lose_state)
 
 
 @pytest.mark.parametrize("assignor", ["range", "roundrobin", "cooperative-sticky"])

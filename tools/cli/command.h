@@ -65,3 +65,4 @@ extern const struct command mirror_command;
 extern const struct command produce_command;
 extern const struct command serve_command;
 extern const struct command topic_command;
+extern const struct command transaction_command;

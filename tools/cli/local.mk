@@ -34,6 +34,7 @@ libcli_la_SOURCES += \
 	tools/cli/sink.c tools/cli/sink.h \
 	tools/cli/topic.c tools/cli/topic.h tools/cli/topic_describe.c tools/cli/topic_trim.c \
 	tools/cli/topic_move.c tools/cli/topic_move.h \
+	tools/cli/transaction.c tools/cli/transaction.h tools/cli/transaction_abort.c \
 	tools/cli/where.c tools/cli/where.h
 
 # The commands that reach the broker and its files.
