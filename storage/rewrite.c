@@ -7,9 +7,9 @@
 
 bool rewrite_has_room(const struct rewrite *rewrite, uint64_t size)
 {
-    uint64_t free_bytes = 0;
-    return fs_free_bytes(rewrite->output->store->fs, &free_bytes, NULL) != LEAT_OK ||
-           free_bytes >= rewrite->spare_bytes + rewrite->unwritten.size + size;
+    struct fs_room room;
+    return fs_measure(rewrite->output->store->fs, &room, NULL) != LEAT_OK ||
+           room.free_bytes >= rewrite->spare_bytes + rewrite->unwritten.size + size;
 }
 
 static leat_status write_out(struct rewrite *rewrite, leat_error *err)
