@@ -21,7 +21,7 @@ from mirroring import (
     writer,
 )
 from peers import Kafka
-from seeding import append, committed, fill
+from seeding import append, committed, fill, numbered
 
 SETTINGS = {
     "group.initial.rebalance.delay.ms": 0,
@@ -174,6 +174,20 @@ def test_the_way_back_keeps_times_and_leaves_kafkas_own_alone(kafka, leat):
     copy = contents(kafka.address, "stamped")
     assert without_offsets(copy) == without_offsets(contents(leat.address, "stamped"))
     assert described(kafka, "stamped")["settings"]["message.timestamp.type"] == "LogAppendTime"
+
+
+def test_the_way_back_goes_on_after_retention_on_both_sides(kafka, leat):
+    fill(leat, "brief", 3)
+    words = ("mirror", "--from", leat.address, "brief")
+    mirror = kafka.start(*words)
+    await_copy(leat, kafka, "brief")
+    mirror.stop()
+    append(leat, "brief", 0, numbered(0, range(3, 10)))
+    leat("topic", "trim", "brief", "--before", 8)
+    kafka("topic", "trim", "brief", "--before", "end")
+    commit(leat.address, "late", "brief", 9)
+    assert "the source deleted offsets 3 to 7" in kafka(*words, "--promote").stderr
+    assert (read(kafka, "brief"), committed(kafka, "late", "brief")) == (["p0-8", "p0-9"], {0: 4})
 
 
 def test_the_way_back_refuses_other_data_and_stops_at_another_writer(kafka, leat):

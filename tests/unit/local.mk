@@ -17,3 +17,4 @@ include tests/unit/client/local.mk
 include tests/unit/format/local.mk
 include tests/unit/cli/local.mk
 include tests/unit/gateway/local.mk
+include tests/unit/mirror/local.mk
