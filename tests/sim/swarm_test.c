@@ -23,6 +23,8 @@ static bool is_rare(const char *name)
                                        "repeated_truncations",
                                        "repairs",
                                        "unknown_commits",
+                                       "fenced_commits",
+                                       "unstored_trades_found",
                                        "truncated_trades"};
     for (size_t i = 0; i < COUNT_OF(rare); i++)
         if (strcmp(rare[i], name) == 0)

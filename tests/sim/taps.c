@@ -114,6 +114,7 @@ struct append_outcome tap_partition_append(struct partition *partition,
     struct append_outcome outcome =
         real_partition_append(partition, policy, terms, batch, header, now_ms, err);
     const struct sim_node *node = node_of(partition_log(partition));
+    node->world->tally.unstored_trades_found += outcome.error == KAFKA_CONCURRENT_TRANSACTIONS;
     struct marker marker;
     if (node->world->verbosity > 1)
         world_note(node->world,
