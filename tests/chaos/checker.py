@@ -2,8 +2,9 @@
 
     python3 tests/chaos/checker.py FOLDER
 
-Each FOLDER/*.out is what one client process saw, an event a line. A VALUE is PRODUCER-NUMBER, with
-rising numbers. A TIME is in microseconds of the machine's monotonic clock.
+Each FOLDER/events/*.out is what one client process saw, an event a line; FOLDER/copies is for
+copies.py. A VALUE is PRODUCER-NUMBER, with rising numbers. A TIME is in microseconds of the
+machine's monotonic clock.
 
     sent      PARTITION VALUE             before it is given to the library
     acked     PARTITION VALUE OFFSET      OFFSET is -1 if the library does not know it
@@ -19,13 +20,16 @@ rising numbers. A TIME is in microseconds of the machine's monotonic clock.
 import sys
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import accumulate
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+import copies
 
 SHOWN_OF_EACH_RULE = 10
 
+T = TypeVar("T")
 Place = tuple[int, int]  # A partition and an offset.
 Bookmark = tuple[str, int]  # A group and a partition.
 
@@ -186,8 +190,8 @@ RULES = (
 )
 
 
-def check(history: History) -> list[Violation]:
-    return [Violation(rule.__name__, detail) for rule in RULES for detail in rule(history)]
+def check(history: T, rules: Iterable[Callable[[T], Iterable[str]]]) -> list[Violation]:
+    return [Violation(rule.__name__, detail) for rule in rules for detail in rule(history)]
 
 
 def lines_of(path: Path) -> Iterator[str]:
@@ -195,15 +199,21 @@ def lines_of(path: Path) -> Iterator[str]:
         yield from lines
 
 
+def processes_in(folder: Path) -> dict[str, Iterator[str]]:
+    return {path.stem: lines_of(path) for path in sorted(folder.glob("*.out"))}
+
+
 def main(folder: Path) -> int:
-    history = History({path.stem: lines_of(path) for path in sorted(folder.glob("*.out"))})
-    print(", ".join(f"{count} {kind}" for kind, count in sorted(history.counts.items())))
+    history = History(processes_in(folder / "events"))
+    transactions = copies.Copies(processes_in(folder / "copies"))
+    for counts in (history.counts, transactions.counts):
+        print(", ".join(f"{count} {kind}" for kind, count in sorted(counts.items())))
     broken: Counter[str] = Counter()
-    for rule, detail in check(history):
+    for rule, detail in check(history, RULES) + check(transactions, copies.RULES):
         broken[rule] += 1
         if broken[rule] <= SHOWN_OF_EACH_RULE:
             print(f"{rule}: {detail}")
-    print(f"broken rules: {dict(broken)}" if broken else f"all {len(RULES)} rules hold")
+    print(f"broken rules: {dict(broken)}" if broken else "all rules hold")
     return 1 if broken else 0
 
 

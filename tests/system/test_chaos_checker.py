@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import copies
 import pytest
 from checker import RULES, History, check
 from harness import ROOT
@@ -42,36 +43,88 @@ DOCTORED = [
 ]
 
 
-def history(changes):
+# One commit, one abort, a commit whose answer never came, one that was fenced, and the successor's.
+SOUND_COPIES = {
+    "old": """
+        ready c.1 10, copied 0 c.1.1:0, copied 0 c.1.1:1, copied 1 c.1.1:0, asked c.1.1 20
+        confirmed c.1.1, copied 0 c.1.2:2, undone c.1.2
+        copied 0 c.1.3:2, copied 1 c.1.3:1, asked c.1.3 30
+        copied 0 c.1.4:3, copied 0 c.1.4:4, asked c.1.4 50, fenced c.1""",
+    "new": "ready c.2 40, copied 0 c.2.1:3, asked c.2.1 60, confirmed c.2.1",
+    "reader": "read 0 c.1.1:0 0 g, read 0 c.1.1:1 1 g, read 0 c.1.3:2 5 g, committed 0 g 6 1 2",
+    "watcher": "fetched 0 c -1 5, fetched 0 c 2 25, fetched 0 c 4 70, fetched 1 c 2 70",
+    "pass": """
+        kept 0 c.1.1:0 0, kept 0 c.1.1:1 1, kept 0 c.1.3:2 5, kept 0 c.2.1:3 10
+        kept 1 c.1.1:0 0, kept 1 c.1.3:1 2, ends 0 12 12, ends 1 4 4""",
+}
+
+DOCTORED_COPIES = [
+    ("aborted_read", {"asked c.1.3 30": ""}),
+    ("aborted_read", {"asked c.1.3 30": "asked c.1.3 30, undone c.1.3"}),
+    ("aborted_read", {"copied 0 c.1.1:0": ""}),
+    ("torn", {"kept 0 c.2.1:3 10": ""}),  # It was confirmed.
+    ("torn", {"kept 1 c.1.3:1 2": ""}),  # It was not, but its other record shows.
+    ("views_differ", {"read 0 c.1.1:1 1 g": ""}),
+    ("views_differ", {"c.1.3:2 5 g": "c.1.3:2 4 g"}),
+    ("not_exactly_once", {"c.2.1:3": "c.2.1:2", "fetched 0 c 4": "fetched 0 c 3"}),
+    ("not_exactly_once", {"c.2.1:3": "c.2.1:4", "fetched 0 c 4": "fetched 0 c 5"}),
+    ("offset_astray", {"fetched 0 c 2 25": "fetched 0 c 1 25"}),  # Inside a transaction.
+    ("offset_astray", {"fetched 0 c 2 25": "fetched 0 c 5 25"}),  # From one that failed.
+    ("offset_astray", {"fetched 0 c 4 70": "fetched 0 c 3 70"}),  # The last commit's is lost.
+    ("offset_astray", {"fetched 1 c 2 70": ""}),
+    ("unfenced", {"asked c.1.3 30": "asked c.1.3 45"}),
+    ("hanging", {"ends 1 4 4": "ends 1 4 5"}),
+    ("too_few_transactions", {"fenced c.1": ""}),
+    ("too_few_transactions", {"ready c.1 10": "ready c.1 10, ready d.1 10"}),
+]
+
+
+def history(changes, sound=SOUND):
     processes = {}
-    for name, text in SOUND.items():
+    for name, text in sound.items():
         for old, new in changes.items():
             text = text.replace(old, new)
         processes[name] = [line for line in text.replace("\n", ",").split(",") if line.strip()]
     return processes
 
 
+def broken_rules(events, transactions):
+    violations = check(History(events), RULES) + check(copies.Copies(transactions), copies.RULES)
+    return {violation.rule for violation in violations}
+
+
 def test_a_sound_history_breaks_no_rule():
-    assert check(History(history({}))) == []
+    assert broken_rules(history({}), history({}, SOUND_COPIES)) == set()
 
 
 @pytest.mark.parametrize(("rule", "changes"), DOCTORED)
 def test_a_doctored_history_breaks_its_rule(rule, changes):
-    assert {violation.rule for violation in check(History(history(changes)))} == {rule}
+    assert broken_rules(history(changes), history({}, SOUND_COPIES)) == {rule}
+
+
+@pytest.mark.parametrize(("rule", "changes"), DOCTORED_COPIES)
+def test_doctored_transactions_break_their_rule(rule, changes):
+    assert broken_rules(history({}), history(changes, SOUND_COPIES)) == {rule}
 
 
 def test_every_rule_is_shown_to_fail():
-    assert {rule for rule, _ in DOCTORED} == {rule.__name__ for rule in RULES}
+    shown = {rule for rule, _ in DOCTORED + DOCTORED_COPIES}
+    assert shown == {rule.__name__ for rule in RULES + copies.RULES}
 
 
 def test_an_empty_history_does_not_pass():
-    assert {violation.rule for violation in check(History({}))} == {"proves_nothing"}
+    assert broken_rules({}, {}) == {"proves_nothing", "too_few_transactions"}
 
 
-def test_the_program_names_the_lost_record_and_fails(tmp_path):
-    for name, lines in history({"kept 0 p-5 3": ""}).items():
-        (tmp_path / f"{name}.out").write_text("\n".join(lines) + "\n")
+def test_the_program_names_the_lost_records_and_fails(tmp_path):
+    events = history({"kept 0 p-5 3": ""})
+    transactions = history({"kept 0 c.2.1:3 10": ""}, SOUND_COPIES)
+    for topic, processes in (("events", events), ("copies", transactions)):
+        (tmp_path / topic).mkdir()
+        for name, lines in processes.items():
+            (tmp_path / topic / f"{name}.out").write_text("\n".join(lines) + "\n")
     command = [sys.executable, ROOT / "tests/chaos/checker.py", tmp_path]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 1
     assert "lost: first lacks p-5, at offset 3 of partition 0" in done.stdout
+    assert "torn: pass lacks c.2.1:3 in partition 0" in done.stdout

@@ -35,6 +35,8 @@ public final class Client {
             "retry.backoff.max.ms", 300));
         if (words[0].equals("produce"))
             produce(settings, words[2], Integer.parseInt(words[3]), Integer.parseInt(words[4]));
+        else if (words[0].equals("copy"))
+            Copier.copy(settings, words[2], Integer.parseInt(words[3]), words[4], words[5]);
         else
             consume(settings, words[2], words[3]);
     }
@@ -48,11 +50,11 @@ public final class Client {
         INPUT_CLOSED.countDown();
     }
 
-    private static boolean goesOn(long pauseMicroseconds) throws InterruptedException {
+    static boolean goesOn(long pauseMicroseconds) throws InterruptedException {
         return !INPUT_CLOSED.await(pauseMicroseconds, TimeUnit.MICROSECONDS);
     }
 
-    private static void event(Object... words) {
+    static void event(Object... words) {
         System.out.println(Stream.of(words).map(String::valueOf).collect(Collectors.joining(" ")));
     }
 
@@ -100,6 +102,7 @@ public final class Client {
         settings.putAll(Map.of(
             "group.id", group, "enable.auto.commit", false, "auto.offset.reset", "earliest",
             "session.timeout.ms", 30000, "heartbeat.interval.ms", 500,
+            "isolation.level", "read_committed",
             "partition.assignment.strategy", RangeAssignor.class.getName()));
         Map<TopicPartition, OffsetAndMetadata> positions = new HashMap<>();
         var text = new StringDeserializer();

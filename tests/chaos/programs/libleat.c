@@ -13,6 +13,8 @@
 enum {
     MAX_PARTITIONS = 64,
     PADDING_BYTES = 200,
+    MOST_COPIES = 500, /* In one transaction. */
+    ABORT_EVERY = 5,
 };
 
 struct reading {
@@ -119,6 +121,94 @@ static leat_status consume(leat_client *client, struct reading *reading, leat_er
     return LEAT_OK;
 }
 
+struct copier {
+    leat_client *client;
+    leat_consumer *consumer;
+    const char *target;
+    char transaction[64];
+};
+
+static leat_status send_copies(const struct copier *copier, size_t *count, leat_error *err)
+{
+    for (*count = 0; *count < MOST_COPIES; ++*count) {
+        leat_record record;
+        leat_status status = leat_receive(copier->consumer, 0, &record, err);
+        if (status != LEAT_OK)
+            return status == LEAT_TIMEOUT ? LEAT_OK : status;
+        char value[96];
+        snprintf(value, sizeof value, "%s:%" PRId64, copier->transaction, record.offset);
+        printf("copied %d %s\n", record.partition, value);
+        leat_record copy = {.value = leat_str(value),
+                            .partition = record.partition,
+                            .flags = LEAT_SEND_TO_PARTITION};
+        LEAT_TRY(leat_send(copier->client, copier->target, &copy, err));
+    }
+    return LEAT_OK;
+}
+
+/* Leaves the transaction open if there is nothing to copy, or if it is one to abort. */
+static leat_status transact(const struct copier *copier, bool commits, size_t *count,
+                            leat_error *err)
+{
+    LEAT_TRY(send_copies(copier, count, err));
+    if (*count == 0)
+        return LEAT_OK;
+    LEAT_TRY(leat_send_offsets(copier->client, copier->consumer, NULL, 0, err));
+    if (!commits)
+        return leat_flush(copier->client, LEAT_FOREVER, err);
+    printf("asked %s %" PRId64 "\n", copier->transaction, clock_now_us(&system_clock));
+    LEAT_TRY(leat_commit_transaction(copier->client, LEAT_FOREVER, err));
+    printf("confirmed %s\n", copier->transaction);
+    return LEAT_OK;
+}
+
+static leat_status copy_all(struct copier *copier, const char *run, leat_error *err)
+{
+    for (long number = 1; goes_on(50);) {
+        snprintf(copier->transaction, sizeof copier->transaction, "%s.%ld", run, number);
+        size_t count;
+        leat_status status = transact(copier, number % ABORT_EVERY != 0, &count, err);
+        if (status == LEAT_OK && count == 0)
+            continue;
+        leat_transaction_state state = leat_get_transaction_state(copier->client);
+        if (status != LEAT_OK && state != LEAT_TRANSACTION_ABORTABLE)
+            return status;
+        if (status != LEAT_OK)
+            fprintf(stderr, "%s %s\n", copier->transaction, err->message);
+        if (state != LEAT_TRANSACTION_NONE) {
+            LEAT_TRY(leat_abort_transaction(copier->client, LEAT_FOREVER, err));
+            printf("undone %s\n", copier->transaction);
+            LEAT_TRY(leat_rewind(copier->consumer, err));
+        }
+        LEAT_TRY(leat_begin_transaction(copier->client, LEAT_FOREVER, err));
+        number++;
+    }
+    return LEAT_OK;
+}
+
+/* The words are TOPIC PARTITIONS TARGET RUN. */
+static leat_status copy(leat_client *client, const char *id, char **words, leat_error *err)
+{
+    struct copier copier = {.client = client, .target = words[2]};
+    leat_offset partitions[MAX_PARTITIONS];
+    size_t count = strtoul(words[1], NULL, 10);
+    ASSERT(count <= MAX_PARTITIONS);
+    for (size_t i = 0; i < count; i++)
+        partitions[i] =
+            (leat_offset){.topic = words[0], .partition = (int32_t)i, .offset = LEAT_NO_OFFSET};
+    setvbuf(stdout, NULL, _IOLBF, 0); /* It may be killed. */
+    LEAT_TRY(leat_begin_transaction(client, LEAT_FOREVER, err));
+    printf("ready %s %" PRId64 "\n", words[3], clock_now_us(&system_clock));
+    LEAT_TRY(leat_subscribe(client, NULL, LEAT_SUBSCRIPTION(.group = id, .manual_commit = true),
+                            &copier.consumer, err));
+    LEAT_TRY(leat_assign(copier.consumer, partitions, count, err));
+    leat_status status = copy_all(&copier, words[3], err);
+    if (status != LEAT_FENCED)
+        return status;
+    printf("fenced %s\n", words[3]);
+    return LEAT_OK;
+}
+
 static void write_log(void *context, leat_log_level level, const char *line)
 {
     (void)context, (void)level;
@@ -128,25 +218,31 @@ static void write_log(void *context, leat_log_level level, const char *line)
 int main(int argc, char **argv)
 {
     bool produces = argc == 6 && strcmp(argv[1], "produce") == 0;
-    if (!produces && argc != 5) {
-        fputs("usage: chaos-libleat produce|consume ADDRESS TOPIC ARGUMENT...\n", stderr);
+    bool copies = argc == 7 && strcmp(argv[1], "copy") == 0;
+    if (!produces && !copies && argc != 5) {
+        fputs("usage: chaos-libleat produce|consume|copy ADDRESS TOPIC ARGUMENT...\n", stderr);
         return 2;
     }
+    char *id = copies ? mem_format("%.*s", (int)strcspn(argv[6], "."), argv[6]) : NULL;
     leat_client *client = NULL;
     leat_error err;
     struct reading reading = {argv[3], argv[4], {0}};
     leat_status status =
         leat_connect(argv[2],
-                     LEAT_OPTIONS(.on_delivery = report, .on_log = write_log, .connect_later = true,
-                                  .request_timeout_ms = produces ? 2000 : 0),
+                     LEAT_OPTIONS(.on_delivery = produces ? report : NULL, .transactional_id = id,
+                                  .on_log = write_log, .connect_later = true,
+                                  .request_timeout_ms = produces || copies ? 2000 : 0),
                      &client, &err);
     if (status == LEAT_OK && produces)
         status =
             produce(client, argv[3], strtol(argv[4], NULL, 10), strtol(argv[5], NULL, 10), &err);
+    else if (status == LEAT_OK && copies)
+        status = copy(client, id, argv + 3, &err);
     else if (status == LEAT_OK)
         status = consume(client, &reading, &err);
     if (status != LEAT_OK)
         fprintf(stderr, "%s\n", err.message);
     leat_close(client);
+    free(id);
     return status != LEAT_OK;
 }

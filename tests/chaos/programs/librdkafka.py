@@ -1,10 +1,12 @@
-"""librdkafka behind the commands that run.py describes, and two more:
+"""librdkafka behind the commands that run.py describes, and three more:
 
 watch  ADDRESS TOPIC PARTITIONS GROUP...   keeps asking for the groups' committed offsets
 replay ADDRESS TOPIC PARTITIONS            reads the whole topic once
+ends   ADDRESS TOPIC PARTITIONS            gives the markers time to arrive, and reports the ends
 """
 
 import itertools
+import os
 import select
 import sys
 import time
@@ -18,6 +20,9 @@ from confluent_kafka import (
     TopicPartition,
 )
 
+ABORT_EVERY = 5
+MOST_COPIES = 500  # In one transaction.
+MARKER_SECONDS = 20
 PADDING = b"." * 200
 QUICK = {"reconnect.backoff.max.ms": 500, "retry.backoff.max.ms": 300, "log_level": 3}
 
@@ -62,6 +67,14 @@ def new_consumer(address, group, **settings):
     return Consumer({"bootstrap.servers": address, "group.id": group, **QUICK, **usual, **settings})
 
 
+def arrivals(consumer):
+    while (message := consumer.poll(0)) is not None:
+        if message.error() is None:
+            yield message
+        else:
+            print(message.error(), file=sys.stderr)
+
+
 def commit(consumer, topic, group, positions):
     offsets = [TopicPartition(topic, *position) for position in positions.items()]
     began = now_us()
@@ -86,15 +99,90 @@ def consume(address, topic, group):
     positions = {}
     consumer.subscribe([topic], on_revoke=lambda *_: positions.clear())
     while goes_on(0.05):
-        while (message := consumer.poll(0)) is not None:
-            if message.error() is not None:
-                print(message.error(), file=sys.stderr)
-                continue
+        for message in arrivals(consumer):
             event("read", message.partition(), message.value().decode(), message.offset(), group)
             positions[message.partition()] = message.offset() + 1
         if positions:
             commit(consumer, topic, group, positions)
     consumer.close()
+
+
+def persist(call, *arguments):
+    while True:
+        try:
+            return call(*arguments)
+        except KafkaException as failure:
+            if not failure.args[0].retriable():
+                raise
+
+
+def transact(producer, consumer, messages, target, transaction, commits):
+    """False if it has to be aborted."""
+    producer.begin_transaction()
+    try:
+        offsets = {}
+        for message in messages:
+            partition, value = message.partition(), f"{transaction}:{message.offset()}"
+            event("copied", partition, value)
+            producer.produce(target, value, partition=partition)
+            offsets[partition] = TopicPartition(message.topic(), partition, message.offset() + 1)
+        group = consumer.consumer_group_metadata()
+        persist(producer.send_offsets_to_transaction, list(offsets.values()), group)
+        producer.flush()
+        if commits:
+            event("asked", transaction, now_us())
+            persist(producer.commit_transaction)
+            event("confirmed", transaction)
+    except KafkaException as failure:
+        print(transaction, failure, file=sys.stderr)
+        return False
+    return commits
+
+
+def rewind(consumer, places):
+    """If assign() looks the offsets up itself, it gives up for good on NOT_COORDINATOR."""
+    consumer.unassign()
+    while True:
+        try:
+            found = consumer.committed(places, timeout=2)
+            if all(each.error is None for each in found):
+                break
+        except KafkaException as failure:
+            print(failure, file=sys.stderr)
+        time.sleep(0.1)
+    consumer.assign([TopicPartition(at.topic, at.partition, max(at.offset, 0)) for at in found])
+
+
+def copy_all(producer, consumer, places, target, run):
+    rewind(consumer, places)
+    numbers = itertools.count(1)
+    while goes_on(0.05):
+        messages = list(itertools.islice(arrivals(consumer), MOST_COPIES))
+        if not messages:
+            continue
+        number = next(numbers)
+        transaction = f"{run}.{number}"
+        if not transact(producer, consumer, messages, target, transaction, number % ABORT_EVERY):
+            persist(producer.abort_transaction)
+            event("undone", transaction)
+            rewind(consumer, places)
+
+
+def copy(address, topic, partitions, target, run):
+    sys.stdout.reconfigure(line_buffering=True)  # It may be killed.
+    name = run.split(".")[0]
+    producer = Producer({"bootstrap.servers": address, "transactional.id": name, **QUICK})
+    persist(producer.init_transactions)
+    event("ready", run, now_us())
+    consumer = new_consumer(address, name)
+    places = [TopicPartition(topic, partition) for partition in range(int(partitions))]
+    try:
+        copy_all(producer, consumer, places, target, run)
+    except KafkaException as failure:
+        if failure.args[0].code() != KafkaError._FENCED:
+            raise
+        event("fenced", run)
+    os._exit(0)  # The library's teardown can hang after a fatal error.
 
 
 def look_at(consumer, group, places):
@@ -136,6 +224,20 @@ def replay(address, topic, partitions):
     consumer.close()
 
 
+def ends(address, topic, partitions):
+    levels = ("read_committed", "read_uncommitted")
+    consumers = [new_consumer(address, "ends", **{"isolation.level": each}) for each in levels]
+    deadline = time.monotonic() + MARKER_SECONDS
+    for partition in range(int(partitions)):
+        place = TopicPartition(topic, partition)
+        while True:
+            stable, end = (each.get_watermark_offsets(place)[1] for each in consumers)
+            if stable == end or time.monotonic() > deadline:
+                break
+            time.sleep(0.1)
+        event("ends", partition, stable, end)
+
+
 if __name__ == "__main__":
-    commands = {command.__name__: command for command in (produce, consume, watch, replay)}
+    commands = {each.__name__: each for each in (produce, consume, copy, watch, replay, ends)}
     commands[sys.argv[1]](*sys.argv[2:])
