@@ -6,7 +6,8 @@ kcat has a command line of its own. The others are wrapped by the programs in pr
         Sends the lines "time_ms, key, value" of its input, idempotently and with the header
         source=weather. Exits 0 if all were acknowledged.
     PROGRAM replay ADDRESS TOPIC offset=N | time=MS
-        Prints every partition from there to its end, a Stored a line.
+        Prints every partition from there to its end, a Stored a line. Java's also takes
+        isolation=read_committed.
     PROGRAM member ADDRESS TOPIC group=G assignor=A [instance=I]
         Prints and commits until its input closes. On standard error it says, as kcat does,
         "rebalanced: assigned [0] [1]" or "rebalanced: revoked [1]".

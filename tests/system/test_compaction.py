@@ -58,7 +58,10 @@ def broker(start_broker):
 
 
 def memory_bytes(broker, name):
-    return int(re.search(rf"{name}:\s+(\d+) kB", Path(f"/proc/{broker.pid}/status").read_text())[1]) << 10
+    return (
+        int(re.search(rf"{name}:\s+(\d+) kB", Path(f"/proc/{broker.pid}/status").read_text())[1])
+        << 10
+    )
 
 
 @pytest.mark.parametrize(("bound", "rounds"), [(4 * MIB, 10), (128 * MIB, 1)])
@@ -146,7 +149,15 @@ def test_compaction_frees_a_full_disk(start_broker, tmp_path):
         settings = {"log.journal.bytes": 262144, "log.reserve.bytes": MIB}
         broker = start_broker(BRISK | settings, flags=("--data", disk / "data"))
         broker.leat("topic", "create", "t")
-        produce(broker.leat, "t", ['{"id":1,"pad":"%s"}' % ("x" * 10_000)] * 300, "--format", "json", "--key", "id")
+        produce(
+            broker.leat,
+            "t",
+            ['{"id":1,"pad":"%s"}' % ("x" * 10_000)] * 300,
+            "--format",
+            "json",
+            "--key",
+            "id",
+        )
         fill(disk / "ballast")
 
         def error():

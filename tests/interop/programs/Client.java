@@ -77,6 +77,7 @@ public final class Client {
     }
 
     private void replay() {
+        settings.put("isolation.level", options.getOrDefault("isolation", "read_uncommitted"));
         try (var consumer = newConsumer()) {
             List<TopicPartition> partitions = new ArrayList<>();
             consumer.partitionsFor(topic)
