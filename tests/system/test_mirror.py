@@ -17,7 +17,7 @@ from mirroring import (
     transact,
     transactor,
 )
-from seeding import append, committed, fill, numbered
+from seeding import append, committed, fill, numbered, values
 
 QUICK_FAILOVER = {"broker.session.timeout.ms": 1000, "broker.heartbeat.interval.ms": 50}
 
@@ -183,15 +183,31 @@ def test_two_mirrors_and_kills_of_them_and_of_leaders_copy_each_record_once(sour
     assert sorted(read(cluster.leat, "orders")) == numbers(12000)
 
 
+def test_it_follows_the_leaders_of_a_source_cluster(make_cluster, leat):
+    cluster = make_cluster(3, QUICK_FAILOVER)
+    cluster.start()
+    source = cluster.leat
+    source("topic", "create", "orders", "-p", 30)
+    mirror = follow(leat, source)
+    for turn in range(2):
+        rows = [f'{{"id":{n},"pad":"{"x" * 1000}"}}' for n in range(5000 * turn, 5000 * (turn + 1))]
+        produce(source, "orders", rows, "--format", "json", "--key", "id")
+        await_copy(source, leat, "orders")
+        if turn == 0:
+            cluster.leader("orders").kill()
+    mirror.stop()
+    assert sorted(read(leat, "orders")) == sorted(read(source, "orders"))
+    assert sum(end for _, end in bounds(leat, "orders")) == 10000
+
+
 def test_it_waits_for_a_source_that_is_away(origin, source, leat):
     fill(source, "orders", 3)
     mirror = follow(leat, source)
     await_copy(source, leat, "orders")
     origin.restart()
     append(source, "orders", 0, numbered(0, range(3, 6)))
-    await_copy(source, leat, "orders")
+    mirror.wait_until(lambda: read(leat, "orders") == values(0, range(6)))
     mirror.stop()
-    assert mirror.stderr.endswith("6 records copied, lag 0\n")
 
 
 def test_a_target_with_other_data_is_refused_and_an_unused_one_is_taken(source, leat, start_broker):

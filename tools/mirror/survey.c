@@ -259,14 +259,15 @@ static leat_status survey(struct copier *copier, leat_topics *const *lists, bool
     return LEAT_OK;
 }
 
-static leat_status list_topics(struct copier *copier, enum side side, leat_topics **list,
-                               leat_error *err)
+/* NULL on failure. */
+static leat_topics *list_topics(struct copier *copier, enum side side, leat_error *err)
 {
+    leat_topics *list = NULL;
     if (client_is_stopped(copier->clients[side]))
-        return client_stopped_error(err);
-    if (leat_describe_topics(copier->clients[side], NULL, list, err) == LEAT_OK)
-        return LEAT_OK;
-    return error_wrap(err, "the %s", side == SOURCE ? "source" : "target");
+        client_stopped_error(err);
+    else if (leat_describe_topics(copier->clients[side], NULL, &list, err) != LEAT_OK)
+        error_wrap(err, "the %s", side == SOURCE ? "source" : "target");
+    return list;
 }
 
 leat_status copier_survey(struct copier *copier, bool strict, leat_error *err)
@@ -275,11 +276,11 @@ leat_status copier_survey(struct copier *copier, bool strict, leat_error *err)
     for (int pass = 0; pass < 3; pass++) {
         leat_topics *lists[2] = {NULL, NULL};
         bool changed = false;
-        leat_status status = list_topics(copier, TARGET, &lists[TARGET], err);
-        if (status == LEAT_OK)
-            status = list_topics(copier, SOURCE, &lists[SOURCE], err);
-        if (status == LEAT_OK)
-            status = survey(copier, lists, strict, &changed, err);
+        if ((lists[TARGET] = list_topics(copier, TARGET, err)) == NULL)
+            return err->status;
+        lists[SOURCE] = list_topics(copier, SOURCE, err);
+        leat_status status =
+            lists[SOURCE] == NULL ? err->status : survey(copier, lists, strict, &changed, err);
         leat_free(lists[SOURCE]);
         leat_free(lists[TARGET]);
         if (status != LEAT_OK || !changed)
@@ -293,8 +294,9 @@ leat_status copier_survey(struct copier *copier, bool strict, leat_error *err)
 leat_status copier_find_leaders(struct copier *copier, leat_error *err)
 {
     for (enum side side = SOURCE; side <= TARGET; side++) {
-        leat_topics *list = NULL;
-        LEAT_TRY(list_topics(copier, side, &list, err));
+        leat_topics *list = list_topics(copier, side, err);
+        if (list == NULL)
+            return err->status;
         TABLE_EACH (struct copy, copy, &copier->copies)
             set_leaders(copy, side, topics_find(list, copy->name));
         leat_free(list);
