@@ -1,5 +1,6 @@
 /* ListTransactions. The ids are copied on the control loop, and matched against any pattern on a
  * worker, with a bound on the work. */
+#include "broker/api/freshness.h"
 #include "broker/api/handlers.h"
 #include "broker/txn/coordinator.h"
 #include "common/base/pattern.h"
@@ -52,10 +53,15 @@ void serve_list_transactions(struct request *request)
     const struct list_transactions_request *body = request->body;
     struct list_transactions_response *response = request->response;
     struct tenure *tenure = &request->broker->transactions->tenure;
-    if (!tenure_await_all(tenure, request, serve_list_transactions))
+    /* A node that had yet to hear of its election would leave out those ids, and a tool would take
+     * their transactions to hang. */
+    if (!await_latest(request, PATIENCE_SHORT, serve_list_transactions) ||
+        !tenure_await_all(tenure, request, serve_list_transactions))
         return;
     struct arena *arena = &request->arena;
     response->error = tenure_list_error(tenure);
+    if (response->error == KAFKA_NONE && request->freshness != FRESHNESS_CONFIRMED)
+        response->error = KAFKA_COORDINATOR_LOAD_IN_PROGRESS;
     response->unknown_states.items = ARENA_NEW(arena, leat_bytes, body->states.count);
     unsigned stages = body->states.count == 0 ? ~0U : 0;
     for (size_t i = 0; i < body->states.count; i++) {
