@@ -37,8 +37,7 @@ static void take_step(struct raft_members *members, enum plan_step step,
                       const struct plan_node *node)
 {
     struct raft_member *member = raft_members_on_node(members, node->node);
-    struct raft_member learner = {node->token, false, node->node, node->address,
-                                  member != NULL && member->abstains};
+    struct raft_member learner = {node->token, false, node->node, node->address, false};
     switch (step) {
     case PLAN_NOTHING:
         break;
@@ -46,6 +45,7 @@ static void take_step(struct raft_members *members, enum plan_step step,
         raft_members_remove(members, member);
         break;
     case PLAN_REPLACE:
+        learner.abstains = member->abstains;
         *member = learner;
         break;
     case PLAN_ADD:

@@ -54,8 +54,8 @@ static bool skip(struct parser *in, const char *text)
 /* The place in `set` of the next character, or -1. */
 static int peek(const struct parser *in, const char *set)
 {
-    const char *found = in->rest.size == 0 ? NULL : memchr(set, in->rest.data[0], strlen(set));
-    return found == NULL ? -1 : (int)(found - set);
+    const char *found = in->rest.size == 0 ? NULL : strchr(set, in->rest.data[0]);
+    return found == NULL || *found == '\0' ? -1 : (int)(found - set);
 }
 
 static int take_one_of(struct parser *in, const char *set)

@@ -35,15 +35,15 @@ START_TEST(a_setting_names_the_nearest_source_that_has_a_value)
     char broker[16];
     (void)snprintf(broker, sizeof broker, "%d", (int)first_broker(stage));
     const struct {
+        leat_config_source source;
         leat_resource resource;
         const char *name;
         leat_setting setting;
-        leat_config_source source;
     } levels[] = {
-        {.setting.value = "0", .source = LEAT_SOURCE_DEFAULT},
-        {LEAT_RESOURCE_BROKER, "", {BROKER_SETTING, "1"}, LEAT_SOURCE_CLUSTER},
-        {LEAT_RESOURCE_BROKER, broker, {BROKER_SETTING, "2"}, LEAT_SOURCE_BROKER},
-        {LEAT_RESOURCE_TOPIC, stage->topic, {SETTING, "3"}, LEAT_SOURCE_TOPIC},
+        {LEAT_SOURCE_DEFAULT, .setting.value = "0"},
+        {LEAT_SOURCE_CLUSTER, LEAT_RESOURCE_BROKER, "", {BROKER_SETTING, "1"}},
+        {LEAT_SOURCE_BROKER, LEAT_RESOURCE_BROKER, broker, {BROKER_SETTING, "2"}},
+        {LEAT_SOURCE_TOPIC, LEAT_RESOURCE_TOPIC, stage->topic, {SETTING, "3"}},
     };
     for (size_t i = 1; i < COUNT_OF(levels); i++) {
         OK(leat_alter_configs(stage->client, levels[i].resource, levels[i].name, &levels[i].setting,
