@@ -10,10 +10,11 @@ import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import suite
@@ -21,10 +22,14 @@ import targets
 from suite import Case
 
 LIMIT_S = 300  # For one process, times --patience.
-# With CI set, the suite only warns of a call that took longer or shorter than it expects. These
-# tests would skip themselves.
-ALWAYS_TIMED = {"0055_producer_latency"}
 COLOUR = re.compile(r"\x1b\[[\d;]*m")
+
+
+def grouped(cases: Sequence[Case], key: Callable[[Case], object]) -> list[list[Case]]:
+    groups = defaultdict(list)
+    for case in cases:
+        groups[key(case)].append(case)
+    return list(groups.values())
 
 
 def selection(case: Case) -> tuple[str, str, str]:
@@ -71,7 +76,7 @@ class Run:
             "TEST_KAFKA_VERSION": version,
             "TESTS": number,
             "SUBTESTS": subtests,
-            "CI": "" if self.options.timed or case.test in ALWAYS_TIMED else "true",
+            "CI": "" if self.options.timed else "true",  # It then only warns of a slow call.
             "TEST_DEBUG": os.environ.get("TEST_DEBUG", ""),
         }
         flags = ["-L", "-s", self.scenario]
@@ -112,24 +117,26 @@ class Run:
         return [case for case in cases if faults[case]]
 
 
+def play_on_one_cluster(
+    cases: Sequence[Case], folder: Path, options: argparse.Namespace
+) -> list[Case]:
+    """Runs cases that need the same kind of cluster, and returns those that failed."""
+    scenario, alone = suite.scenario(cases[0].test), cases[0].alone
+    nodes = folder / (f"{scenario}-alone" if alone else scenario)
+    with targets.three_nodes(nodes, scenario, options.kafka) as brokers:
+        run = Run(folder, scenario, brokers, options)
+        with ThreadPoolExecutor(1 if alone else options.jobs) as pool:
+            return list(chain(*pool.map(run.play, grouped(cases, selection))))
+
+
 def play_all(cases: Sequence[Case], folder: Path, options: argparse.Namespace) -> list[Case]:
     """Returns those that failed."""
-    plan: dict[str, dict[object, list[Case]]] = defaultdict(lambda: defaultdict(list))
-    for case in cases:
-        plan[suite.scenario(case.test)][selection(case)].append(case)
     (folder / "src").symlink_to(suite.SOURCE / "src")  # A test reads a schema from there.
     targets.write_scripts(folder / "scripts", suite.TESTS / "java")
-    failed: list[Case] = []
-    for scenario, groups in plan.items():
-        with targets.three_nodes(folder / scenario, scenario, options.kafka) as brokers:
-            run = Run(folder, scenario, brokers, options)
-            pool = ThreadPoolExecutor(options.jobs)
-            try:
-                for some in pool.map(run.play, groups.values()):
-                    failed += some
-            finally:
-                pool.shutdown(wait=False, cancel_futures=True)
-    return failed
+    plan = grouped(cases, lambda case: (suite.scenario(case.test), case.alone))
+    # Three of Kafka's nodes are enough for one machine.
+    with ThreadPoolExecutor(1 if options.kafka else len(plan)) as pool:
+        return list(chain(*pool.map(lambda some: play_on_one_cluster(some, folder, options), plan)))
 
 
 def parse_options() -> argparse.Namespace:
@@ -149,8 +156,10 @@ def main() -> int | str:
     options = parse_options()
     if os.getpid() != 1:
         return "this is not a namespace of its own: start with tests/rdkafka/run"
+    # The end of the first process ends all the others in the namespace.
+    signal.signal(signal.SIGINT, lambda *_: os._exit(128 + signal.SIGINT))
     try:
-        listed = suite.read_cases()
+        listed = suite.read_cases(options.timed)
     except (ValueError, FileNotFoundError) as error:
         return str(error)
     named = [case for case in listed if any(word in case.name for word in options.words or [""])]

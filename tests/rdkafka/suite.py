@@ -28,14 +28,15 @@ class Case:
     words: str
     version: str
     excuse: str  # Empty if it must pass.
+    alone: bool
 
     @staticmethod
-    def parse(name: str, excuse: str = "") -> "Case":
+    def parse(name: str, excuse: str = "", alone: bool = False) -> "Case":
         match = CASE.fullmatch(name)
         if match is None:
             raise ValueError(f"{EXPECTED.name}: '{name}' does not name a test")
         test, subtest, words, version = match.groups("")
-        return Case(name, test, subtest, words, version or KAFKA_VERSION, excuse)
+        return Case(name, test, subtest, words, version or KAFKA_VERSION, excuse, alone)
 
 
 @cache
@@ -72,10 +73,13 @@ def subtests(test: str) -> set[str]:
     return {function for function in reached if "SUB_TEST" in bodies[function]}
 
 
-def read_cases() -> list[Case]:
+def read_cases(timed: bool) -> list[Case]:
     """Raises ValueError unless the list and the suite name the same tests."""
     listed = tomllib.loads(EXPECTED.read_text())
     cases = [Case.parse(name) for name in listed["must_pass"]]
+    cases += [Case.parse(name, alone=True) for name in listed["must_pass_alone"]]
+    untimed = "" if timed else "timed: it skips itself without --timed"
+    cases += [Case.parse(name, untimed) for name in listed["must_pass_timed"]]
     for kind, causes in listed["excused"].items():
         cases += [Case.parse(name, f"{kind}: {cause}") for name, cause in causes.items()]
 

@@ -20,6 +20,9 @@ def settings_of(node: int, scenario: str) -> dict[str, object]:
         "auto.create.topics.enable": "false" if scenario == "noautocreate" else "true",
         "num.partitions": 4,
         "transaction.state.log.num.partitions": 6,
+        # Tests look for an assignment once a second and seek at once, which librdkafka refuses
+        # while it fetches the offsets. With the default of 3000, the two fall together.
+        "group.initial.rebalance.delay.ms": 3300,
         "log.cleaner.dedupe.buffer.size": 8 << 20,
         "broker.rack": f"RACK{node}",
         "replica.selector.class": "org.apache.kafka.common.replica.RackAwareReplicaSelector",
