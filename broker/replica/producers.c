@@ -326,11 +326,15 @@ void producers_agree_with(struct producers *producers, const struct transactions
 void producers_note_refusal(struct producers *producers, const struct batch_header *header,
                             int64_t now_ms)
 {
-    if (header->producer_id < 0 || find(producers, header->producer_id) != NULL)
+    if (header->producer_id < 0)
         return;
     int32_t next_sequence = admits_strangers(producers) ? header->base_sequence : 0;
-    struct producer *producer =
-        producers_add(producers, header->producer_id, header->producer_epoch);
+    struct producer *producer = find(producers, header->producer_id);
+    if (producer == NULL)
+        producer = producers_add(producers, header->producer_id, header->producer_epoch);
+    else if (producer->next_sequence != NO_SEQUENCE_KNOWN ||
+             header->producer_epoch < producer->epoch)
+        return;
     producer->next_sequence = next_sequence;
     producer->heard_ms = now_ms;
 }

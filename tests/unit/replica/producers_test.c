@@ -131,6 +131,24 @@ START_TEST(a_batch_cannot_overtake_a_first_one_that_was_refused)
 }
 END_TEST
 
+START_TEST(nor_can_one_of_a_producer_that_is_known_only_by_a_marker)
+{
+    for (int16_t epoch = 4; epoch <= 5; epoch++) {
+        struct producers producers = {0};
+        producers_inherit(&producers);
+        struct batch_header marker = header_of((struct sent){7, 4, -1, 1}, 0);
+        producers_note_marker(&producers, &marker, 0, 0);
+        struct batch_header first = header_of((struct sent){7, epoch, 0, 3}, 1);
+        producers_note_refusal(&producers, &first, 0);
+        ck_assert_int_eq(send(&producers, (struct sent){7, epoch, 3, 1}, 1),
+                         KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER);
+        ck_assert_int_eq(send(&producers, (struct sent){7, epoch, 0, 3}, 1), KAFKA_NONE);
+        ck_assert_int_eq(producers_standing(&producers, 7).last_marker, 0);
+        producers_free(&producers);
+    }
+}
+END_TEST
+
 START_TEST(a_stranger_that_was_refused_is_not_admitted_because_another_has_been_forgotten)
 {
     struct producers producers = {0};
@@ -359,5 +377,6 @@ TEST_SUITE(producers, a_cut_beyond_the_undo_records_still_knows_who_is_in_a_tran
            an_older_retry_is_known_to_be_stored_as_far_back_as_there_is_no_gap,
            a_higher_epoch_starts_at_zero_and_fences_the_lower, sequences_wrap_to_zero,
            a_batch_cannot_overtake_a_first_one_that_was_refused,
+           nor_can_one_of_a_producer_that_is_known_only_by_a_marker,
            a_stranger_that_was_refused_is_not_admitted_because_another_has_been_forgotten,
            the_longest_silent_producers_are_forgotten_first);
