@@ -1,6 +1,7 @@
 """`leat mirror` from Leat to Leat."""
 
 import shutil
+import signal
 
 import pytest
 from batches import SOME_TIME_MS, Record
@@ -59,7 +60,8 @@ def test_one_command_moves_records_gaps_settings_and_groups(source, leat):
     source("topic", "create", "empty", "-p", 3)
     commit(source.address, "billing", "orders", 104, partition=1)
 
-    assert "promoted orders" in promote(leat, source).stderr
+    said = promote(leat, source).stderr
+    assert "3 topics, 1 group: " in said and "promoted orders" in said
     assert bounds(leat, "orders") == [(27, 116), (0, 116)]
     for topic in ("orders", "stamped", "empty"):
         assert contents(leat.address, topic, "read_uncommitted") == contents(source.address, topic)
@@ -256,9 +258,26 @@ def test_a_topic_that_is_deleted_or_created_again_keeps_its_copy(source, leat):
     await_copy(source, leat, "orders")
 
 
+def test_promotion_names_the_copy_of_a_deleted_topic_and_ends_the_following(source, leat):
+    for topic in ("orders", "scratch"):
+        fill(source, topic, 1)
+    mirror = follow(leat, source)
+    mirror.wait_until(lambda: "2 records copied, lag 0" in mirror.stderr)
+    source("topic", "delete", "scratch")
+    said = promote(leat, source).stderr
+    assert "topic 'scratch' is no longer at the source" in said and "promoted orders" in said
+    mirror.wait(1)
+    assert "`--promote --force scratch`" in mirror.stderr
+    assert read(leat, "scratch") == ["p0-0"]
+
+
 @pytest.mark.parametrize(
     ("rewritten", "message"),
-    [(0, "it has lost its records from offset 3 on"), (5, "offset 5 is not the one in the copy")],
+    [
+        (0, "it has lost its records from offset 3 on"),
+        (2, "it has lost its records from offset 5 on"),
+        (5, "offset 5 is not the one in the copy"),
+    ],
 )
 def test_a_source_restored_from_a_backup_is_refused(origin, source, leat, rewritten, message):
     fill(source, "orders", 3)
@@ -272,8 +291,55 @@ def test_a_source_restored_from_a_backup_is_refused(origin, source, leat, rewrit
     origin.start()
     for _ in range(rewritten):
         append(source, "orders", 0, [Record(b"different")])
+    assert message in leat.fails("mirror", "--from", source.address, "orders")
     assert message in promote(leat, source, status=1).stderr
     assert bounds(leat, "orders") == [(0, 6)]
+
+
+@pytest.mark.parametrize(
+    ("ending", "message"),
+    [("commit", "offset 5 is not the one in the copy"), ("abort", "it has a record at offset 3")],
+)
+def test_a_copy_that_ends_in_a_gap_is_compared_too(origin, source, leat, ending, message):
+    fill(source, "orders", 3)
+    origin.stop()
+    backup = shutil.copytree(origin.data, origin.data.with_name("backup"))
+    origin.start()
+    transact(transactor(source.address, "orders"), "orders", 1, ending)
+    wait_for(lambda: bounds(source, "orders") == [(0, 7)], "the marker")
+    copy_once(leat, source)
+    origin.stop()
+    origin.data = backup
+    origin.start()
+    append(source, "orders", 0, [Record(b"different")] * 6)
+    refusal = promote(leat, source, status=1).stderr
+    assert message in refusal and "`--promote --force orders`" in refusal
+    assert bounds(leat, "orders") == [(0, 7)]
+
+
+def test_an_unclean_election_is_noticed_though_the_last_record_is_the_same(make_cluster, leat):
+    cluster = make_cluster(3, QUICK_FAILOVER | {"unclean.leader.election.enable": "true"})
+    cluster.start()
+    source = cluster.leat
+    source("topic", "create", "orders", "-p", 1, "-r", 2)
+    last = cluster.leader("orders")
+    replicas = described(source, "orders")["partitions"][0]["replicas"]
+    (stale,) = (cluster[number] for number in replicas if cluster[number] is not last)
+    append(last.leat, "orders", 0, [Record(b"first")])
+    stale.stop()
+    append(last.leat, "orders", 0, [Record(b"lost"), Record(b"same")])
+    mirror = follow(leat, source, "orders")
+    mirror.wait_until(lambda: "3 records copied, lag 0" in mirror.stderr)
+    mirror.popen.send_signal(signal.SIGSTOP)
+    last.kill()
+    stale.start()
+    wait_for(lambda: bounds(stale.leat, "orders") == [(0, 1)], "the unclean election")
+    append(stale.leat, "orders", 0, [Record(b"other"), Record(b"same")])
+    append(stale.leat, "orders", 0, [Record(b"more")])
+    mirror.popen.send_signal(signal.SIGCONT)
+    mirror.wait(1)
+    assert "it has lost its records from offset 1 on" in mirror.stderr
+    assert read(leat, "orders") == ["first", "lost", "same"]
 
 
 def test_a_source_that_comes_back_with_other_records_is_noticed(origin, source, leat):

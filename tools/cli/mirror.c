@@ -46,7 +46,8 @@ static void show_line(struct mirroring *run)
     run->shown_ms = clock_now_ms(&system_clock);
 }
 
-/* A bar until it first catches up. A line then, and now and again while anything changes. */
+/* A bar until it first catches up. A line then, at once for new topics or groups, and now and
+ * again while anything else changes. */
 static void show_progress(void *context, const struct copier_progress *now)
 {
     struct mirroring *run = context;
@@ -65,9 +66,10 @@ static void show_progress(void *context, const struct copier_progress *now)
         progress_finish(&run->bar);
     run->bar.total = now->lag < 0 ? 0 : now->records + (uint64_t)now->lag;
     progress_update(&run->bar, now->records, now->records);
-    bool differs = now->records != shown->records || run->latest.lag != shown->lag ||
-                   now->topics != shown->topics || now->groups != shown->groups;
-    bool is_due = clock_now_ms(&system_clock) - run->shown_ms >= LINE_PAUSE_MS;
+    bool is_news = now->topics != shown->topics || now->groups != shown->groups;
+    bool differs = is_news || now->records != shown->records || run->latest.lag != shown->lag;
+    bool is_due = clock_now_ms(&system_clock) - run->shown_ms >= LINE_PAUSE_MS ||
+                  (is_news && run->latest.lag == 0);
     if (has_caught_up || (differs && is_due && !run->bar.enabled))
         show_line(run);
 }

@@ -239,7 +239,8 @@ static leat_status review(struct copier *copier, leat_error *err)
     }
     if (promoted > 0 && promoted == copier->copies.count)
         return LEAT_END;
-    if (faulty > 0 && promoted + faulty == copier->copies.count && copier->options.topics != NULL)
+    bool awaits_topics = copier->options.topics == NULL && promoted == 0;
+    if (faulty > 0 && promoted + faulty == copier->copies.count && !awaits_topics)
         return err->status;
     TABLE_EACH (const struct copy, copy, &copier->copies)
         if (copy->broken || copy->strikes > 1)

@@ -1,5 +1,6 @@
 libcli_la_SOURCES += \
 	tools/mirror/atlas.c \
+	tools/mirror/attach.c \
 	tools/mirror/copier.c \
 	tools/mirror/copier.h \
 	tools/mirror/groups.c \

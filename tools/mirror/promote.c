@@ -170,9 +170,35 @@ static leat_status lift_bars(struct copier *copier, leat_error *err)
     return LEAT_OK;
 }
 
+/* No survey finds the copy of a topic that was deleted at the source. */
+static leat_status warn_of_orphans(struct copier *copier, leat_error *err)
+{
+    leat_topics *topics;
+    LEAT_TRY(leat_describe_topics(copier->clients[TARGET], copier->options.topics, &topics, err));
+    leat_status status = LEAT_OK;
+    for (size_t i = 0; i < topics->count && status == LEAT_OK; i++) {
+        struct copy copy = {.name = (char *)topics->items[i]->name};
+        if (table_get(&copier->copies, leat_str(copy.name)) != NULL)
+            continue;
+        status = copier->target->read_claim(copier, &copy, err);
+        if (status == LEAT_NOT_FOUND)
+            status = LEAT_OK;
+        else if (status == LEAT_OK && !copy.claim.promoted &&
+                 claim_is_of_source(copier, &copy.claim))
+            copier_note_once(copier,
+                             "warning: topic '%s' is no longer at the source, so its copy takes no "
+                             "writes; delete it, or keep it with " BY_FORCE,
+                             copy.name, copy.name);
+    }
+    leat_free(topics);
+    return status;
+}
+
 leat_status copier_promote(struct copier *copier, leat_error *err)
 {
     LEAT_TRY(copier_begin(copier, err));
+    if (copier->target->keeps_offsets)
+        LEAT_TRY(insist(copier, warn_of_orphans, err));
     if (copier->copies.count == 0)
         return error_set(err, LEAT_NOT_FOUND, "the source has no topic to promote a copy of");
     TABLE_EACH (const struct copy, copy, &copier->copies)
@@ -185,6 +211,7 @@ leat_status copier_promote(struct copier *copier, leat_error *err)
         status = confirm(copier, err);
     if (status != LEAT_OK)
         return error_wrap(err, "nothing was promoted");
+    copier->options.on_progress(copier->options.context, &copier->progress);
     copier_note(copier, "the lag is zero, and the source is at rest");
     return insist(copier, lift_bars, err);
 }

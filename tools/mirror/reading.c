@@ -1,14 +1,11 @@
-/* Finding where a copy left off, and reading the source's committed records from there. */
+/* Reading the source's committed records, from where each copy left off. */
 #include "tools/mirror/state.h"
 
 #include "client/consumer/aborted.h"
-#include "common/base/crc32c.h"
 #include "common/base/error.h"
 #include "common/wire/kafka_error.h"
 
 #include <inttypes.h>
-
-#define START_OVER "delete the copy to start again, or keep it with --promote --force"
 
 leat_status piece_take(leat_bytes *batches, struct piece *piece, leat_error *err)
 {
@@ -46,135 +43,12 @@ leat_status piece_open(struct copier *copier, const struct piece *piece, leat_by
     return LEAT_OK;
 }
 
-/* Finds the record at `offset` in a fetch from there. LEAT_END if there is none. */
-static leat_status sum_record(struct copier *copier, leat_bytes batches, int64_t offset,
-                              uint32_t *sum, leat_error *err)
-{
-    struct piece piece;
-    leat_bytes records;
-    LEAT_TRY(piece_take(&batches, &piece, err));
-    LEAT_TRY(piece_open(copier, &piece, &records, err));
-    for (struct record record; record_read(&records, &record);) {
-        if (piece.header.base_offset + record.offset_delta != offset)
-            continue;
-        int64_t time_ms = record_time_ms(&piece.header, &record);
-        *sum = crc32c(0, &time_ms, sizeof time_ms);
-        leat_bytes parts[] = {record.key, record.value, record.headers};
-        for (size_t i = 0; i < COUNT_OF(parts); i++)
-            if (parts[i].size > 0)
-                *sum = crc32c(*sum, parts[i].data, parts[i].size);
-        return LEAT_OK;
-    }
-    return LEAT_END;
-}
-
-/* Batches of ours have no producer, or else are numbered by their offsets: see to_kafka.c. */
-static bool ends_with_ours(const struct copier *copier, const struct strand *strand)
-{
-    struct batch_header header;
-    if (batch_read_header(strand->fetched->records, &header, NULL) != LEAT_OK)
-        return true;
-    if (copier->target->keeps_offsets)
-        return header.producer_id == -1;
-    return header.producer_id == strand->copy->producer_id &&
-           header.base_sequence == (header.base_offset & INT32_MAX);
-}
-
-static void attach(struct copier *copier, struct strand *strand)
-{
-    int64_t last = shifts_to_source(&strand->shifts, strand->target_end - 1);
-    leat_error error = {0};
-    leat_status status = LEAT_END;
-    if (strand->fetched != NULL && !ends_with_ours(copier, strand))
-        status = error_set(&error, LEAT_EXISTS, "someone else has written to it; " START_OVER);
-    else if (strand->fetched != NULL)
-        status =
-            sum_record(copier, strand->fetched->records, strand->asked, &strand->proof.sum, &error);
-    if (status != LEAT_OK && status != LEAT_END) {
-        strand_fail(copier, strand, TARGET, &error);
-        return;
-    }
-    strand->proof.wanted = status == LEAT_OK;
-    strand->proof.offset = last;
-    strand->position = last + 1;
-    strand->attached = true;
-}
-
-static struct strands keep_found(struct strands strands)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < strands.count; i++)
-        if (strands.items[i]->found >= 0)
-            strands.items[kept++] = strands.items[i];
-    strands.count = kept;
-    return strands;
-}
-
-/* An atlas is read after the ends, so that it covers them. */
-static bool has_atlas(struct copier *copier, struct strand *strand, const struct copy **last_read)
-{
-    leat_error error;
-    if (copier->target->keeps_offsets || *last_read == strand->copy)
-        return true;
-    if (atlas_read(copier, strand->copy, &error) != LEAT_OK) {
-        copier->setback = error;
-        return false;
-    }
-    *last_read = strand->copy;
-    return true;
-}
-
-void strands_attach(struct copier *copier, struct strands strands)
-{
-    struct strands loose = strands_new(copier, strands.count);
-    for (size_t i = 0; i < strands.count; i++)
-        if (!strands.items[i]->attached)
-            loose.items[loose.count++] = strands.items[i];
-    copier->target->find_bounds(copier, loose);
-    loose = keep_found(loose);
-
-    struct strands filled = strands_new(copier, loose.count);
-    const struct copy *last_read = NULL;
-    for (size_t i = 0; i < loose.count && has_atlas(copier, loose.items[i], &last_read); i++) {
-        struct strand *strand = loose.items[i];
-        strand->target_end = strand->found;
-        strand->asked = strand->found - 1;
-        strand->fetched = NULL;
-        if (strand->target_end > strand->target_start)
-            filled.items[filled.count++] = strand;
-        else
-            attach(copier, strand);
-    }
-    strands_fetch(copier, TARGET, filled, 0);
-    /* An empty answer means that there was no room in it, unless all are empty. */
-    bool any = false;
-    for (size_t i = 0; i < filled.count; i++)
-        any |= filled.items[i]->fetched != NULL && filled.items[i]->fetched->records.size > 0;
-    for (size_t i = 0; i < filled.count; i++)
-        if (filled.items[i]->fetched != NULL &&
-            (filled.items[i]->fetched->records.size > 0 || !any))
-            attach(copier, filled.items[i]);
-}
-
-static leat_status check_proof(struct copier *copier, struct strand *strand, leat_error *err)
-{
-    uint32_t sum = 0;
-    leat_status status =
-        sum_record(copier, strand->fetched->records, strand->proof.offset, &sum, err);
-    if (status == LEAT_OK && sum != strand->proof.sum)
-        return error_set(err, LEAT_EXISTS,
-                         "the record at offset %" PRId64 " is not the one in the copy; " START_OVER,
-                         strand->proof.offset);
-    strand->proof.wanted = false;
-    return status == LEAT_END ? LEAT_OK : status;
-}
-
 static leat_status gone_back(const struct strand *strand, int64_t end, leat_error *err)
 {
     return error_set(err, LEAT_OUT_OF_RANGE,
                      "it has lost its records from offset %" PRId64
                      " on, which the copy has up to %" PRId64 "; " START_OVER,
-                     end, strand->position - 1);
+                     end, strand->position - 1, strand->copy->name);
 }
 
 static leat_status take_pieces(struct copier *copier, struct strand *strand, leat_error *err)
@@ -187,24 +61,36 @@ static leat_status take_pieces(struct copier *copier, struct strand *strand, lea
         count++;
     if (count == 0)
         return status == LEAT_END ? LEAT_OK : status;
-    if (strand->proof.wanted)
-        LEAT_TRY(check_proof(copier, strand, err));
+    bool proving = strand->proof.wanted;
+    if (proving)
+        LEAT_TRY(strand_check_proof(copier, strand, err));
+    /* Only a fetch from the position has its epoch checked, so that one comes first. */
+    bool defers = proving && strand->epoch >= 0 && strand->epoch_end == strand->position;
 
     rest = bytes_of(strand->fetched->records.data, strand->fetched->records.size - rest.size);
     struct aborted aborted = aborted_find(rest, strand->fetched->aborted);
     strand->pieces = ARENA_NEW(&copier->round, struct piece, count);
-    for (struct batch_header header; batch_read_header(rest, &header, NULL) == LEAT_OK;
+    status = LEAT_OK;
+    for (struct batch_header header;
+         status == LEAT_OK && batch_read_header(rest, &header, NULL) == LEAT_OK;
          rest = bytes_of(rest.data + header.size, rest.size - header.size)) {
-        if (batch_next_offset(&header) <= strand->reach)
+        bool committed = header.count > 0 && !(header.attributes & BATCH_CONTROL) &&
+                         !aborted_includes(&aborted, rest.size);
+        if (committed && proving && header.base_offset > strand->proof.offset &&
+            header.base_offset < strand->proof.end)
+            status = error_set(err, LEAT_EXISTS,
+                               "it has a record at offset %" PRId64
+                               ", where the copy has none; " START_OVER,
+                               header.base_offset, strand->copy->name);
+        if (defers || batch_next_offset(&header) <= strand->reach)
             continue;
-        if (header.count > 0 && !(header.attributes & BATCH_CONTROL) &&
-            !aborted_includes(&aborted, rest.size))
+        if (committed)
             strand->pieces[strand->piece_count++] = (struct piece){rest.data, header};
         strand->reach = strand->epoch_end = batch_next_offset(&header);
         strand->epoch = header.leader_epoch;
     }
     aborted_free(&aborted);
-    return LEAT_OK;
+    return status;
 }
 
 static leat_status take_answer(struct copier *copier, struct strand *strand, leat_error *err)
@@ -218,22 +104,26 @@ static leat_status take_answer(struct copier *copier, struct strand *strand, lea
     }
     strand->source_start = MAX(strand->source_start, said->log_start);
     strand->source_end = said->last_stable >= 0 ? said->last_stable : said->high_watermark;
-    if (said->high_watermark >= strand->position)
-        return take_pieces(copier, strand, err);
-    /* So it may seem for a moment after an election. */
-    gone_back(strand, said->high_watermark, err);
-    err->retriable = true;
-    return err->status;
+    return take_pieces(copier, strand, err);
+}
+
+/* A new leader's watermark may be low for a moment. ListOffsets, unlike Fetch, waits that out. */
+static bool is_stray(const struct strand *strand)
+{
+    const struct fetch_response_partition *said = strand->fetched;
+    return said->error == KAFKA_OFFSET_OUT_OF_RANGE ||
+           (said->divergence.end_offset < 0 && said->high_watermark < strand->position);
 }
 
 /* The offsets that they asked for lie before the source's start, or else after its end. */
 static void place_strays(struct copier *copier, struct strands strays)
 {
     strands_look_up(copier, SOURCE, strays, LEAT_EARLIEST);
-    strays = keep_found(strays);
+    strays = strands_keep_found(strays);
     for (size_t i = 0; i < strays.count; i++) {
         struct strand *strand = strays.items[i];
-        strand->epoch = -1;
+        if (strand->found > strand->position)
+            strand->epoch = -1;
         strand->source_start = strand->found;
         strand->proof.wanted &= strand->proof.offset >= strand->found;
         strand->reach = MAX(strand->position, strand->found);
@@ -253,12 +143,6 @@ static void place_strays(struct copier *copier, struct strands strays)
             strand_fail(copier, strand, SOURCE, &error);
         }
     }
-}
-
-void copy_detach(struct copy *copy)
-{
-    for (size_t i = 0; i < copy->strands.count; i++)
-        copy->strands.items[i]->attached = false;
 }
 
 /* A broker that was dialled again may have come back with another log, and the same epochs. */
@@ -293,7 +177,7 @@ struct strands strands_read(struct copier *copier, struct strands strands, int32
         leat_error error = {0};
         if (!strand->attached)
             continue;
-        if (strand->fetched != NULL && strand->fetched->error == KAFKA_OFFSET_OUT_OF_RANGE)
+        if (strand->fetched != NULL && is_stray(strand))
             strays.items[strays.count++] = strand;
         else if (strand->fetched != NULL && take_answer(copier, strand, &error) != LEAT_OK)
             strand_fail(copier, strand, SOURCE, &error);

@@ -31,6 +31,7 @@ struct piece {
 struct proof {
     bool wanted;
     int64_t offset; /* At the source. */
+    int64_t end;    /* Between the two the copy has no record. */
     uint32_t sum;
 };
 
@@ -131,6 +132,9 @@ struct copier {
 };
 
 #define ATLAS_PREFIX "__leat_mirror_"
+/* Each takes the topic's name, without which --force would open every other mirror too. */
+#define BY_FORCE "`--promote --force %s`"
+#define START_OVER "delete the copy to start again, or keep it with " BY_FORCE
 #define MAX_PLAIN_BYTES ((size_t)1 << 30)
 
 /* ---- copier.c ---- */
@@ -178,11 +182,19 @@ void strands_fetch(struct copier *copier, enum side side, struct strands strands
 void strands_look_up(struct copier *copier, enum side side, struct strands strands,
                      leat_where_kind which);
 
-/* ---- reading.c ---- */
+/* ---- attach.c ---- */
 
 /* Finds out where those that are not attached left off. */
 void strands_attach(struct copier *copier, struct strands strands);
 void copy_detach(struct copy *copy);
+/* Compares what was fetched from `proof.offset` with the copy's record. */
+MUST_USE leat_status strand_check_proof(struct copier *copier, struct strand *strand,
+                                        leat_error *err);
+/* Drops, in place, those whose `found` is -1. */
+struct strands strands_keep_found(struct strands strands);
+
+/* ---- reading.c ---- */
+
 /* Gives those that have something to write, with their pieces. */
 struct strands strands_read(struct copier *copier, struct strands strands, int32_t wait_ms);
 /* Takes a whole, sound batch off the front. LEAT_END if there is no whole one. */
@@ -195,6 +207,8 @@ MUST_USE leat_status piece_open(struct copier *copier, const struct piece *piece
 
 /* Whether the user gave this name in full. */
 bool copier_names(const struct copier *copier, const char *topic);
+/* Whether it names the source's cluster. */
+bool claim_is_of_source(const struct copier *copier, const struct claim *claim);
 /* Brings the target's topics, partitions and settings up to date. With `strict`, a fault in any
  * topic is a failure. */
 MUST_USE leat_status copier_survey(struct copier *copier, bool strict, leat_error *err);

@@ -114,10 +114,15 @@ static leat_status is_unused(struct copier *copier, const char *topic, bool *unu
     return LEAT_OK;
 }
 
+bool claim_is_of_source(const struct copier *copier, const struct claim *claim)
+{
+    size_t size = strlen(copier->source_id);
+    return strncmp(claim->source, copier->source_id, size) == 0 && claim->source[size] == '/';
+}
+
 static void judge_claim(const struct copier *copier, struct copy *copy, bool unused)
 {
     const char *theirs = copy->claim.source;
-    size_t cluster_size = strlen(copier->source_id);
     if (strcmp(theirs, our_claim(copier, copy).source) == 0 || (theirs[0] == '\0' && unused))
         return;
     if (theirs[0] == '\0' || copy->claim.promoted)
@@ -125,10 +130,9 @@ static void judge_claim(const struct copier *copier, struct copy *copy, bool unu
                   "topic '%s' at the target holds other data; delete it there, or name only the "
                   "other topics",
                   copy->name);
-    else if (strncmp(theirs, copier->source_id, cluster_size) == 0 && theirs[cluster_size] == '/')
+    else if (claim_is_of_source(copier, &copy->claim))
         error_set(&copy->fault, LEAT_EXISTS,
-                  "topic '%s' was deleted and created again at the source; delete the copy to "
-                  "start again, or keep it with --promote --force",
+                  "topic '%s' was deleted and created again at the source; " START_OVER, copy->name,
                   copy->name);
     else
         error_set(&copy->fault, LEAT_EXISTS,
@@ -150,8 +154,8 @@ static leat_status inspect(struct copier *copier, struct copy *copy, const leat_
     if (source == NULL && !copy->claim.promoted)
         error_set(&copy->fault, LEAT_NOT_FOUND,
                   "topic '%s' is not at the source; if it was deleted there, delete its copy too, "
-                  "or keep that with --promote --force",
-                  copy->name);
+                  "or keep that with " BY_FORCE,
+                  copy->name, copy->name);
     if (source == NULL || target == NULL)
         return LEAT_OK;
     if (uuid_is_zero(copy->ids[TARGET]))
