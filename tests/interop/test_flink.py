@@ -51,6 +51,7 @@ def test_counts_exactly_through_kills_and_a_failover(naming, cluster, classes, t
         closing(Reader(cluster.address, job.topic, "read_uncommitted")) as everything,
         job.running(),
     ):
+        job.process.wait_until(lambda: "submitted" in job.process.lines, "Flink to start")
         job.outlive_each_leader(cluster)
 
         # While one task holds it no checkpoint completes, so what the other writes must be aborted.

@@ -32,7 +32,8 @@ import org.apache.flink.util.Collector;
 
 /**
  * FlinkWordCount ADDRESS FOLDER NAMING: counts the words of the topic "lines" exactly once, and
- * writes every step of each count to "counts", until its input closes. It obeys two lines of input:
+ * writes every step of each count to "counts", until its input closes. It prints "submitted" once
+ * Flink has the job, and obeys two lines of input:
  *
  * <p>"hold": the next transaction to be committed, which a completed checkpoint has prepared, is
  * held back, and "held ID" is printed.
@@ -59,6 +60,7 @@ public class FlinkWordCount {
             System.err.println("the job has ended: " + failure);
             Runtime.getRuntime().halt(1);
         });
+        System.out.println("submitted");
         BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
         for (String line; (line = input.readLine()) != null;) {
             switch (line) {
