@@ -69,6 +69,14 @@ def start_copier(tmp_path, name):
         process.kill()
 
 
+def await_end(copier):
+    """For as long as it goes on to new transactions."""
+    while copier.running:
+        before = len(copier.lines)
+        wait_for(lambda n=before: len(copier.lines) > n or not copier.running, "the next one")
+    copier.wait()
+
+
 def await_markers(address, transactional_id):
     """Returns the description of its last transaction, which was a commit."""
 
@@ -85,7 +93,7 @@ def test_javas_copier_is_exact_and_gets_a_new_epoch_for_each_transaction(
     for topic in (f"{name}-in", f"{name}-out"):
         inspector.create_topic(address, topic, 1)
     fill(address, f"{name}-in")
-    start_copier(address, "--group-mode").wait()
+    await_end(start_copier(address, "--group-mode"))
 
     assert await_markers(address, name)["ProducerEpoch"] >= len(VALUES) // PER_TRANSACTION
     assert read(address, f"{name}-out") == VALUES
@@ -108,7 +116,7 @@ def test_javas_copier_is_exact_through_a_kill_of_coordinator_and_leader(
     assert copier.json_lines()[-1]["remaining"] > PER_TRANSACTION
     victim.kill()
     copier.popen.send_signal(signal.SIGCONT)
-    copier.wait()
+    await_end(copier)
 
     successor = coordinator(cluster, name)
     await_markers(successor.address, name)
