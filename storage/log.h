@@ -98,6 +98,9 @@ int64_t log_cleaned_end(const struct log *log);
 int64_t log_purged_end(const struct log *log);
 /* Durable no later than the next append is. Follow with store_commit(). */
 void log_note_purged(struct log *log, int64_t end);
+/* For a copy that is to lead, perhaps unfinished. The offsets beyond its end will name other
+ * records, so a purged end that lies there is brought back, as by a cut. */
+void log_give_up_copying(struct log *log);
 
 /* A leader epoch, and the first offset written in it. */
 struct epoch_start {

@@ -152,6 +152,13 @@ void log_cut_off_leftovers(struct log *log)
     store_commit(log->store);
 }
 
+void log_give_up_copying(struct log *log)
+{
+    leat_error ignored; /* It takes no appends either. */
+    if (log->purged_end > log->end && log_check_writable(log, &ignored) == LEAT_OK)
+        log_cut_off_leftovers(log);
+}
+
 /* Whether a segment, or a span that is in memory, ends at `end`. */
 static bool find_cut_in_memory(const struct log *log, int64_t end, uint32_t *position)
 {

@@ -36,9 +36,12 @@ struct log *partition_lock(struct partition *partition);
 /* For the cleaner. */
 bool partition_was_aborted(struct log *log, const struct batch_header *header);
 /* These are to replace [from, to). An abort marker that they lack has been compacted away on
- * another replica, so its records have gone from this one too, and it is forgotten (X3). */
+ * another replica, so its records have gone from this one too, and it is forgotten (X3). The log
+ * takes on that replica's purged end, as far as the batches go (X4). Follow with store_commit(). */
 void partition_expect_repair(struct partition *partition, int64_t from, int64_t to,
-                             leat_bytes batches);
+                             int64_t purged_end, leat_bytes batches);
+/* Whether a transactional batch opens nothing (X4). */
+bool batch_is_decided(const struct batch_header *header, int64_t purged_end);
 
 /* The rest need the lock. */
 

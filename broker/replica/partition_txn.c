@@ -7,6 +7,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+bool batch_is_decided(const struct batch_header *header, int64_t purged_end)
+{
+    return (header->attributes & BATCH_CONTROL) == 0 && header->base_offset < purged_end;
+}
+
 void partition_note_batch(struct partition *partition, const uint8_t *batch,
                           const struct batch_header *header, int64_t append_ms)
 {
@@ -16,6 +21,12 @@ void partition_note_batch(struct partition *partition, const uint8_t *batch,
     }
     if (partition->transactions == NULL)
         partition->transactions = NEW(struct transactions);
+    if (batch_is_decided(header, log_purged_end(partition_log(partition)))) {
+        struct batch_header plain = *header;
+        plain.attributes &= (uint16_t)~BATCH_TRANSACTIONAL;
+        producers_note_append(&partition->producers, &plain, append_ms);
+        return;
+    }
     transactions_note(partition->transactions, batch, header);
     struct marker marker;
     if (marker_read(batch, header, &marker))
@@ -128,9 +139,11 @@ static void expect_lost_batches(struct partition *partition, leat_bytes batches)
 }
 
 void partition_expect_repair(struct partition *partition, int64_t from, int64_t to,
-                             leat_bytes batches)
+                             int64_t purged_end, leat_bytes batches)
 {
     struct log *log = partition_lock(partition);
+    if (purged_end > from)
+        log_note_purged(log, MIN(MIN(purged_end, to), partition->high_watermark));
     if (partition->doubt != NULL)
         expect_lost_batches(partition, batches);
     struct transactions *transactions = partition->transactions;

@@ -184,7 +184,8 @@ static bool mend(struct job *job)
     struct partition_name name = replication_name(replication, errand->partition);
     leat_error err;
     partition_expect_repair(errand->partition, reply->repair.from, reply->repair.to,
-                            reply->batches);
+                            reply->repair.purged_end, reply->batches);
+    store_commit(replication->broker->store);
     errand->status = log_repair(partition_log(errand->partition), reply->repair.from,
                                 reply->repair.to, reply->batches, &err);
     if (errand->status == LEAT_OK) {

@@ -205,6 +205,8 @@ static void take_role(struct partition *partition, const struct topic *topic, in
     if (role != partition->role || assignment->leader_epoch != partition->assignment.leader_epoch ||
         alone)
         partition_resign(partition);
+    if (role == ROLE_LEADER)
+        log_give_up_copying(partition_log(partition));
     bool new_version =
         partition->leader == NULL || assignment->version != partition->assignment.version;
     partition->assignment = *assignment;

@@ -13,6 +13,7 @@ struct review {
     struct partition *partition;
     struct doubt doubt; /* As it was at first. */
     int64_t start;      /* The log's, then. */
+    int64_t purged_end; /* Likewise. */
     int64_t next;
     struct transactions found;
 };
@@ -29,6 +30,7 @@ struct review *review_new(struct partition *partition)
         *review = (struct review){.partition = partition_retain(partition),
                                   .doubt = *doubt,
                                   .start = start,
+                                  .purged_end = log_purged_end(log),
                                   .next = MAX(doubt->from, start)};
     }
     log_unlock(log);
@@ -40,7 +42,8 @@ static void note_batches(struct review *review, leat_bytes batches)
     while (batches.size > 0) {
         struct batch_header header;
         const uint8_t *batch = batches_take(&batches, &header);
-        if ((header.attributes & BATCH_TRANSACTIONAL) != 0)
+        if ((header.attributes & BATCH_TRANSACTIONAL) != 0 &&
+            !batch_is_decided(&header, review->purged_end))
             transactions_note(&review->found, batch, &header);
         review->next = batch_next_offset(&header);
     }

@@ -7,6 +7,10 @@
  *       cannot reopen a committed transaction, so such a log is copied afresh.
  *   X3  An aborted transaction is listed for just as long as its marker is in the log. A consumer
  *       that was told of it and met no marker would drop the producer's later records too.
+ *   X4  A batch below the log's purged end opens no transaction. Every replica has compacted past
+ *       it, so what records it has are committed. And its marker may never come: a repair, or a
+ *       change of leader during a copy, can join a log that kept the batch to one that kept
+ * neither.
  */
 #pragma once
 

@@ -7,7 +7,7 @@ import pytest
 import raw_requests as raw
 from frames import Connection, Cursor, Error
 from harness import PATIENCE_SECONDS, wait_for
-from logs import BRISK, flip_a_byte, segments
+from logs import BRISK, flip_a_byte, produce, segments
 from test_transactions import QUICK_FAILOVER, begin, read, read_settled, transactor
 
 NO_CHECKPOINTS = BRISK | {"log.checkpoint.interval.ms": 3_600_000, "log.journal.bytes": 4 << 20}
@@ -120,3 +120,44 @@ def test_a_replica_learns_the_outcomes_from_its_repaired_log(make_cluster, offse
 
     wait_for(leads, "the repaired replica to lead")
     assert read_settled(victim.address) == COMMITTED
+
+
+def stored_batches(node):
+    """By offset, from files that it may be changing."""
+    return {
+        batch["offset"]: batch | {"file": segment["file"]}
+        for segment in segments(node, "t")
+        for batch in node.leat("log", "dump", segment["file"], "--json", status=None).json_lines()
+    }
+
+
+def test_a_marker_that_a_repair_leaves_out_hangs_no_transaction_in_a_later_copy(make_cluster):
+    cluster = make_cluster(3, BRISK | {"log.scrub.interval.ms": 50})
+    keeper, purger, newcomer = cluster
+    purger.settings["producer.id.expiration.ms"] = 1  # So it alone lets the batch and marker go.
+    cluster.start()
+    eager = ["cleanup.policy=compact", "max.compaction.lag.ms=1", "delete.retention.ms=0"]
+    cluster.leat("topic", "create", "t", "-p", 1, *(f"--set={setting}" for setting in eager))
+    cluster.leat("topic", "alter", "t", "--assign", f"0={keeper.id},{purger.id}")
+    producer = transactor(cluster.address)
+    begin(producer)
+    producer.produce("t", "old", "key")
+    producer.commit_transaction(PATIENCE_SECONDS)
+    assert read_settled(cluster.address) == ["old"]
+
+    def has_purged():
+        produce(cluster.leat, "t", ["key=new"], "--key-separator", "=")
+        return min(stored_batches(purger), default=0) > 1
+
+    wait_for(has_purged, "the marker to go")
+    keeper.stop()
+    marker = stored_batches(keeper)[1]
+    flip_a_byte(marker["file"], marker["position"] + marker["bytes"] - 1)
+    keeper.start()
+    wait_for(lambda: "repaired offsets 1 to" in keeper.log, "the repair")
+    for node in (keeper, newcomer):
+        cluster.leat("topic", "alter", "t", "--assign", f"0={node.id}")
+    wait_for(lambda: fetch_committed(newcomer, 0)[0] == Error.NONE, "the copy to lead")
+    _, last_stable, end = fetch_committed(newcomer, 0)
+    assert last_stable == end
+    assert read(newcomer.address)[-1] == "new"

@@ -219,6 +219,25 @@ START_TEST(a_copy_keeps_its_gaps_times_and_purged_end_and_never_goes_back)
 }
 END_TEST
 
+START_TEST(an_unfinished_copy_that_leads_has_purged_nothing_beyond_its_end)
+{
+    struct rig *rig = rig_new(test_seed());
+    reset_to(rig, 5);
+    log_lock(rig->log);
+    log_note_purged(rig->log, 77);
+    log_unlock(rig->log);
+    ck_assert_ok(copy_one(rig, 8, 3, 5000), &rig->err);
+    log_lock(rig->log);
+    log_give_up_copying(rig->log);
+    log_unlock(rig->log);
+    ck_assert_int_eq(log_purged_end(rig->log), 9);
+    rig_settle(rig);
+    rig_restart(rig, POWER_CUT);
+    ck_assert(log_purged_end(rig->log) == 9 && rig_bounds(rig).end == 9);
+    rig_free(rig);
+}
+END_TEST
+
 /* The write fails in the new segment's header, if there is one, or in the batch. */
 static enum disk_verdict fail_a_write(void *context, enum disk_operation operation,
                                       const char *path)
@@ -292,5 +311,6 @@ TEST_SUITE(cut, a_cut_in_cold_data_is_found_by_a_worker_and_lands_between_batche
            a_walk_that_a_cut_overtakes_finds_no_damage, a_reset_needs_no_space_and_gives_it_back,
            a_cut_that_is_lost_with_the_journal_leaves_the_log_as_it_was_before,
            a_copy_keeps_its_gaps_times_and_purged_end_and_never_goes_back,
+           an_unfinished_copy_that_leads_has_purged_nothing_beyond_its_end,
            a_batch_whose_write_failed_never_takes_the_place_of_a_later_one,
            a_failed_write_does_not_show_a_deletion_before_it_is_durable);
