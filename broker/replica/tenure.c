@@ -180,8 +180,8 @@ int16_t tenure_list_error(const struct tenure *tenure)
     if (!broker_holds_lease(tenure->broker))
         return KAFKA_COORDINATOR_NOT_AVAILABLE;
     for (int32_t i = 0; i < tenure->bucket_count; i++)
-        if (tenure->buckets[i].state == BUCKET_SETTLING)
-            return KAFKA_COORDINATOR_LOAD_IN_PROGRESS;
+        if (tenure->buckets[i].state != BUCKET_READY && tenure->buckets[i].state != BUCKET_FOREIGN)
+            return bucket_error(&tenure->buckets[i]);
     return KAFKA_NONE;
 }
 

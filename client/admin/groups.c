@@ -22,10 +22,12 @@ static leat_status ask_coordinator(struct errand *errand, const char *group, str
     return errand_ask(errand, call);
 }
 
-static int error_in_list(const void *response, leat_bytes *message)
+static int error_in_list(const void *body, leat_bytes *message)
 {
-    (void)message;
-    return ((const struct list_groups_response *)response)->error;
+    const struct list_groups_response *response = body;
+    if (response->error == KAFKA_UNKNOWN_SERVER_ERROR)
+        *message = leat_str("a broker cannot read all of __consumer_offsets: its log says why");
+    return response->error;
 }
 
 static int compare_groups(const void *a, const void *b)

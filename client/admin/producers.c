@@ -200,10 +200,18 @@ leat_status leat_find_hanging_transactions(leat_client *client, const char *topi
                       topic == NULL ? "all topics" : topic);
 }
 
+/* A marker ends whatever its producer has open, and the producer may resume while a try is refused
+ * or its answer is lost. So each try looks again. */
 static leat_status abort_at_leader(struct tour *tour, struct wire_int32s partitions,
                                    struct call *call)
 {
-    const leat_producer_state *producer = tour->context;
+    leat_producer_state *producer = tour->context;
+    struct survey survey = {.found = {.items = producer, .count = 1}};
+    LEAT_TRY(keep_hanging(tour->errand, &survey));
+    if (survey.found.count == 0)
+        return error_set(&tour->errand->error, LEAT_BUSY,
+                         "it does not hang: it has just ended, or its coordinator will end it in "
+                         "all its partitions");
     struct txn_topic topic = {leat_str(tour->topic), partitions};
     struct asked_marker marker = {.producer_id = producer->producer_id,
                                   .producer_epoch = (int16_t)producer->producer_epoch,
@@ -236,16 +244,10 @@ static leat_status abort_hanging(struct errand *errand, leat_offset start, struc
         at++;
     if (at == survey->found.count)
         return error_set(&errand->error, LEAT_NOT_FOUND, "no open transaction begins there");
-    survey->found.items[0] = survey->found.items[at];
-    survey->found.count = 1;
-    LEAT_TRY(keep_hanging(errand, survey));
-    if (survey->found.count == 0)
-        return error_set(&errand->error, LEAT_BUSY,
-                         "it does not hang, so its coordinator ends it in all its partitions");
     struct tour tour = {.errand = errand,
                         .topic = start.topic,
                         .visit = abort_at_leader,
-                        .context = survey->found.items};
+                        .context = &survey->found.items[at]};
     return visit_leaders(&tour, start.partition);
 }
 

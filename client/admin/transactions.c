@@ -42,6 +42,10 @@ static leat_status find_coordinators(struct errand *errand,
 static int error_in_list(const void *body, leat_bytes *message)
 {
     const struct list_transactions_response *response = body;
+    if (response->error == KAFKA_UNKNOWN_SERVER_ERROR)
+        *message = leat_str("a broker cannot read all of " STATE_TOPIC ": its log says why");
+    if (response->error == KAFKA_INVALID_REGULAR_EXPRESSION)
+        *message = leat_str("the pattern is malformed, or too large or costly to match");
     if (response->unknown_states.count == 0)
         return response->error;
     *message = leat_str("the states are Empty, Ongoing, PrepareCommit, PrepareAbort, "
@@ -209,7 +213,7 @@ static leat_status fence(struct errand *errand, const char *id)
 {
     leat_transaction *known = NULL;
     LEAT_TRY(errand_describe_transaction(errand, id, &known));
-    struct init_producer_id_request request = {leat_str(id), known->timeout_ms, -1, -1};
+    struct init_producer_id_request request = {leat_str(id), (int32_t)known->timeout_ms, -1, -1};
     leat_free(known);
     struct call call = {.route = ROUTE_COORDINATOR,
                         .group = id,

@@ -210,6 +210,7 @@ def test_damage_in_the_offsets_topic_refuses_a_group_rather_than_rewinding_it(br
     assert consumer.poll(PATIENCE_SECONDS).error().code() == KafkaError.UNKNOWN
     consumer.close()
     assert admin.committed("lucky") == 3
+    assert "cannot read all of __consumer_offsets" in broker.leat.fails("group", "list")
     assert "__consumer_offsets" in broker.process.stderr
     assert segment.name in broker.process.stderr
     assert scrape(broker)["leat_offsets_partitions_unreadable"] == 1

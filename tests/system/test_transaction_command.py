@@ -26,6 +26,7 @@ def test_transactions_are_listed_described_and_aborted_by_id(broker, leat):
     assert leat("transaction", "list").lines[1].startswith("done\\n ")
     assert "Ongoing" in leat.fails("transaction", "list", "--state", "open")
     assert "malformed" in leat.fails("transaction", "list", "--match", "(")
+    assert "too large" in leat.fails("transaction", "list", "--match", "(a{999}){999}")
 
     (described,) = leat("transaction", "describe", "stuck", "--json").json_lines()
     assert described["partitions"] == [{"topic": "t", "partition": 1}]
@@ -60,6 +61,28 @@ def test_a_transaction_whose_coordinator_lost_its_disk_is_found_and_aborted(make
         cluster.start()
 
     check_hanging_transaction(cluster.leat, lose_state)
+
+
+def test_a_transaction_whose_coordinator_cannot_read_it_is_not_taken_to_hang(broker):
+    broker.leat("topic", "create", "t")
+    leave_open(broker.address, "unlucky", "t", 0)
+    broker.stop()
+    # The topic's segment names it once, and the coordinator's once for each state.
+    (segment,) = (
+        path for path in broker.data.rglob("*.log") if path.read_bytes().count(b"unlucky") > 1
+    )
+    sound = segment.read_bytes()
+    segment.write_bytes(sound.replace(b"unlucky", b"unluckY", 1))
+    broker.start()
+    for words in ("list", "hanging", "abort --topic t --partition 0 --offset 0"):
+        refusal = broker.leat.fails("transaction", *words.split())
+        assert "cannot read all of __transaction_state" in refusal
+    assert scrape(broker)["leat_transactions_partitions_unreadable"] == 1
+
+    broker.stop()
+    segment.write_bytes(sound)
+    broker.start()
+    assert states(broker.leat) == {"unlucky": "Ongoing"}
 
 
 def test_an_idle_id_expires_for_good_and_one_with_an_open_transaction_does_not(start_broker):

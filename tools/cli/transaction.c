@@ -81,7 +81,7 @@ static void put_json(const leat_transaction *transaction, struct buffer *out)
     render_json(out, leat_str(transaction->state));
     buffer_format(out,
                   ",\"producer_id\":%" PRId64 ",\"epoch\":%" PRId32 ",\"coordinator\":%" PRId32
-                  ",\"timeout_ms\":%" PRId32 ",\"began\":",
+                  ",\"timeout_ms\":%" PRId64 ",\"began\":",
                   transaction->producer_id, transaction->producer_epoch, transaction->coordinator,
                   transaction->timeout_ms);
     int64_t start_ms = transaction->start_ms;

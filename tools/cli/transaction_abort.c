@@ -116,7 +116,9 @@ const struct command transaction_abort_command = {
     .description = "With an ID, aborts its open transaction in every partition, and fences its "
                    "producer.\n\n"
                    "With the three flags, aborts in one partition a transaction that `leat "
-                   "transaction hanging` lists. One that does not hang is refused.",
+                   "transaction hanging` lists. One that does not hang is refused. Stop its "
+                   "producer first. It may have been committed in its other partitions, so copy "
+                   "out any records that you need.",
     .examples = "leat transaction abort billing-1\n"
                 "leat transaction abort --topic orders --partition 2 --offset 18250\n",
     .max_arguments = 1,

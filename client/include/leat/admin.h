@@ -352,7 +352,7 @@ typedef struct leat_transaction {
     int64_t producer_id;
     /* The rest is filled in by leat_describe_transaction(). */
     int32_t producer_epoch;
-    int32_t timeout_ms;
+    int64_t timeout_ms;
     int64_t start_ms;        /* Of its latest transaction, since 1970, or -1. */
     leat_offsets partitions; /* Of one that is under way. Only `topic` and `partition` are set. */
 } leat_transaction;
@@ -371,7 +371,7 @@ typedef struct leat_transaction_filter {
 #define LEAT_TRANSACTION_FILTER(...) \
     (&(leat_transaction_filter){.size = sizeof(leat_transaction_filter), __VA_ARGS__})
 
-/* Sorted by id. Fails while a coordinator is missing, so a list is never partial. */
+/* Sorted by id. Fails while a coordinator is missing or damaged, so a list is never partial. */
 LEAT_CALL leat_list_transactions(leat_client *client, const leat_transaction_filter *filter,
                                  leat_transactions **transactions, leat_error *err);
 /* LEAT_NOT_FOUND if the id was never used, or has expired. */
@@ -407,7 +407,8 @@ LEAT_CALL leat_describe_producers(leat_client *client, const char *topic, int32_
 LEAT_CALL leat_find_hanging_transactions(leat_client *client, const char *topic,
                                          leat_producer_states **hanging, leat_error *err);
 /* Aborts, in that partition alone, the transaction that begins at `offset`. LEAT_NOT_FOUND if none
- * is open from there, and LEAT_BUSY if it does not hang. */
+ * is open from there, and LEAT_BUSY if it does not hang. It may have been committed in its other
+ * partitions. Stop its producer first: what that writes there during the call is aborted too. */
 LEAT_CALL leat_abort_hanging_transaction(leat_client *client, const char *topic, int32_t partition,
                                          int64_t offset, leat_error *err);
 

@@ -5,6 +5,7 @@ test_client_SOURCES = \
 	tests/unit/client/assignor_test.c \
 	tests/unit/client/cluster_test.c \
 	tests/unit/client/failover_test.c \
+	tests/unit/client/hanging_test.c \
 	tests/unit/client/lane_test.c \
 	tests/unit/client/mock.c \
 	tests/unit/client/mock.h \

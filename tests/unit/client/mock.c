@@ -46,8 +46,16 @@ size_t mock_answered(struct mock *mock, size_t count)
     return count - 1;
 }
 
+static bool is_of_tools(int key)
+{
+    return key == API_DESCRIBE_PRODUCERS || key == API_LIST_TRANSACTIONS ||
+           key == API_DESCRIBE_TRANSACTIONS || key == API_WRITE_TXN_MARKERS;
+}
+
 static bool serves(const struct mock *mock, int key)
 {
+    if (is_of_tools(key))
+        return mock->answer_tools != NULL;
     if (key >= API_OFFSET_COMMIT && key <= API_SYNC_GROUP)
         return mock->has_groups;
     return key <= API_METADATA || key == API_INIT_PRODUCER_ID || key == API_DELETE_TOPICS ||
@@ -265,6 +273,8 @@ static const void *delete_late(struct peer *peer, const struct delete_topics_req
 static const void *answer(struct peer *peer, struct request_header *header, const void *request)
 {
     static const struct init_producer_id_response id = {.producer_id = 7};
+    if (is_of_tools(header->key))
+        return peer->broker->mock->answer_tools(peer->broker->mock, header->key, &peer->arena);
     switch (header->key) {
     case API_API_VERSIONS: {
         const void *response = versions(peer, header);

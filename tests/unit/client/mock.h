@@ -78,6 +78,8 @@ struct mock {
     int omissions; /* So many replies about partitions leave out the last, and do nothing for it. */
     int64_t metadata_delay_ms;
     bool holds_writes; /* Leaders sit on them, as when a follower in their in-sync sets stalls. */
+    /* Answers the tools' requests about transactions, which are not served without it. */
+    const void *(*answer_tools)(struct mock *mock, int key, struct arena *arena);
 };
 
 struct mock *mock_open(uint64_t seed, const leat_options *options);
