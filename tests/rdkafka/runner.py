@@ -79,7 +79,7 @@ class Run:
             "CI": "" if self.options.timed else "true",  # It then only warns of a slow call.
             "TEST_DEBUG": os.environ.get("TEST_DEBUG", ""),
         }
-        flags = ["-L", "-s", self.scenario]
+        flags = ["-L", "-p1", "-s", self.scenario]  # No local tests, and one test at a time.
         if suite.is_known_issue(case.test):
             flags.append("-k")
         with (home / "log").open("wb") as log:
