@@ -12,6 +12,8 @@
 /* Bypassed batches wait in the page cache, not in memory of ours, so more of them may. */
 #define BACKLOG_BYPASSED_BYTES ((size_t)64 << 20)
 
+#define PREPARED_BYTES ((size_t)256 << 10)
+
 /* What a group does for one log once it is durable. */
 struct mark {
     struct log *log;
@@ -65,6 +67,7 @@ struct journal {
     enum stage stage;
     struct group *current;
     int64_t started_us;
+    uint64_t prepared; /* The file has been written up to here, and not just allocated. */
 };
 
 static uint8_t *group_extend(struct group *group, size_t more)
@@ -244,6 +247,23 @@ static leat_status sync_segments(struct group *group, leat_error *err)
     return LEAT_OK;
 }
 
+/* The first write to an allocated block changes the file's extents, which a sync must then store
+ * too. So in a new file, small groups find their blocks filled with zeros. */
+static leat_status prepare_after(struct journal *journal, uint64_t end, size_t size,
+                                 leat_error *err)
+{
+    if (end <= journal->prepared || end >= journal->ring_bytes || size >= PREPARED_BYTES / 8)
+        return LEAT_OK;
+    size_t ahead = (size_t)MIN(PREPARED_BYTES, journal->ring_bytes - end);
+    uint8_t *zeros = aligned_alloc(FS_BLOCK_BYTES, ahead);
+    ASSERT(zeros != NULL);
+    memset(zeros, 0, ahead);
+    leat_status status = fs_write(journal->file, end, bytes_of(zeros, ahead), err);
+    free(zeros);
+    journal->prepared = end + ahead;
+    return status;
+}
+
 static leat_status write_group(struct journal *journal, struct group *group, leat_error *err)
 {
     size_t size = group->size;
@@ -255,6 +275,7 @@ static leat_status write_group(struct journal *journal, struct group *group, lea
     store_u32(group->bytes + 32, (uint32_t)size);
     store_u32(group->bytes, crc32c(0, group->bytes + 4, size - 4));
 
+    LEAT_TRY(prepare_after(journal, journal->head + group->size, group->size, err));
     uint64_t position = journal->head % journal->ring_bytes;
     size_t first = (size_t)MIN(group->size, journal->ring_bytes - position);
     LEAT_TRY(fs_write(journal->file, position, bytes_of(group->bytes, first), err));
@@ -380,6 +401,7 @@ leat_status journal_open(struct store *store, struct journal **opened, leat_erro
     list_init(&journal->waiting);
     list_init(&journal->spare);
     LEAT_TRY(fs_open(store->fs, JOURNAL_FILE, FS_CREATE | FS_DIRECT, &journal->file, err));
+    LEAT_TRY(fs_size(journal->file, &journal->prepared, err));
     if (fs_allocate(journal->file, journal->ring_bytes, err) != LEAT_OK)
         return error_wrap(err, "make room for the journal (log.journal.bytes sets its size)");
     return store_sync_file(store, journal->file, err);
