@@ -113,7 +113,9 @@ static int16_t read_error(struct fetch *fetch, const struct source *source,
     return KAFKA_STORAGE_ERROR;
 }
 
-static void list_aborted(struct fetch *fetch, struct source *source)
+/* `view` is from before the read. */
+static void list_aborted(struct fetch *fetch, struct source *source,
+                         const struct partition_view *view)
 {
     struct batch_header last = {0};
     bool transactional = false;
@@ -122,14 +124,17 @@ static void list_aborted(struct fetch *fetch, struct source *source)
         transactional |= (last.attributes & BATCH_TRANSACTIONAL) != 0;
     }
     source->response->aborted.count = 0;
-    if (transactional &&
-        !partition_aborted(source->partition, source->asked->offset, batch_next_offset(&last),
-                           &fetch->abort_lists, &source->response->aborted)) {
-        /* They were deleted during the read. The next fetch is told so. */
-        log_batches_free(&source->batches);
-        source->response->records = leat_str("");
-        fetch->must_reply = true;
-    }
+    if (!transactional)
+        return;
+    if (partition_aborted(source->partition, source->asked->offset, batch_next_offset(&last),
+                          &fetch->abort_lists, &source->response->aborted) &&
+        partition_view(source->partition).marker_purges == view->marker_purges)
+        return;
+    /* They were deleted or compacted during the read, so the list may not cover them. */
+    log_batches_free(&source->batches);
+    source->response->records = leat_str("");
+    source->response->aborted.count = 0;
+    fetch->must_reply = true;
 }
 
 static bool read_records(struct fetch *fetch, struct source *source,
@@ -150,7 +155,7 @@ static bool read_records(struct fetch *fetch, struct source *source,
     source->batches = batches;
     source->response->records = batches.bytes;
     if (isolation_of(fetch) == READ_COMMITTED)
-        list_aborted(fetch, source);
+        list_aborted(fetch, source, view);
     fetch->bytes += batches.bytes.size;
     fetch->must_reply |= batches.more;
     return true;

@@ -101,6 +101,7 @@ struct partition_view partition_locked_view(struct partition *partition)
         .last_stable = MAX(last_stable, MIN(bounds.start, high_watermark)),
         .committed_start =
             partition->leader != NULL ? partition->leader->isr.committed_start : bounds.start,
+        .marker_purges = partition->marker_purges,
         .leader_epoch = assignment->leader_epoch,
         .leader = assignment->replica_count == 0 ? NO_NODE : assignment->leader,
         .role = partition->role,

@@ -48,6 +48,7 @@ struct partition_view {
     int64_t high_watermark;  /* Never beyond the durable end. */
     int64_t last_stable;     /* No transaction below it awaits a committed marker. */
     int64_t committed_start; /* On the leader: no replica that could lead starts before this. */
+    uint32_t marker_purges;  /* Changes when aborted transactions are forgotten in mid-log. */
     int32_t leader_epoch;
     int32_t leader;
     enum role role;

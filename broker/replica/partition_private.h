@@ -18,7 +18,8 @@ struct partition {
     struct list watches; /* Zero until the first watch. */
     struct producers producers;
     struct transactions *transactions; /* NULL until the log has had one. */
-    struct doubt *doubt;               /* Or NULL. */
+    uint32_t marker_purges;
+    struct doubt *doubt; /* Or NULL. */
     int64_t high_watermark;
     struct replication *replication; /* This and the assignment are zero until the first. */
     /* At most one of these. A leader without followers has neither. */

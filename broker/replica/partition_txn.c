@@ -187,6 +187,8 @@ bool partition_was_aborted(struct log *log, const struct batch_header *header)
 void partition_forget_markers(struct log *log, const int64_t *offsets, size_t count)
 {
     struct partition *partition = log_owner(log);
-    if (partition->transactions != NULL)
-        transactions_forget(partition->transactions, offsets, count);
+    if (partition->transactions == NULL || count == 0)
+        return;
+    transactions_forget(partition->transactions, offsets, count);
+    partition->marker_purges++;
 }
