@@ -298,8 +298,7 @@ static struct plan_node describe(const struct quorum *quorum, const struct acqua
                                              ? peers_self(peers)->address
                                              : peers_status(peers, known->node).identity.address,
                               .expelled = known->expelled,
-                              .standing =
-                                  raft_standing(quorum->raft, member == NULL ? 0 : member->token)};
+                              .standing = quorum_standing(quorum, member)};
 }
 
 static void log_plan(const struct quorum *quorum, const struct plan *plan)

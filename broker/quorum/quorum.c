@@ -41,6 +41,14 @@ struct quorum_status quorum_status(const struct quorum *quorum)
     };
 }
 
+struct raft_standing quorum_standing(const struct quorum *quorum, const struct raft_member *member)
+{
+    struct raft_standing standing = raft_standing(quorum->raft, member == NULL ? 0 : member->token);
+    if (member != NULL && member->token != quorum->token)
+        standing.responsive &= peers_status(quorum->broker->peers, member->node).state == PEER_UP;
+    return standing;
+}
+
 size_t quorum_members(struct quorum *quorum, const struct quorum_member **members)
 {
     quorum->listed.count = 0;

@@ -106,6 +106,9 @@ void quorum_turn(struct task *task);
 void quorum_wake(struct quorum *quorum);
 /* Gives Raft, with its time set, for an event; and wakes the quorum. */
 struct raft *quorum_event(struct quorum *quorum);
+/* As raft_standing(), but a member whose session has just ended is not responsive. It may be NULL.
+ */
+struct raft_standing quorum_standing(const struct quorum *quorum, const struct raft_member *member);
 void quorum_fail(struct quorum *quorum, const leat_error *cause);
 MUST_USE leat_status quorum_apply(struct quorum *quorum, leat_error *err);
 MUST_USE leat_status quorum_restore(struct quorum *quorum, const struct raft_snapshot *snapshot,

@@ -9,8 +9,8 @@ static bool could_commit(const struct quorum *quorum, const struct raft_members 
 {
     size_t in_touch = 0;
     for (size_t i = 0; i < members->count; i++)
-        in_touch += members->items[i].voter &&
-                    raft_standing(quorum->raft, members->items[i].token).responsive;
+        in_touch +=
+            members->items[i].voter && quorum_standing(quorum, &members->items[i]).responsive;
     return in_touch > raft_members_voters(members) / 2;
 }
 
@@ -20,8 +20,7 @@ static enum vote_change judge(struct quorum *quorum, const struct raft_members *
     size_t voters = raft_members_voters(next);
     if (member->voter ? voters > MAX_CHOSEN_VOTERS : voters < PLAN_MIN_VOTERS)
         return member->voter ? VOTE_TOO_MANY : VOTE_TOO_FEW;
-    if (member->voter &&
-        !plan_is_fit(raft_standing(quorum->raft, member->token), quorum->state->commit_index))
+    if (member->voter && !plan_is_fit(quorum_standing(quorum, member), quorum->state->commit_index))
         return VOTE_BEHIND;
     if (!could_commit(quorum, next))
         return VOTE_NO_MAJORITY;
