@@ -93,9 +93,9 @@ class Run:
                 start_new_session=True,
             )
 
-    def play(self, cases: Sequence[Case]) -> list[Case]:
+    def play(self, cases: Sequence[Case], attempt: int = 1) -> list[Case]:
         """Runs cases that have one selection, and returns those that failed."""
-        home = self.folder / re.sub(r"\W+", "-", cases[0].name)
+        home = self.folder / re.sub(r"\W+", "-", f"{cases[0].name}-{attempt}")
         home.mkdir()
         began, status = time.monotonic(), None
         process = self.start(cases[0], home)
@@ -114,7 +114,10 @@ class Run:
             sys.stdout.flush()
         if not any(faults.values()) and not self.options.keep:
             shutil.rmtree(home)
-        return [case for case in cases if faults[case]]
+        failed = [case for case in cases if faults[case]]
+        if failed and all(attempt < case.tries for case in failed):
+            return self.play(cases, attempt + 1)
+        return failed
 
 
 def play_on_one_cluster(
