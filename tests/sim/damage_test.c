@@ -152,6 +152,7 @@ START_TEST(d2_damage_in_the_journal_is_reported_and_does_not_end_the_replay)
         disk_flip_bit(world->nodes->disk, JOURNAL_FILE,
                       (10 + runs.turn) * FS_BLOCK_BYTES + rng_below(world->rng, 100), 0);
         world_audit(world);
+        WORLD_AWAIT(world, node_is_running(world->nodes)); /* The others can serve the audit. */
         EXPECT(world, node_has_logged(world->nodes, "journal is damaged at byte"));
         story_end(world);
     }

@@ -13,8 +13,8 @@ static void trade_and_audit(struct world *world, bool compacted)
     trader->abort_odds = 2;
     trader->producer.habits.max_value_bytes = 200;
     trader_order(trader, TRADES);
-    for (size_t left = TRADES; left > 0; left -= 10) {
-        WORLD_AWAIT(world, trader->trades_left < left && trader->producer.trade != NULL);
+    while (trader->trades_left > 0 && world_is_sound(world)) {
+        world_run_for(world, 20 * MS); /* So that some audits fall within a trade. */
         world_audit_partition(world, topic->partitions);
     }
     WORLD_AWAIT(world, trader->trades_left == 0 && trader->producer.trade == NULL);

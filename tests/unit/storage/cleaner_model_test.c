@@ -329,9 +329,10 @@ static void expect_convergence(struct story *story)
     forget_producers(story);
     write_batch(story, 0);
     rig_settle(story->rig);
+    /* A tombstone gets its horizon, then goes and gives its marker one, which then goes too. */
     int rounds = 0;
     do {
-        EXPECT(story, 0, rounds++ < 3);
+        EXPECT(story, 0, rounds++ <= 3);
         story->rig->schedule.now_us += (int64_t)RETENTION_MS * 1000;
     } while (run_round(story));
     check(story);
