@@ -1,4 +1,5 @@
 /* The metadata quorum in whole nodes: Q1 to Q6 of docs/testing.md. I1 and I2 watch throughout. */
+#include "broker/peer/peers.h"
 #include "broker/quorum/quorum.h"
 #include "tests/sim/cast.h"
 
@@ -301,6 +302,8 @@ START_TEST(q4_a_removed_controller_with_the_longer_log_still_passes_it_on)
         WORLD_POLL(world, stored_index(staying) >= removal);
         world_run_for(world, 20 * MS);
         node_take_down(staying, END_BY_KILL);
+        /* The entry that fences it is what makes the log longer. */
+        WORLD_POLL(world, peers_status(leaving->broker->peers, staying->id).state == PEER_DOWN);
         world_run_for(world, 20 * MS);
         node_stall_disk(leaving, false);
         leaving->belongs = false;
