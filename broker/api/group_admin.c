@@ -153,6 +153,7 @@ static int16_t start_deletion(struct request *request, struct deleted_group *out
         return error;
     if (group == NULL)
         return KAFKA_GROUP_ID_NOT_FOUND;
+    group_meet_deadlines(group);
     if (group->membership.state != GROUP_EMPTY)
         return KAFKA_NON_EMPTY_GROUP;
     struct deletion *deletion = ARENA_NEW(&request->arena, struct deletion, 1);

@@ -157,6 +157,12 @@ static void on_timer(void *context)
     group_step_end(group, &step);
 }
 
+void group_meet_deadlines(struct group *group)
+{
+    if (group->timer_ms <= clock_now_ms(coordinator_of(group->bucket)->broker->clock))
+        on_timer(group);
+}
+
 /* Heartbeats only put deadlines off, so they leave the timer alone, and it fires about once in a
  * session timeout however many members there are. */
 static void set_timer(struct group *group, int64_t now_ms)

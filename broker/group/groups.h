@@ -87,6 +87,8 @@ void group_recount(struct group *group);
 /* Answers its parked requests with NOT_COORDINATOR, and frees it. Its writes have been dropped. */
 void group_dismiss(struct group *group);
 
+/* Does now what the group's timer, which can be a few milliseconds late, is due to do. */
+void group_meet_deadlines(struct group *group);
 /* Around each event for a membership. The second carries out the effects. */
 void group_step_begin(struct group *group, struct group_step *step);
 void group_step_end(struct group *group, struct group_step *step);

@@ -93,9 +93,9 @@ class Run:
                 start_new_session=True,
             )
 
-    def play(self, cases: Sequence[Case], attempt: int = 1) -> list[Case]:
+    def play(self, cases: Sequence[Case]) -> list[Case]:
         """Runs cases that have one selection, and returns those that failed."""
-        home = self.folder / re.sub(r"\W+", "-", f"{cases[0].name}-{attempt}")
+        home = self.folder / re.sub(r"\W+", "-", cases[0].name)
         home.mkdir()
         began, status = time.monotonic(), None
         process = self.start(cases[0], home)
@@ -114,10 +114,7 @@ class Run:
             sys.stdout.flush()
         if not any(faults.values()) and not self.options.keep:
             shutil.rmtree(home)
-        failed = [case for case in cases if faults[case]]
-        if failed and all(attempt < case.tries for case in failed):
-            return self.play(cases, attempt + 1)
-        return failed
+        return [case for case in cases if faults[case]]
 
 
 def play_on_one_cluster(

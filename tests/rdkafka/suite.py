@@ -29,15 +29,14 @@ class Case:
     version: str
     excuse: str  # Empty if it must pass.
     alone: bool
-    tries: int
 
     @staticmethod
-    def parse(name: str, excuse: str = "", alone: bool = False, tries: int = 1) -> "Case":
+    def parse(name: str, excuse: str = "", alone: bool = False) -> "Case":
         match = CASE.fullmatch(name)
         if match is None:
             raise ValueError(f"{EXPECTED.name}: '{name}' does not name a test")
         test, subtest, words, version = match.groups("")
-        return Case(name, test, subtest, words, version or KAFKA_VERSION, excuse, alone, tries)
+        return Case(name, test, subtest, words, version or KAFKA_VERSION, excuse, alone)
 
 
 @cache
@@ -79,7 +78,6 @@ def read_cases(timed: bool) -> list[Case]:
     listed = tomllib.loads(EXPECTED.read_text())
     cases = [Case.parse(name) for name in listed["must_pass"]]
     cases += [Case.parse(name, alone=True) for name in listed["must_pass_alone"]]
-    cases += [Case.parse(name, tries=3) for name in listed["racy"]]
     untimed = "" if timed else "timed: it skips itself without --timed"
     cases += [Case.parse(name, untimed) for name in listed["must_pass_timed"]]
     for kind, causes in listed["excused"].items():

@@ -183,6 +183,20 @@ START_TEST(only_an_empty_group_can_be_deleted_and_it_stays_deleted)
 }
 END_TEST
 
+START_TEST(a_group_can_be_deleted_as_its_last_session_ends_though_the_timer_is_late)
+{
+    struct rig *rig = rig_start();
+    struct client a = {0};
+    SETTLE(&a);
+    ck_assert_int_eq(COMMIT(.client = &a), KAFKA_NONE);
+    rig_pass_ms(SESSION_MS - 1);
+    ck_assert_int_eq(delete_group("g"), KAFKA_NON_EMPTY_GROUP);
+    rig->schedule.now_us += 1000;
+    ck_assert_int_eq(delete_group("g"), KAFKA_NONE);
+    rig_stop();
+}
+END_TEST
+
 START_TEST(offsets_that_members_may_be_using_cannot_be_deleted)
 {
     rig_start();
@@ -321,6 +335,7 @@ TEST_SUITE(offsets, a_commit_is_answered_and_shown_only_once_it_is_committed,
            clearing_up_after_a_deleted_topic_spares_a_commit_for_its_successor,
            deleting_a_group_covers_commits_before_it_and_not_those_after,
            only_an_empty_group_can_be_deleted_and_it_stays_deleted,
+           a_group_can_be_deleted_as_its_last_session_ends_though_the_timer_is_late,
            offsets_that_members_may_be_using_cannot_be_deleted,
            offsets_from_outside_a_group_expire_one_by_one,
            no_jump_of_the_wall_clock_makes_an_offset_expire_early,
