@@ -102,6 +102,7 @@ static void free_consumer(struct part *part)
     free((void *)consumer->topics.items);
     free((void *)consumer->feeds.items);
     free((void *)consumer->picked.items);
+    rolls_free(&consumer->rolls);
     free(consumer->target.items);
     bytes_free(consumer->member.id);
     buffer_free(&consumer->cursor.unpacked);

@@ -1,13 +1,14 @@
 /* The consumer. The loop keeps the group's membership (member.c, leader.c), finds offsets
- * (placer.c), fetches (fetcher.c, source.c) and commits (commit.c). The application's thread takes
- * and gives up partitions (assignment.c) and decodes records where they lie (receive.c).
- *   N1  The loop only proposes an assignment. It takes effect inside a receive, when the
+ * (placer.c), fetches (fetcher.c, source.c, roll.c) and commits (commit.c). The application's
+ * thread takes and gives up partitions (assignment.c) and decodes records where they lie
+ * (receive.c). N1  The loop only proposes an assignment. It takes effect inside a receive, when the
  *       application has finished with every record that it was given.
  *   N2  The member joins a rebalance only after that, and after the commits made up to then. So a
  *       partition's next owner starts where this one stopped. */
 #pragma once
 
 #include "client/consumer/feed.h"
+#include "client/consumer/roll.h"
 #include "client/core/offsets.h"
 #include "common/base/histogram.h"
 #include "common/wire/record.h"
@@ -97,6 +98,7 @@ struct leat_consumer {
     leat_error error; /* For the next receive, unless its status is LEAT_OK. */
 
     struct links fetch_links;
+    struct rolls rolls;
     struct links lookup_links;
     VECTOR(struct feed *) picked;
     size_t prefetched_bytes;

@@ -1,4 +1,4 @@
-/* Keeps one Fetch in flight to each broker while there is room to prefetch. Every fetch names all
+/* Keeps one Fetch in flight to each broker while there is room to prefetch. Every fetch covers all
  * the broker's partitions: one that left out the busy ones would be parked on the quiet ones. */
 #include "client/consumer/consumer.h"
 
@@ -166,7 +166,13 @@ static void on_reply(void *context, const struct reply *reply)
                 absorb_partition(&arrival, feed, partition);
         }
     }
-    feeds_release(consumer, reply);
+    if (!roll_end(rolls_get(&consumer->rolls, reply->link->node), response)) {
+        feeds_release(consumer, reply);
+        return;
+    }
+    FEED_EACH (feed, consumer)
+        if (feed->request == reply->tag)
+            feed->request = 0;
 }
 
 /* A broker fills partitions in the order asked, so those that have waited longest go first. */
@@ -206,6 +212,27 @@ static struct fetch_request_partition question_for(const leat_consumer *consumer
         .max_bytes = (int32_t)consumer->options.partition_fetch_bytes};
 }
 
+static void list_partitions(leat_consumer *consumer, struct roll *roll, struct arena *arena,
+                            struct fetch_request *body)
+{
+    size_t count = consumer->picked.count;
+    struct fetch_request_partition *next = ARENA_NEW(arena, struct fetch_request_partition, count);
+    body->topics.items = ARENA_NEW(arena, struct fetch_request_topic, count);
+    const struct topic *last = NULL;
+    for (size_t i = 0; i < count; i++) {
+        const struct feed *feed = consumer->picked.items[i];
+        *next = question_for(consumer, feed);
+        if (!roll_must_name(roll, feed, next))
+            continue;
+        if (feed->topic != last)
+            body->topics.items[body->topics.count++] = (struct fetch_request_topic){
+                leat_str(feed->topic->name), feed->topic->id, {next, 0}};
+        body->topics.items[body->topics.count - 1].partitions.count++;
+        last = feed->topic;
+        next++;
+    }
+}
+
 static void fetch(leat_consumer *consumer, struct link *link)
 {
     const leat_subscription *options = &consumer->options;
@@ -213,16 +240,13 @@ static void fetch(leat_consumer *consumer, struct link *link)
     size_t count = consumer->picked.count;
     qsort((void *)feeds, count, sizeof(struct feed *), compare_waits);
 
-    struct fetch_request_partition *partitions = mem_zalloc(count, sizeof *partitions);
     struct fetch_request body = {
         .replica_id = -1,
         .max_wait_ms = longest_wait_ms(consumer, link),
         .min_bytes = (int32_t)options->fetch_min_bytes,
         .max_bytes = (int32_t)MIN(options->prefetch_bytes / 2, MOST_FETCH_BYTES),
         .isolation = options->read_uncommitted ? READ_UNCOMMITTED : READ_COMMITTED,
-        .session_epoch = -1,
-        .rack = leat_str(options->rack),
-        .topics.items = mem_zalloc(count, sizeof *body.topics.items)};
+        .rack = leat_str(options->rack)};
     struct request request = {.key = API_FETCH,
                               .max_version = FETCH_VERSION,
                               .body = &body,
@@ -233,11 +257,6 @@ static void fetch(leat_consumer *consumer, struct link *link)
                               .tag = client_new_id(consumer->client)};
     for (size_t i = 0; i < count; i++) {
         struct feed *feed = feeds[i];
-        if (i == 0 || feed->topic != feeds[i - 1]->topic)
-            body.topics.items[body.topics.count++] = (struct fetch_request_topic){
-                leat_str(feed->topic->name), feed->topic->id, {&partitions[i], 0}};
-        body.topics.items[body.topics.count - 1].partitions.count++;
-        partitions[i] = question_for(consumer, feed);
         feed->request = request.tag;
         if (uuid_is_zero(feed->topic->id))
             request.max_version = LAST_VERSION_WITH_NAMES;
@@ -249,9 +268,13 @@ static void fetch(leat_consumer *consumer, struct link *link)
             body.rack = leat_str("");
     }
     request.parks_ms = body.max_wait_ms;
+
+    struct arena arena = {0};
+    struct roll *roll = rolls_get(&consumer->rolls, link->node);
+    roll_begin(roll, feeds, count, request.max_version == FETCH_VERSION, &arena, &body);
+    list_partitions(consumer, roll, &arena, &body);
     link_send(link, &request);
-    free(body.topics.items);
-    free(partitions);
+    arena_free(&arena);
 }
 
 static bool wants_fetch(leat_consumer *consumer, struct feed *feed)

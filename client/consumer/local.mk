@@ -18,4 +18,6 @@ libclient_la_SOURCES += \
 	client/consumer/progress.c \
 	client/consumer/progress.h \
 	client/consumer/receive.c \
+	client/consumer/roll.c \
+	client/consumer/roll.h \
 	client/consumer/source.c

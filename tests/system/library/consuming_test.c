@@ -275,7 +275,60 @@ START_TEST(a_signal_handler_stops_a_receive_and_the_way_out_still_works)
 }
 END_TEST
 
-TEST_SUITE(consuming, a_consumer_starts_wherever_it_is_told,
+/* The fewest bytes that the client sends with any one fetch of the next few. */
+static uint64_t bytes_of_a_quiet_fetch(struct stage *stage, leat_consumer *consumer)
+{
+    uint64_t fewest = UINT64_MAX;
+    for (int i = 0; i < 5; i++) {
+        leat_stats before = stats_of(stage->client), after;
+        leat_record record;
+        UNTIL_TRUE((after = stats_of(stage->client)).requests > before.requests + 1)
+        FAILS(leat_receive(consumer, 5, &record, &stage->err), LEAT_TIMEOUT, "");
+        fewest =
+            MIN(fewest, (after.bytes_out - before.bytes_out) / (after.requests - before.requests));
+    }
+    return fewest;
+}
+
+START_TEST(quiet_partitions_are_not_named_in_each_fetch_and_miss_nothing)
+{
+    enum {
+        PARTITIONS = 40
+    };
+    struct stage *stage = stage_open(PARTITIONS, NULL);
+    leat_consumer *consumer =
+        subscribe(stage, LEAT_SUBSCRIPTION(.report_ends = true, .fetch_wait_ms = 20));
+    for (int i = 0; i < PARTITIONS; i++)
+        expect_end(stage, consumer, 0);
+    /* Each would take 33 bytes. */
+    ck_assert_uint_lt(bytes_of_a_quiet_fetch(stage, consumer), 200);
+
+    send_numbers(stage, 37, 0, 3);
+    expect_numbers(stage, consumer, 0, 3);
+    expect_end(stage, consumer, 3);
+
+    OK(leat_pause(consumer, stage->topic, 37, &stage->err));
+    ck_assert_uint_lt(bytes_of_a_quiet_fetch(stage, consumer), 200);
+    send_numbers(stage, 37, 3, 5);
+    send_numbers(stage, 2, 100, 101);
+    expect_numbers(stage, consumer, 100, 101);
+    expect_end(stage, consumer, 1);
+    OK(leat_resume(consumer, stage->topic, 37, &stage->err));
+    expect_numbers(stage, consumer, 3, 5);
+    expect_end(stage, consumer, 5);
+
+    /* To the place that the broker remembers, where it has nothing new to say. */
+    OK(leat_seek(consumer, stage->topic, 37, leat_at(LEAT_AT_OFFSET, 5), &stage->err));
+    expect_end(stage, consumer, 5);
+    ck_assert_uint_lt(bytes_of_a_quiet_fetch(stage, consumer), 200);
+    OK(leat_seek(consumer, stage->topic, 37, leat_at(LEAT_EARLIEST, 0), &stage->err));
+    expect_numbers(stage, consumer, 0, 5);
+    stage_close(stage);
+}
+END_TEST
+
+TEST_SUITE(consuming, quiet_partitions_are_not_named_in_each_fetch_and_miss_nothing,
+           a_consumer_starts_wherever_it_is_told,
            a_seek_takes_effect_at_once_and_leaves_the_last_record_readable,
            a_paused_partition_waits_and_goes_on_where_it_was,
            prefetching_stays_within_its_limit_and_serves_every_partition,
