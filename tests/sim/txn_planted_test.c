@@ -68,7 +68,9 @@ static void check_that_it_is_caught(void (*story)(struct world *), enum planted_
         runs.world->insides.unchecked = rule[0] == 'H';
         story(runs.world);
         leat_error violation = runs_end_unjudged(&runs);
-        if (violation.status == LEAT_OK)
+        /* Two producers in one epoch can also take each other's batches for retries. */
+        bool collided = bug == SUCCESSOR_SHARES_EPOCH && strncmp(violation.message, "H2:", 3) == 0;
+        if (violation.status == LEAT_OK || collided)
             continue;
         ck_assert_msg(strncmp(violation.message, rule, strlen(rule)) == 0, "%s", violation.message);
         return;
