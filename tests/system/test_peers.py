@@ -251,4 +251,5 @@ def test_a_wiped_first_node_that_founds_a_second_cluster_is_refused_and_told_why
     first.aim("--join", second.peer)
     cluster.start()
     assert first.leat("consume", "orders", "--until", "end").lines == ["kept"]
-    assert kinds(second) == []
+    # The offsets topic gains its replicas by itself, at a moment of the controller's choosing.
+    wait_for(lambda: kinds(second) == [], "the status to find nothing")
