@@ -11,12 +11,13 @@ AM_LDFLAGS = -Wl,--as-needed -Wl,--gc-sections
 
 # The layers. Nothing here is installed.
 noinst_LTLIBRARIES = libcommon.la libstorage.la libbroker.la libclient.la libformat.la \
-	libgateway.la libcli.la
+	libstream.la libgateway.la libcli.la
 libcommon_la_SOURCES =
 libstorage_la_SOURCES =
 libbroker_la_SOURCES =
 libclient_la_SOURCES =
 libformat_la_SOURCES =
+libstream_la_SOURCES =
 libgateway_la_SOURCES =
 libcli_la_SOURCES =
 
@@ -26,7 +27,8 @@ STORAGE_LIBS = libstorage.la $(COMMON_LIBS)
 BROKER_LIBS = libbroker.la $(STORAGE_LIBS)
 CLIENT_LIBS = libclient.la $(COMMON_LIBS)
 FORMAT_LIBS = libformat.la $(COMMON_LIBS)
-ALL_LIBS = libcli.la libgateway.la libformat.la libclient.la $(BROKER_LIBS)
+STREAM_LIBS = libstream.la libformat.la $(CLIENT_LIBS)
+ALL_LIBS = libcli.la libgateway.la libstream.la libformat.la libclient.la $(BROKER_LIBS)
 
 bin_PROGRAMS =
 noinst_PROGRAMS =

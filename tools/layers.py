@@ -26,6 +26,7 @@ LAYERS: dict[str, tuple[str, ...]] = {
     "client/admin/": CORE,
     "client/format/": CORE,
     "client/": CLIENT,
+    "client/stream/": CLIENT,
     "client/examples/": PUBLIC,
     "tools/gateway/": (*CLIENT, "client/"),
     "tools/mirror/": CLIENT,

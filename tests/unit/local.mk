@@ -15,6 +15,7 @@ include tests/unit/group/local.mk
 include tests/unit/api/local.mk
 include tests/unit/client/local.mk
 include tests/unit/format/local.mk
+include tests/unit/stream/local.mk
 include tests/unit/cli/local.mk
 include tests/unit/gateway/local.mk
 include tests/unit/mirror/local.mk

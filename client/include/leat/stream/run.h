@@ -1,0 +1,69 @@
+/* Running a pipeline, and looking into it while it runs. Include <leat/stream.h>. */
+#ifndef LEAT_STREAM_RUN_H
+#define LEAT_STREAM_RUN_H
+
+#include <leat/leat.h>
+#include <leat/stream/pipeline.h>
+#include <leat/stream/row.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum leat_guarantee {
+    LEAT_EXACTLY_ONCE = 0,
+    LEAT_AT_LEAST_ONCE = 1,
+    LEAT_AT_MOST_ONCE = 2,
+} leat_guarantee;
+
+typedef struct leat_job {
+    size_t size;
+    /* Makes the run a job, which keeps its progress and state on the brokers. Processes that run
+     * the same name share the work. Without a name nothing is kept, and only topics need a broker.
+     */
+    const char *name;
+    const char *brokers;        /* As for leat_connect(). */
+    const leat_options *client; /* For every connection to them. */
+    int32_t parallelism;        /* 1: the tasks in each stage, over all processes. */
+    int32_t threads;            /* In this process: one for each task, up to its cores. */
+    leat_guarantee guarantee;
+    int64_t epoch_ms; /* 100 ms: how often output is committed. */
+} leat_job;
+#define LEAT_JOB(...) (&(leat_job){.size = sizeof(leat_job), __VA_ARGS__})
+
+/* Runs until every input has ended, which gives LEAT_OK; until it is stopped, which commits what
+ * has been read and gives LEAT_STOPPED; or until an error. It may then be run again. */
+LEAT_API LEAT_MUST_USE leat_status leat_run(leat_pipeline *pipeline, const leat_job *job,
+                                            leat_error *err);
+/* Safe in a signal handler and in a callback. If it is not running, the next run stops at once. */
+LEAT_API void leat_pipeline_stop(leat_pipeline *pipeline);
+
+/* Of an operator's rows_in, each is used, filtered, late or bad. A source's are its records. */
+typedef struct leat_counts {
+    size_t size;
+    uint64_t rows_in;
+    uint64_t rows_out; /* To its main output, or a sink's destination. */
+    uint64_t filtered;
+    uint64_t late;
+    uint64_t bad;
+    uint64_t state_bytes;
+    int64_t watermark_ms; /* The least. */
+} leat_counts;
+
+/* Set counts->size first. They cover the tasks of this process as of their last epoch, or the last
+ * run as it ended. Any thread may ask. LEAT_NOT_FOUND if there is no operator of that name. */
+LEAT_API LEAT_MUST_USE leat_status leat_get_counts(leat_pipeline *pipeline, const char *name,
+                                                   leat_counts *counts, leat_error *err);
+
+/* What the named operator of a running pipeline holds for a key now, which may be ahead of the last
+ * commit. Each operator says what its rows are. Any thread may ask, but not in a callback.
+ * LEAT_AGAIN if no task of this process has the key at present. */
+LEAT_API LEAT_MUST_USE leat_status leat_look_up(leat_pipeline *pipeline, const char *name,
+                                                const leat_value *key, size_t count,
+                                                leat_rows **rows, leat_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
