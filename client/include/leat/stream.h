@@ -25,6 +25,8 @@
 
 #include <leat/stream/dataflow.h>
 #include <leat/stream/driver.h>
+#include <leat/stream/join.h>
+#include <leat/stream/pattern.h>
 #include <leat/stream/pipeline.h>
 #include <leat/stream/row.h>
 #include <leat/stream/run.h>

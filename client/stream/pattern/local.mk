@@ -1,0 +1,1 @@
+streaminclude_HEADERS += client/include/leat/stream/pattern.h
