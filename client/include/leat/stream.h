@@ -32,5 +32,6 @@
 #include <leat/stream/run.h>
 #include <leat/stream/sink.h>
 #include <leat/stream/source.h>
+#include <leat/stream/window.h>
 
 #endif
