@@ -16,6 +16,15 @@ typedef enum leat_guarantee {
     LEAT_AT_MOST_ONCE = 2,
 } leat_guarantee;
 
+/* What a process does when one of its tasks fails. Trouble with the brokers is no failure. */
+typedef enum leat_restart {
+    LEAT_RESTART_NONE = 0,        /* leat_run() gives the error. */
+    LEAT_RESTART_FIXED_DELAY = 1, /* Up to `restart_limit` times in all. */
+    /* The delay doubles each time, and starts afresh after `restart_period_ms` with no failure. */
+    LEAT_RESTART_BACKOFF = 2,
+    LEAT_RESTART_FAILURE_RATE = 3, /* Up to `restart_limit` times in any `restart_period_ms`. */
+} leat_restart;
+
 typedef struct leat_job {
     size_t size;
     /* Makes the run a job, which keeps its progress and state on the brokers. Processes that run
@@ -28,6 +37,31 @@ typedef struct leat_job {
     int32_t threads;            /* In this process: one for each task, up to its cores. */
     leat_guarantee guarantee;
     int64_t epoch_ms; /* 100 ms: how often output is committed. */
+
+    /* The rest is for jobs alone. */
+    const char *from_snapshot; /* A named snapshot to start from, if the job is new. */
+    bool drop_state;           /* An edit may lose the state of operators that are gone. */
+    bool accept_mismatch;      /* Go on although a replay does not give what was committed. */
+    bool no_replay;            /* Take a snapshot in every epoch. */
+    bool no_local_files;
+    const char *folder;       /* For local copies of snapshots: leat/jobs in the user's cache. */
+    int64_t replay_budget_ms; /* 500 ms: the most work that a recovery has to do again. */
+    int64_t snapshot_interval_ms; /* 30 s: the longest that an epoch waits for a snapshot. */
+    int64_t keep_ms;              /* A day: how far back the job can be reset. */
+    int64_t cut_interval_ms;      /* 1 h: between the points that a parallel job can be reset to. */
+    int64_t replicas;             /* Of the job's own topics: the brokers' default. */
+    /* How long the others wait for a process that has died: 1 s, or what the brokers demand. */
+    int64_t session_timeout_ms;
+    int64_t stop_timeout_ms;   /* 10 s: for draining, and again for the last commit. */
+    int64_t max_backlog_bytes; /* 32 MiB: that a task has shuffled, and the next has yet to read. */
+    int64_t max_drift_ms;      /* 10 min: a partition further ahead in event time is paused. */
+    int64_t stall_warning_ms;  /* 30 s: then the log names a partition that holds time back. */
+
+    leat_restart restart;
+    int64_t restart_limit;        /* 3. With a backoff there is none unless this is set. */
+    int64_t restart_delay_ms;     /* 1 s */
+    int64_t restart_max_delay_ms; /* 1 min */
+    int64_t restart_period_ms;    /* 5 min */
 } leat_job;
 #define LEAT_JOB(...) (&(leat_job){.size = sizeof(leat_job), __VA_ARGS__})
 
