@@ -8,6 +8,7 @@
 #pragma once
 
 #include "client/consumer/feed.h"
+#include "client/consumer/insider.h"
 #include "client/consumer/roll.h"
 #include "client/core/offsets.h"
 #include "common/base/histogram.h"
@@ -63,7 +64,9 @@ struct member {
     uint64_t commit_barrier; /* N2: commits with a lower serial go first. */
     uint64_t seen_receives;
     int64_t seen_at_ms;
+    uint64_t confirmations; /* Answers that showed it to be a member. */
     struct leadership *leadership;
+    struct dealer dealer;
 };
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): grouped by subject, and few. */

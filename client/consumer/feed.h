@@ -67,6 +67,8 @@ struct feed {
     int64_t earliest;
     int64_t latest;       /* The end of what this consumer may read. */
     bool latest_is_fresh; /* A fetch has answered since the feed was last placed. */
+    bool has_undecided;   /* Beyond `latest` lie the records of open transactions. */
+    int64_t confirmed_ms; /* When a broker last answered for it, be it with "no change". */
     int64_t reported_end;
 
     const char *gone_reason; /* Set from when an offset is found gone until another is chosen. */

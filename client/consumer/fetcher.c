@@ -140,6 +140,8 @@ static void absorb_partition(struct arrival *arrival, struct feed *feed,
         feed->earliest = MAX(said->log_start, LEAT_NO_OFFSET);
         feed->latest = MAX(latest, LEAT_NO_OFFSET);
         feed->latest_is_fresh = true;
+        feed->has_undecided = latest < said->high_watermark;
+        feed->confirmed_ms = consumer->client->now_ms;
         absorb_batches(arrival, feed, said);
         consumer->client->changed |= is_news;
     }
@@ -170,9 +172,13 @@ static void on_reply(void *context, const struct reply *reply)
         feeds_release(consumer, reply);
         return;
     }
-    FEED_EACH (feed, consumer)
-        if (feed->request == reply->tag)
-            feed->request = 0;
+    FEED_EACH (feed, consumer) {
+        if (feed->request != reply->tag)
+            continue;
+        feed->request = 0;
+        if (response != NULL && response->error == KAFKA_NONE)
+            feed->confirmed_ms = consumer->client->now_ms;
+    }
 }
 
 /* A broker fills partitions in the order asked, so those that have waited longest go first. */

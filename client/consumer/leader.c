@@ -223,6 +223,10 @@ struct sync_assignment_array leadership_assign(leat_consumer *consumer)
         note_interest(leadership, member);
         note_claims(leadership, &plan, member, claimed_in);
     }
-    assignor_run(consumer->member.assignor, &plan);
+    const struct dealer *dealer = &consumer->member.dealer;
+    if (dealer->deal != NULL)
+        dealer->deal(dealer->context, &plan);
+    else
+        assignor_run(consumer->member.assignor, &plan);
     return write_out(leadership, &plan, topics);
 }

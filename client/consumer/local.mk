@@ -12,6 +12,7 @@ libclient_la_SOURCES += \
 	client/consumer/feed.c \
 	client/consumer/feed.h \
 	client/consumer/fetcher.c \
+	client/consumer/insider.c client/consumer/insider.h \
 	client/consumer/leader.c \
 	client/consumer/member.c \
 	client/consumer/placer.c \

@@ -283,8 +283,11 @@ static void on_beat(void *context, const struct reply *reply)
     leat_error error;
     consumer->member.beating = false;
     if (coordinator_judge(consumer, reply, response == NULL ? 0 : response->error, "stay a member",
-                          &error) == LEAT_OK ||
-        reply->tag != consumer->member.round)
+                          &error) == LEAT_OK) {
+        consumer->member.confirmations++;
+        return;
+    }
+    if (reply->tag != consumer->member.round)
         return;
     /* The search for the next coordinator sets the pace. */
     if (coordinator_has_moved(error.kafka_code) || error.status == LEAT_NETWORK)

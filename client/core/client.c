@@ -305,14 +305,15 @@ static leat_status wait_for_a_broker(leat_client *client, leat_error *err)
     return status;
 }
 
-leat_status leat_connect(const char *brokers, const leat_options *options, leat_client **result,
-                         leat_error *err)
+leat_status client_open_with_thread(const char *brokers, const leat_options *options,
+                                    const struct client_hooks *hooks, leat_client **result,
+                                    leat_error *err)
 {
     struct loop *loop;
     leat_client *client = NULL;
     *result = NULL;
     LEAT_TRY(event_loop_new(&loop, err));
-    leat_status status = client_open_on_loop(loop, brokers, options, NULL, &client, err);
+    leat_status status = client_open_on_loop(loop, brokers, options, hooks, &client, err);
     if (status == LEAT_OK && (status = start_thread(client, err)) != LEAT_OK) {
         leave_loop(client);
         free_client(client);
@@ -327,6 +328,12 @@ leat_status leat_connect(const char *brokers, const leat_options *options, leat_
     }
     *result = client;
     return LEAT_OK;
+}
+
+leat_status leat_connect(const char *brokers, const leat_options *options, leat_client **result,
+                         leat_error *err)
+{
+    return client_open_with_thread(brokers, options, NULL, result, err);
 }
 
 void leat_get_stats(leat_client *client, leat_stats *stats)

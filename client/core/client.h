@@ -108,6 +108,11 @@ MUST_USE leat_status client_open_on_loop(struct loop *loop, const char *brokers,
 void client_close_async(leat_client *client, int64_t timeout_ms, void (*done)(void *context),
                         void *context);
 
+/* leat_connect(), with the `changed` hook. That runs on any thread. */
+MUST_USE leat_status client_open_with_thread(const char *brokers, const leat_options *options,
+                                             const struct client_hooks *hooks, leat_client **client,
+                                             leat_error *err);
+
 void client_add_part(leat_client *client, struct part *part, const struct part_ops *ops);
 /* Unlocked. Waits for the part to finish, then frees it. */
 void client_close_part(leat_client *client, struct part *part);

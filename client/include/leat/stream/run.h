@@ -53,8 +53,7 @@ typedef struct leat_job {
     /* How long the others wait for a process that has died: 1 s, or what the brokers demand. */
     int64_t session_timeout_ms;
     int64_t stop_timeout_ms;   /* 10 s: for draining, and again for the last commit. */
-    int64_t max_backlog_bytes; /* 32 MiB: that a task has shuffled, and the next has yet to read. */
-    int64_t max_drift_ms;      /* 10 min: a partition further ahead in event time is paused. */
+    int64_t max_backlog_bytes; /* 64 MiB: that a task has shuffled, and the next has yet to read. */
     int64_t stall_warning_ms;  /* 30 s: then the log names a partition that holds time back. */
 
     leat_restart restart;
