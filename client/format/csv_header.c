@@ -5,6 +5,7 @@
 #include "client/format/name.h"
 #include "common/base/error.h"
 #include "common/base/table.h"
+#include "common/base/text.h"
 
 static leat_bytes lowered(leat_bytes name, struct arena *arena)
 {
@@ -113,7 +114,9 @@ leat_status csv_header_find(const struct csv_column *columns, size_t count, cons
                             size_t *index, leat_error *err)
 {
     size_t resembling = 0;
+    struct suggestion nearest = {.wrong = leat_str(name)};
     for (size_t i = 0; i < count; i++) {
+        suggestion_offer(&nearest, (const char *)columns[i].name.data);
         if (bytes_is(columns[i].name, name)) {
             *index = i;
             return LEAT_OK;
@@ -126,10 +129,13 @@ leat_status csv_header_find(const struct csv_column *columns, size_t count, cons
     if (resembling == 1)
         return LEAT_OK;
     struct buffer names = {0};
+    if (resembling == 0 && nearest.best != NULL)
+        buffer_format(&names, " (did you mean %s?)", EXCERPT(leat_str(nearest.best)));
+    buffer_text(&names, "; the columns are ");
     size_t listed = 0;
     for (; listed < count && names.size < 240; listed++)
         buffer_format(&names, "%s%s", listed == 0 ? "" : ", ", EXCERPT(columns[listed].name));
-    (void)error_set(err, LEAT_INVALID, "%s column is named %s; the columns are %.*s%s",
+    (void)error_set(err, LEAT_INVALID, "%s column is named %s%.*s%s",
                     resembling == 0 ? "no" : "more than one", EXCERPT(leat_str(name)),
                     BYTES_ARG(buffer_bytes(&names)), listed < count ? " and more" : "");
     buffer_free(&names);

@@ -365,10 +365,12 @@ static leat_status read_one(struct row_reader *reader, struct row *row, leat_err
             error_set(err, LEAT_CORRUPT, "the row is longer than %zu bytes%s; see --max-row-bytes",
                       reader->row_bytes_max,
                       reader->splitter.in_quotes ? ", or a quote is never closed" : "");
+    row->text = piece.text;
     row->end = reader->position; /* Kept if the row's end has yet to arrive. */
     if (!ends_in_doubt)
         consume(reader, piece.size, piece.line_ends);
-    if (!ends_in_doubt || discard(reader) == LEAT_OK)
+    row->is_unfinished = ends_in_doubt && discard(reader) != LEAT_OK;
+    if (!row->is_unfinished)
         row->end = reader->position;
     return status;
 }
@@ -385,4 +387,49 @@ leat_status row_reader_next(struct row_reader *reader, struct row *row, leat_err
     while (row->record.data == NULL)
         LEAT_TRY(read_one(reader, row, err));
     return LEAT_OK;
+}
+
+/* Whether a line is UTF-8 already, and has no byte-order mark. */
+static bool is_plain_utf8(struct row_reader *reader, leat_bytes line)
+{
+    if (scan_ascii(line.data, line.data + line.size) == line.data + line.size)
+        return true;
+    if (reader->decoder.encoding == ENCODING_WINDOWS_1252 || !text_is_utf8(line) ||
+        (line.size >= 3 && memcmp(line.data, "\ufeff", 3) == 0))
+        return false;
+    reader->decoder.rules_out_1252 = true;
+    return true;
+}
+
+/* The size with its end of the line that `text` starts with, or 0 if it is not one to take. */
+static size_t measure_plain_line(struct row_reader *reader, leat_bytes text, leat_bytes *line)
+{
+    const uint8_t *end = text.data + text.size;
+    const uint8_t *at = scan_printable(text.data, end);
+    bool is_ascii = at == end || *at == '\n' || *at == '\r';
+    if (!is_ascii)
+        at = scan_for(at, end, '\n', '\r', '\r');
+    *line = bytes_of(text.data, (size_t)(at - text.data));
+    at += at < end && *at == '\r';
+    if (at == end || *at != '\n' || line->size == 0 || line->size > reader->row_bytes_max ||
+        line->data[0] <= ' ' || line->data[line->size - 1] <= ' ')
+        return 0;
+    return is_ascii || is_plain_utf8(reader, *line) ? (size_t)(at + 1 - text.data) : 0;
+}
+
+size_t row_reader_take_lines(struct row_reader *reader, leat_bytes *lines, size_t capacity,
+                             struct row_position *end)
+{
+    enum encoding encoding = reader->decoder.encoding;
+    if (reader->phase != READING || reader->table != NULL || reader->place != JSON_IN_LINES ||
+        reader->splitter.scanned > 0 || encoding == ENCODING_OTHER || encoding == ENCODING_BINARY)
+        return 0;
+    leat_bytes rest = unread(reader);
+    size_t count = 0;
+    for (size_t size;
+         count < capacity && (size = measure_plain_line(reader, rest, &lines[count])) > 0; count++)
+        rest = bytes_of(rest.data + size, rest.size - size);
+    consume(reader, unread(reader).size - rest.size, count);
+    *end = reader->position;
+    return count;
 }

@@ -20,8 +20,10 @@ struct row_position {
 struct row {
     leat_bytes record;          /* A line as it is, or JSON on one line. */
     const struct value *fields; /* One for each of options->fields. */
+    leat_bytes text;            /* As it was written, if it is not too long. */
     uint64_t line;
     struct row_position end;
+    bool is_unfinished; /* It is bad, and its end has yet to arrive: `end` is where it starts. */
 };
 
 /* By the file's extension, in any case, and past a rotation's number as in "events.csv.1". */
@@ -48,6 +50,12 @@ void row_reader_finish(struct row_reader *reader);
  *   LEAT_CORRUPT  a bad row, of which `line` and `end` are set; the next call goes on after it
  *   LEAT_INVALID  the input is ambiguous or malformed at `line`, and cannot be read further */
 MUST_USE leat_status row_reader_next(struct row_reader *reader, struct row *row, leat_error *err);
+
+/* For a caller that checks JSON itself: takes the next rows that are whole lines and need nothing
+ * done to them, as row_reader_next() would give their `record` if they are valid. Returns how many;
+ * with none, call that. They are the lines just before `*end`, and last until the next call. */
+size_t row_reader_take_lines(struct row_reader *reader, leat_bytes *lines, size_t capacity,
+                             struct row_position *end);
 
 /* The names of a table's columns, for csv_options.earlier_header; NULL until they are known. */
 const char *row_reader_header(const struct row_reader *reader);

@@ -45,6 +45,22 @@ static inline const uint8_t *scan_plain_text(const uint8_t *at, const uint8_t *e
     return at;
 }
 
+/* The first control character or byte above 127; or `end`. */
+static inline const uint8_t *scan_printable(const uint8_t *at, const uint8_t *end)
+{
+#ifdef __SSE2__
+    for (; end - at >= 16; at += 16) {
+        __m128i bytes = _mm_loadu_si128((const void *)at);
+        int found = _mm_movemask_epi8(_mm_cmplt_epi8(bytes, _mm_set1_epi8(' ')));
+        if (found != 0)
+            return at + __builtin_ctz((unsigned)found);
+    }
+#endif
+    while (at < end && *at >= ' ' && *at < 0x80)
+        at++;
+    return at;
+}
+
 /* The first of three bytes, or `end`. */
 static inline const uint8_t *scan_for(const uint8_t *at, const uint8_t *end, char a, char b, char c)
 {

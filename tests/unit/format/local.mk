@@ -5,6 +5,7 @@ test_format_SOURCES = \
 	tests/unit/format/column_batch_test.c \
 	tests/unit/format/csv_test.c \
 	tests/unit/format/json_test.c \
+	tests/unit/format/lines_test.c \
 	tests/unit/format/number_test.c \
 	tests/unit/format/reader_property_test.c \
 	tests/unit/format/reader_test.c \
