@@ -13,6 +13,8 @@ libcommon_la_SOURCES += \
 	common/base/crc32c.h \
 	common/base/error.c \
 	common/base/error.h \
+	common/base/fingerprint.c \
+	common/base/fingerprint.h \
 	common/base/fs.c \
 	common/base/fs.h \
 	common/base/histogram.c \

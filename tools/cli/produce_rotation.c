@@ -1,6 +1,5 @@
 #include "tools/cli/produce_rotation.h"
 
-#include "common/base/crc32c.h"
 #include "common/base/error.h"
 
 #include <dirent.h>
@@ -10,7 +9,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define END_BYTES ((uint64_t)1024)
 #define DIGITS "0123456789"
 
 static int64_t changed_ns_of(const struct stat *about)
@@ -72,30 +70,6 @@ static void hand_over(struct log_file *file, log_files *to)
 {
     *VECTOR_PUSH(to) = *file;
     *file = (struct log_file){0};
-}
-
-static bool checksum(int fd, uint64_t offset, uint64_t size, uint32_t *crc)
-{
-    uint8_t bytes[END_BYTES];
-    if (pread(fd, bytes, size, (off_t)offset) != (ssize_t)size)
-        return false;
-    *crc = crc32c(0, bytes, size);
-    return true;
-}
-
-bool fingerprint_take(int fd, uint64_t size, struct fingerprint *fingerprint)
-{
-    uint64_t end_bytes = MIN(size, END_BYTES);
-    fingerprint->size = size;
-    return checksum(fd, 0, end_bytes, &fingerprint->head_crc) &&
-           checksum(fd, size - end_bytes, end_bytes, &fingerprint->tail_crc);
-}
-
-bool fingerprint_matches(int fd, const struct fingerprint *fingerprint)
-{
-    struct fingerprint now;
-    return fingerprint_take(fd, fingerprint->size, &now) && now.head_crc == fingerprint->head_crc &&
-           now.tail_crc == fingerprint->tail_crc;
 }
 
 static const char *name_in(const char *path)
@@ -215,14 +189,15 @@ static enum likeness judge(const struct log_file *file, const struct log_file *l
         return RENAMED;
     bool may_be_rotated = has_rotation_suffix(name_in(file->path), live_name);
     /* Little or nothing of a file matches by chance, so then its name and age must speak too. */
-    bool is_telling = known->size >= END_BYTES || (known->size > 0 && may_be_rotated) ||
+    bool is_telling = known->size >= FINGERPRINT_END_BYTES || (known->size > 0 && may_be_rotated) ||
                       (may_be_rotated && file->changed_ns > identity->changed_ns);
     if (matches && !is_start_of(file, live) &&
         (is_telling ||
          (known->size > 0 && (live->path == NULL || !fingerprint_matches(live->fd, known)))))
         return COPY;
-    uint32_t head_crc;
-    bool starts_alike = checksum(file->fd, 0, END_BYTES, &head_crc) && head_crc == known->head_crc;
+    struct fingerprint head;
+    bool starts_alike = fingerprint_take(file->fd, FINGERPRINT_END_BYTES, &head) &&
+                        head.head_crc == known->head_crc;
     return may_be_rotated && starts_alike && file->size < known->size ? EARLIER_COPY : UNRELATED;
 }
 

@@ -2,14 +2,7 @@
  * A rename keeps a file's inode and a copy keeps its bytes; inodes are reused, so bytes decide. */
 #pragma once
 
-#include "common/base/base.h"
-
-/* The first `size` bytes of a file, known by their two ends. */
-struct fingerprint {
-    uint64_t size;
-    uint32_t head_crc;
-    uint32_t tail_crc;
-};
+#include "common/base/fingerprint.h"
 
 struct file_identity {
     uint64_t inode;
@@ -36,10 +29,6 @@ void log_file_close(struct log_file *file);
 /* Closes them all, and leaves the list empty. */
 void log_files_close(log_files *files);
 bool log_files_have(const log_files *files, uint64_t inode);
-
-/* False if the file is shorter than `size`. */
-MUST_USE bool fingerprint_take(int fd, uint64_t size, struct fingerprint *fingerprint);
-bool fingerprint_matches(int fd, const struct fingerprint *fingerprint);
 
 /* Appends the file that was at `path` and had this identity, or its copy. False if it is gone. */
 MUST_USE bool rotation_find(const char *path, const struct file_identity *identity,
