@@ -111,7 +111,7 @@ leat_status task_status_decode(leat_bytes bytes, struct arena *arena, struct tas
     return take_end(&in, "a task's status", err);
 }
 
-void entry_encode(const struct entry *entry, struct buffer *out)
+void epoch_entry_encode(const struct epoch_entry *entry, struct buffer *out)
 {
     buffer_u8(out, JOB_FORMAT_VERSION);
     buffer_u32(out, 0);
@@ -127,7 +127,7 @@ void entry_encode(const struct entry *entry, struct buffer *out)
               crc32c(0, out->data + start, out->size - start));
 }
 
-leat_status entry_decode(leat_bytes message, struct entry *entry, leat_error *err)
+leat_status epoch_entry_decode(leat_bytes message, struct epoch_entry *entry, leat_error *err)
 {
     struct reader in = reader_of(message);
     LEAT_TRY(take_version(&in, ENTRY, err));

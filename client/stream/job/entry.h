@@ -74,16 +74,17 @@ void task_status_encode(const struct task_status *status, struct buffer *out);
 MUST_USE leat_status task_status_decode(leat_bytes bytes, struct arena *arena,
                                         struct task_status *status, leat_error *err);
 
-struct entry {
+struct epoch_entry {
     uint64_t epoch;
     int64_t time_ms; /* Also its records' timestamp. */
     uint64_t input_sum;
     uint64_t output_sum;
-    leat_bytes events; /* See events.h. Each of these three may be empty. */
+    leat_bytes events; /* See journal.h. Each of these three may be empty. */
     leat_bytes manifest;
     leat_bytes status;
 };
 
-void entry_encode(const struct entry *entry, struct buffer *out);
+void epoch_entry_encode(const struct epoch_entry *entry, struct buffer *out);
 /* It borrows from `message`. */
-MUST_USE leat_status entry_decode(leat_bytes message, struct entry *entry, leat_error *err);
+MUST_USE leat_status epoch_entry_decode(leat_bytes message, struct epoch_entry *entry,
+                                        leat_error *err);

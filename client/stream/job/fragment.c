@@ -33,10 +33,10 @@ static struct partial_message *find_partial(const struct assembler *assembler, u
 }
 
 leat_status assembler_add(struct assembler *assembler, const leat_record *record,
-                          struct message *message, leat_error *err)
+                          struct whole_message *message, leat_error *err)
 {
     struct reader in = reader_of(record->value);
-    *message = (struct message){0};
+    *message = (struct whole_message){0};
     buffer_free(&assembler->whole);
     LEAT_TRY(take_version(&in, WHAT, err));
     uint32_t flags = take_up_to(&in, IS_FIRST | IS_LAST, "flags");
@@ -48,7 +48,7 @@ leat_status assembler_add(struct assembler *assembler, const leat_record *record
     if ((flags & IS_FIRST) && partial != NULL)
         return error_set(err, LEAT_CORRUPT, WHAT " follows one whose end is missing");
     if (flags == (IS_FIRST | IS_LAST))
-        *message = (struct message){bytes, record->offset};
+        *message = (struct whole_message){bytes, record->offset};
     if (flags == IS_FIRST) {
         partial = VECTOR_PUSH(&assembler->partials);
         *partial = (struct partial_message){.sender = sender, .offset = record->offset};
@@ -58,7 +58,7 @@ leat_status assembler_add(struct assembler *assembler, const leat_record *record
     buffer_put(&partial->bytes, bytes.data, bytes.size);
     if (flags & IS_LAST) {
         assembler->whole = partial->bytes;
-        *message = (struct message){buffer_bytes(&assembler->whole), partial->offset};
+        *message = (struct whole_message){buffer_bytes(&assembler->whole), partial->offset};
         *partial = assembler->partials.items[--assembler->partials.count];
     }
     return LEAT_OK;

@@ -27,14 +27,14 @@ struct assembler {
     struct buffer whole;
 };
 
-struct message {
+struct whole_message {
     leat_bytes bytes; /* Null if there is none yet. They last until the next record. */
     int64_t offset;   /* Of its first fragment. */
 };
 
 /* Takes the next record. A message whose start was not seen is passed over. */
 MUST_USE leat_status assembler_add(struct assembler *assembler, const leat_record *record,
-                                   struct message *message, leat_error *err);
+                                   struct whole_message *message, leat_error *err);
 /* Where a reader that is at `offset` would have to start again, to miss no message. */
 int64_t assembler_resume_offset(const struct assembler *assembler, int64_t offset);
 /* Leaves it empty. */

@@ -19,7 +19,7 @@ static void free_progress(struct ledger *ledger)
     free(ledger->finished);
 }
 
-void ledger_free(struct ledger *ledger)
+void ledger_clear(struct ledger *ledger)
 {
     for (size_t i = 0; i < ledger->generations.count; i++) {
         struct generation *generation = ledger->generations.items[i];
@@ -45,7 +45,7 @@ static void define(struct ledger *ledger, const struct note *note, struct arena 
     const struct definition *definition = &note->definition;
     if (definition->generation != ledger->generations.count + 1 ||
         (definition->after_cut != NO_CUT &&
-         (!ledger->halted || ledger->cut.id != definition->after_cut)))
+         (!(ledger->halted || ledger->cutting) || ledger->cut.id != definition->after_cut)))
         return;
     struct generation *generation = NEW(struct generation);
     *generation = (struct generation){*definition, note->time_ms, .arena = *arena};
@@ -107,11 +107,13 @@ static void note_reached(struct ledger *ledger, const struct note *note)
         complete_cut(ledger, generation);
 }
 
-static void forget(struct ledger *ledger, uint64_t lineage)
+static void forget(struct ledger *ledger, const struct note *note)
 {
+    if (note->rounds != ledger->generations.count) /* A reset since then may need it. */
+        return;
     for (size_t i = 0; i + 1 < ledger->generations.count; i++) {
         struct generation *generation = ledger->generations.items[i];
-        if (generation->definition.lineage == lineage) {
+        if (generation->definition.lineage == note->lineage) {
             generation->forgotten = true;
             drop_cuts(generation);
         }
@@ -145,7 +147,7 @@ static void apply(struct ledger *ledger, const struct note *note, int64_t offset
         ledger->finished[note->task] = true;
         break;
     case NOTE_FORGET:
-        forget(ledger, note->lineage);
+        forget(ledger, note);
         break;
     }
 }

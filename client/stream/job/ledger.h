@@ -10,7 +10,8 @@
  * commits. The last commit has a snapshot. Each round is told in a NOTE_REACHED after its commit.
  *   G3  A task reads the ledger to its end after it has fenced its predecessors. So whoever appends
  *       a note and then fences a task knows that no owner of it goes on in ignorance of the note.
- *   G4  A generation that carries on from another starts from the cut at which that is halted.
+ *   G4  A generation that carries on from another starts from the cut at which that is halted, or
+ *       from snapshots that are as good (sealer.h).
  *
  * What the commands do:
  *   stop     Append NOTE_CUT with CUT_STOP, and read on until `halted`. The processes then return
@@ -19,7 +20,7 @@
  *   rescale  The same with CUT_RESCALE. The processes define the next generation, and go on in it.
  *   reset    Append NOTE_DEFINE: the current definition with the next number, a new lineage, no
  *            `after_cut`, and as its base a point or nothing. A point is a cut of a generation that
- *            is not forgotten or, where there is one task, any entry with a manifest. It is kept if
+ *            is not forgotten or, at a parallelism of 1, any entry with a manifest. It is kept if
  *            its entries and the chunks that they name have not been trimmed. Running processes
  *            would follow at once, so stop them first. They create the generation's topics.
  *   snapshot Take the cut at which the job is halted, or append NOTE_CUT with CUT_MARK and read on
@@ -58,7 +59,7 @@ struct definition {
     uint32_t rounds; /* G2 */
     leat_bytes outline;
     struct base base;
-    int64_t after_cut; /* It holds only if the job is halted at this cut. Or NO_CUT. */
+    int64_t after_cut; /* It holds only if this cut has not been ended. Or NO_CUT. */
 };
 
 /* A cut that is open takes on any later kind that is asked for. */
@@ -75,7 +76,7 @@ enum note_kind {
     NOTE_REACHED,  /* `task` has ended `rounds` of `cut`, the last with the entry at `offset`. */
     NOTE_RESUME,   /* Ends `cut`, be it open or the one at which the job is halted. */
     NOTE_FINISHED, /* All the inputs of `task` have ended. */
-    NOTE_FORGET,   /* That earlier generation's topics are about to be deleted. */
+    NOTE_FORGET,   /* Its topics are about to be deleted, as generation `rounds` has decided. */
 };
 
 struct note {
@@ -126,7 +127,7 @@ struct ledger {
     uint32_t finished_count;
 };
 
-void ledger_free(struct ledger *ledger);
+void ledger_clear(struct ledger *ledger);
 /* Takes the control topic's next record. */
 MUST_USE leat_status ledger_apply(struct ledger *ledger, const leat_record *record,
                                   leat_error *err);
