@@ -58,3 +58,5 @@ static inline void column_set_null(struct column *column, size_t row)
 void column_write_json(struct buffer *out, const struct column *column, size_t row);
 /* The same without quotes or escapes, and with binary as it is. A null appends nothing. */
 void column_write_text(struct buffer *out, const struct column *column, size_t row);
+/* Appends one row as an object, in which each column's name, dots and all, is one name. */
+void columns_write_json(struct buffer *out, const struct column *columns, size_t count, size_t row);

@@ -1,5 +1,6 @@
 #include "client/format/column_batch.h"
 
+#include "client/format/base64.h"
 #include "client/format/excerpt.h"
 #include "client/format/json_picker.h"
 #include "client/format/json_scan.h"
@@ -10,17 +11,15 @@
 #include <math.h>
 #include <stdlib.h>
 
-static const struct {
-    size_t slot_bytes;
-    const char *holds;
-} types[] = {
-    [COLUMN_BOOLEAN] = {sizeof(bool), "true or false"},
-    [COLUMN_INTEGER] = {sizeof(int64_t), "a whole number of 64 bits"},
-    [COLUMN_DECIMAL] = {sizeof(int128), "a number that fits the column's digits"},
-    [COLUMN_DOUBLE] = {sizeof(double), "a number that a double can hold"},
-    [COLUMN_TIMESTAMP] = {sizeof(int64_t), "a time"},
-    [COLUMN_TEXT] = {sizeof(leat_bytes), "text"},
-    [COLUMN_JSON] = {sizeof(leat_bytes), "JSON"},
+static const char *const holds[] = {
+    [LEAT_BOOLEAN] = "true or false",
+    [LEAT_INTEGER] = "a whole number of 64 bits",
+    [LEAT_DECIMAL] = "a number that fits the column's digits",
+    [LEAT_DOUBLE] = "a number that a double can hold",
+    [LEAT_TIMESTAMP] = "a time",
+    [LEAT_TEXT] = "text",
+    [LEAT_BINARY] = "base64",
+    [LEAT_JSON] = "JSON",
 };
 
 struct column_batch *column_batch_new(const struct column_spec *specs, size_t count)
@@ -35,7 +34,7 @@ struct column_batch *column_batch_new(const struct column_spec *specs, size_t co
         paths[i] = specs[i].name;
         batch->columns[i].spec = specs[i];
         batch->columns[i].nulls = mem_zalloc(COLUMN_BATCH_ROWS, sizeof(bool));
-        batch->columns[i].slots = mem_zalloc(COLUMN_BATCH_ROWS, types[specs[i].type].slot_bytes);
+        batch->columns[i].slots = mem_zalloc(COLUMN_BATCH_ROWS, type_slot_bytes(specs[i].type));
     }
     batch->picker = json_picker_new(paths, count);
     free(paths);
@@ -116,57 +115,58 @@ static leat_bytes to_json(const struct value *value, bool must_copy, struct aren
     return text;
 }
 
-static leat_status store(struct column_batch *batch, struct column *column,
-                         const struct value *value, bool must_copy, leat_error *err)
+leat_status column_batch_store(struct column_batch *batch, struct column *column,
+                               const struct value *value, bool must_copy, leat_error *err)
 {
     size_t row = batch->row_count;
+    /* A table's NA is text to a column that is declared to be text. */
+    if ((column->spec.type == LEAT_TEXT ? value->spelling : value->text).data == NULL) {
+        column_set_null(column, row);
+        return LEAT_OK;
+    }
+    column->nulls[row] = false;
     bool fits = true;
     switch (column->spec.type) {
-    case COLUMN_BOOLEAN:
+    case LEAT_NULL:
+        break;
+    case LEAT_BOOLEAN:
         fits = to_boolean(value->text, &column->booleans[row]);
         break;
-    case COLUMN_INTEGER:
+    case LEAT_INTEGER:
         fits = to_integer(value->text, &column->integers[row]);
         break;
-    case COLUMN_DECIMAL:
+    case LEAT_DECIMAL:
         fits = to_decimal(value->text, column->spec.scale, &column->decimals[row]);
         break;
-    case COLUMN_DOUBLE:
+    case LEAT_DOUBLE:
         fits = to_double(value->text, &column->doubles[row]);
         break;
-    case COLUMN_TIMESTAMP:
+    case LEAT_TIMESTAMP:
         return timestamp_parse(value->text, &batch->times, &column->times_ms[row], err);
-    case COLUMN_TEXT:
+    case LEAT_TEXT:
         column->texts[row] =
             must_copy ? arena_copy(&batch->arena, value->spelling) : value->spelling;
         break;
-    case COLUMN_JSON:
+    case LEAT_BINARY:
+        fits = base64_read(value->spelling, &batch->arena, &column->texts[row]);
+        break;
+    case LEAT_JSON:
         column->texts[row] = to_json(value, must_copy, &batch->arena);
         break;
     }
     if (fits)
         return LEAT_OK;
     return error_set(err, LEAT_CORRUPT, "%s is not %s", EXCERPT(value->spelling),
-                     types[column->spec.type].holds);
+                     holds[column->spec.type]);
 }
 
 static leat_status add(struct column_batch *batch, const struct value *values, bool must_copy,
                        leat_error *err)
 {
     ASSERT(!column_batch_is_full(batch));
-    size_t row = batch->row_count;
     for (size_t i = 0; i < batch->column_count; i++) {
         struct column *column = &batch->columns[i];
-        const struct value *value = &values[i];
-        /* A table's NA is text to a column that is declared to be text. */
-        column->nulls[row] =
-            (column->spec.type == COLUMN_TEXT ? value->spelling : value->text).data == NULL;
-        if (column->nulls[row]) {
-            size_t slot_bytes = types[column->spec.type].slot_bytes;
-            memset((uint8_t *)column->slots + row * slot_bytes, 0, slot_bytes);
-            continue;
-        }
-        leat_status status = store(batch, column, value, must_copy, err);
+        leat_status status = column_batch_store(batch, column, &values[i], must_copy, err);
         if (status != LEAT_OK)
             return err == NULL ? status : error_wrap(err, "field %s", column->spec.name);
     }
@@ -185,64 +185,4 @@ leat_status column_batch_add_fields(struct column_batch *batch, const struct val
                                     leat_error *err)
 {
     return add(batch, fields, true, err);
-}
-
-static void write_decimal(struct buffer *out, int128 value, int scale)
-{
-    uint8_t text[DECIMAL_DIGITS_MAX + 4];
-    size_t first = sizeof text;
-    int128 rest = value;
-    for (int place = 0; rest != 0 || place <= scale; place++, rest /= 10) {
-        if (place == scale && scale > 0)
-            text[--first] = '.';
-        text[--first] = (uint8_t)('0' + abs((int)(rest % 10)));
-    }
-    if (value < 0)
-        text[--first] = '-';
-    buffer_put(out, text + first, sizeof text - first);
-}
-
-static void write_slot(struct buffer *out, const struct column *column, size_t row)
-{
-    char time[TIMESTAMP_TEXT_BYTES];
-    switch (column->spec.type) {
-    case COLUMN_BOOLEAN:
-        buffer_text(out, column->booleans[row] ? "true" : "false");
-        break;
-    case COLUMN_INTEGER:
-        json_write_integer(out, column->integers[row]);
-        break;
-    case COLUMN_DECIMAL:
-        write_decimal(out, column->decimals[row], column->spec.scale);
-        break;
-    case COLUMN_DOUBLE:
-        json_write_double(out, column->doubles[row]);
-        break;
-    case COLUMN_TIMESTAMP:
-        json_write_string(out, leat_str(timestamp_format(column->times_ms[row], time)));
-        break;
-    case COLUMN_TEXT:
-        json_write_string(out, column->texts[row]);
-        break;
-    case COLUMN_JSON:
-        buffer_put(out, column->texts[row].data, column->texts[row].size);
-        break;
-    }
-}
-
-void column_batch_write_json(const struct column_batch *batch, size_t row, struct buffer *out)
-{
-    buffer_u8(out, '{');
-    for (size_t i = 0; i < batch->column_count; i++) {
-        const struct column *column = &batch->columns[i];
-        if (i > 0)
-            buffer_u8(out, ',');
-        json_write_string(out, leat_str(column->spec.name));
-        buffer_u8(out, ':');
-        if (column->nulls[row])
-            buffer_text(out, "null");
-        else
-            write_slot(out, column, row);
-    }
-    buffer_u8(out, '}');
 }

@@ -1,46 +1,13 @@
-/* Rows held as typed columns, for operators that run one tight loop per column.
+/* Decodes rows into typed columns, for operators that run one tight loop per column.
  *   B1  A row is added whole or not at all.
- *   B2  No value is rounded or cut to fit: that is an error. Only COLUMN_DOUBLE is inexact, and
- *       only COLUMN_TIMESTAMP drops digits, those below a millisecond.
+ *   B2  No value is rounded or cut to fit: that is an error. Only LEAT_DOUBLE is inexact, and
+ *       only LEAT_TIMESTAMP drops digits, those below a millisecond.
  *   B3  A missing field is null, and a null's slot holds zero, so a loop may compute on it. */
 #pragma once
 
-#include "client/format/number.h"
+#include "client/format/column.h"
 #include "client/format/timestamp.h"
 #include "client/format/value.h"
-#include "common/base/arena.h"
-
-#define COLUMN_BATCH_ROWS 1024
-
-enum column_type {
-    COLUMN_BOOLEAN,
-    COLUMN_INTEGER,
-    COLUMN_DECIMAL,
-    COLUMN_DOUBLE,
-    COLUMN_TIMESTAMP,
-    COLUMN_TEXT,
-    COLUMN_JSON, /* Any value, nested ones included, as JSON. */
-};
-
-struct column_spec {
-    const char *name; /* A column of a table, or a path as json_picker.h describes. */
-    enum column_type type;
-    int scale; /* For COLUMN_DECIMAL: the digits after the point, of 38 in all. */
-};
-
-struct column {
-    struct column_spec spec;
-    bool *nulls;
-    union {
-        void *slots;
-        bool *booleans;
-        int64_t *integers;
-        int128 *decimals; /* Times 10^scale. */
-        double *doubles;
-        int64_t *times_ms;
-        leat_bytes *texts; /* For COLUMN_JSON too. */
-    };
-};
 
 struct column_batch {
     struct column *columns;
@@ -52,7 +19,7 @@ struct column_batch {
     struct value *values;
 };
 
-/* The names must outlive the batch. */
+/* Each name is a column of a table, or a path as json_picker.h describes. They are borrowed. */
 struct column_batch *column_batch_new(const struct column_spec *specs, size_t count);
 void column_batch_free(struct column_batch *batch);
 void column_batch_clear(struct column_batch *batch);
@@ -73,5 +40,6 @@ MUST_USE leat_status column_batch_add_json(struct column_batch *batch, leat_byte
 MUST_USE leat_status column_batch_add_fields(struct column_batch *batch, const struct value *fields,
                                              leat_error *err);
 
-/* Appends one row as an object, in which each column's name, dots and all, is one name. */
-void column_batch_write_json(const struct column_batch *batch, size_t row, struct buffer *out);
+/* Converts one value for the row that is added next, into a column that need not be the batch's. */
+MUST_USE leat_status column_batch_store(struct column_batch *batch, struct column *column,
+                                        const struct value *value, bool must_copy, leat_error *err);

@@ -1,8 +1,12 @@
 libformat_la_SOURCES += \
+	client/format/base64.c \
+	client/format/base64.h \
 	client/format/calendar.c \
 	client/format/calendar.h \
 	client/format/cell.c \
 	client/format/cell.h \
+	client/format/column.c \
+	client/format/column.h \
 	client/format/column_batch.c \
 	client/format/column_batch.h \
 	client/format/csv_cells.c \

@@ -1,18 +1,12 @@
 /* An arena is a chain of blocks, newest first. Small requests share a block. */
 #include "common/base/arena.h"
 
+#include "common/base/poison.h"
+
 #include <stdalign.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-/* clang ships this header in a package of its own, which only sanitized builds need. */
-#if __has_include(<sanitizer/asan_interface.h>)
-#include <sanitizer/asan_interface.h>
-#else
-#define ASAN_POISON_MEMORY_REGION(memory, size) ((void)(memory), (void)(size))
-#define ASAN_UNPOISON_MEMORY_REGION(memory, size) ((void)(memory), (void)(size))
-#endif
 
 #define SMALL_BLOCK_BYTES ((size_t)4000)
 #define LARGE_BLOCK_BYTES ((size_t)64000)

@@ -27,6 +27,9 @@ libcommon_la_SOURCES += \
 	common/base/pattern_match.c \
 	common/base/pattern_private.h \
 	common/base/posix_fs.c \
+	common/base/poison.h \
+	common/base/process.c \
+	common/base/process.h \
 	common/base/properties.c \
 	common/base/properties.h \
 	common/base/reader.c \

@@ -1,5 +1,6 @@
 #include "tools/cli/render.h"
 
+#include "client/format/base64.h"
 #include "client/format/json_write.h"
 #include "client/format/utf8.h"
 #include "common/base/text.h"
@@ -33,19 +34,6 @@ void render_visible(struct buffer *out, leat_bytes text)
     }
 }
 
-static void render_base64(struct buffer *out, leat_bytes bytes)
-{
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    for (size_t at = 0; at < bytes.size; at += 3) {
-        size_t size = MIN(bytes.size - at, 3);
-        uint32_t bits = 0;
-        for (size_t i = 0; i < size; i++)
-            bits |= (uint32_t)bytes.data[at + i] << (16 - 8 * i);
-        for (size_t i = 0; i < 4; i++)
-            buffer_u8(out, i <= size ? (uint8_t)digits[bits >> (18 - 6 * i) & 63] : '=');
-    }
-}
-
 void render_json(struct buffer *out, leat_bytes text)
 {
     if (text.data == NULL || text_is_utf8(text)) {
@@ -53,7 +41,7 @@ void render_json(struct buffer *out, leat_bytes text)
         return;
     }
     buffer_text(out, "{\"base64\":\"");
-    render_base64(out, text);
+    base64_write(out, text);
     buffer_text(out, "\"}");
 }
 

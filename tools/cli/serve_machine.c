@@ -1,11 +1,11 @@
 #include "tools/cli/serve_machine.h"
 
 #include "common/base/error.h"
+#include "common/base/process.h"
 #include "common/base/thread.h"
 #include "common/net/event_loop.h"
 
 #include <malloc.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -16,64 +16,12 @@
 #define SPARE_DESCRIPTORS 96
 #define DESCRIPTORS_PER_LOOP 4
 
-/* Reads up to two numbers from a small file. One that is not there, such as "max", gives 0. */
-static void read_numbers(const char *path, long *first, long *second)
-{
-    char line[64] = "";
-    FILE *file = fopen(path, "re");
-    if (file != NULL) {
-        if (fgets(line, sizeof line, file) == NULL)
-            line[0] = '\0';
-        (void)fclose(file);
-    }
-    char *end = NULL;
-    *first = strtol(line, &end, 10);
-    if (second != NULL)
-        *second = strtol(end, NULL, 10);
-}
-
-static size_t cores_in(long quota_us, long period_us)
-{
-    return quota_us > 0 && period_us > 0 ? (size_t)((quota_us + period_us - 1) / period_us)
-                                         : SIZE_MAX;
-}
-
-/* The tightest CPU limit from this process's control group up to the root. */
-static size_t cgroup_cores(void)
-{
-    long quota_us = 0;
-    long period_us = 0;
-    read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", &quota_us, NULL);
-    read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_period_us", &period_us, NULL);
-    size_t cores = cores_in(quota_us, period_us);
-
-    char line[1024] = "";
-    FILE *file = fopen("/proc/self/cgroup", "re");
-    if (file == NULL)
-        return cores;
-    while (fgets(line, sizeof line, file) != NULL && strncmp(line, "0::", 3) != 0)
-        continue;
-    (void)fclose(file);
-    char *end = strncmp(line, "0::", 3) == 0 ? strchr(line, '\n') : NULL;
-    for (; end != NULL; end = strrchr(line, '/')) {
-        *end = '\0';
-        char *path = mem_format("/sys/fs/cgroup%s/cpu.max", line + 3);
-        read_numbers(path, &quota_us, &period_us);
-        free(path);
-        cores = MIN(cores, cores_in(quota_us, period_us));
-    }
-    return cores;
-}
-
 static size_t count_loops(const struct settings *settings)
 {
     if (settings->loop_count > 0)
         return MIN((size_t)settings->loop_count, MAX_LOOPS);
-    cpu_set_t allowed;
-    size_t cores =
-        sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed) : 1;
-    size_t limit = cgroup_cores();
-    return MIN(MIN(cores, limit), MAX_LOOPS);
+    size_t cores = process_cores();
+    return MIN(cores, MAX_LOOPS);
 }
 
 /* Clients must never be able to take the descriptors that a checkpoint needs. */

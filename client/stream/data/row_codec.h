@@ -26,6 +26,8 @@ void encode_stamp(struct buffer *out, const struct stamp *stamp);
 /* As above, but equal values have equal bytes: there is one zero and one NaN. */
 void encode_key_value(struct buffer *out, const leat_value *value);
 void encode_key(struct buffer *out, const struct rows *rows, size_t row, struct column_list key);
+/* Replaces `out` with the keys of all the rows, and gives where each ends. */
+void encode_keys(struct buffer *out, const struct rows *rows, struct column_list key, size_t *ends);
 
 /* Text is borrowed from `in`. */
 leat_value decode_value(struct reader *in, const struct column_spec *spec);

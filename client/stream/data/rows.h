@@ -76,6 +76,8 @@ struct rows rows_slice(const struct rows *rows, size_t first, size_t count, stru
 void rows_write_json(const struct rows *rows, size_t row, struct buffer *out);
 
 leat_value column_get(const struct column *column, size_t row);
+/* The value is null, or of the column's type. Text is copied into `arena`. */
+void column_set(struct column *into, size_t row, const leat_value *value, struct arena *arena);
 /* Of two values that are not null, and have one type and scale. NaN is the greatest double. */
 int value_compare(const leat_value *a, const leat_value *b);
 /* Makes a user's value one of the column's type, if that loses nothing. Checks UTF-8 and JSON. */

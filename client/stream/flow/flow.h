@@ -73,6 +73,9 @@ size_t flow_poll_fds(const struct flow *flow, bool sources, int *fds, size_t cap
 void flow_enter(struct flow *flow);
 void flow_leave(struct flow *flow, struct op *op);
 
+/* Whether an event is running its course, as it is inside any callback. */
+bool flow_is_busy(const struct flow *flow);
+
 /* Whether the epoch under way holds anything worth committing. */
 bool flow_has_changed(const struct flow *flow);
 /* The number of the epoch under way. It counts from 1 in each lineage. */

@@ -91,6 +91,9 @@ struct op {
 
 /* Passes on any number of rows, after what the port's builder holds. */
 void operator_emit(struct op *op, size_t port, const struct rows *rows);
+/* The same for some of the rows, in rising order. */
+void operator_emit_picks(struct op *op, size_t port, const struct rows *rows, const uint32_t *picks,
+                         size_t count);
 /* Emits what the builders hold. Do it before text that they borrow goes away. */
 void operator_drain(struct op *op);
 
@@ -119,6 +122,8 @@ void operator_reject_record(struct op *op, struct origin origin, leat_bytes key,
 PRINTF_LIKE(3, 4) void operator_fail(struct op *op, leat_status status, const char *format, ...);
 void operator_fail_with(struct op *op, const leat_error *cause);
 bool operator_failed(const struct op *op);
+/* The epoch is worth committing, though no row or watermark has moved. */
+void operator_note_change(struct op *op);
 
 /* One of the operator's tables. */
 static inline struct state_table *operator_table(struct op *op, const char *name, int64_t space)

@@ -16,6 +16,7 @@ struct leat_scope {
     void *extension;      /* For calls that only some operators allow; tell them by op's type. */
     size_t emitted;       /* To the main output. */
     size_t emitted_aside;
+    struct buffer aside; /* The port of each of those. */
     bool failed;
     leat_error error;
 };

@@ -11,7 +11,8 @@ struct encoder {
     const leat_bytes *labels; /* For each column, "name": as JSON spells it. */
     bool shows_change;        /* In a first column. */
     bool guards_csv;
-    bool changelog; /* As the user asked. */
+    bool changelog; /* This and the next are as the user asked. */
+    bool has_own_key;
 };
 
 /* Reads the user's options for a sink on `input`. With `as_lines` the rows are for a file or a

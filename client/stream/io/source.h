@@ -38,6 +38,7 @@ struct source_config {
     struct schema payload; /* The columns that are decoded, each named by its path. */
     struct timestamp_options times;
     int32_t time_column; /* Or -1. */
+    bool has_times;
     bool has_watermark;  /* By a delay. */
 };
 
@@ -64,6 +65,9 @@ struct source {
     struct table splits; /* Of struct split. After a restore, in no particular order. */
     bool listed;
     bool complete;
+    int64_t ingested_ms;         /* The clock at its last tick, for ingestion time. */
+    const struct split *laggard; /* As of the last change to the watermark. */
+    bool may_have_moved;
     struct decoder *decoder;
     struct state_table *saved;
     VECTOR(struct split *) changed;

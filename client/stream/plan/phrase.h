@@ -27,6 +27,8 @@ uint32_t phrase_column(struct phrase *phrase, struct schema schema);
 void phrase_type(struct phrase *phrase, struct column_spec *spec);
 /* After an item of a list: passes a comma and returns true, or requires the end. */
 bool phrase_more(struct phrase *phrase);
+/* A bound on the items of the whole list. */
+size_t phrase_most_items(const struct phrase *phrase);
 
 /* These return false after refusing. */
 

@@ -80,6 +80,7 @@ struct vertex {
     size_t late_port;  /* 0 if none of its rows can be late. */
     const char *output_topic;
     struct vertex *loop_head; /* For the end of a loop. */
+    bool awaits_feedback;     /* For the start of one. */
 
     /* Set by sealing. */
     uint32_t number;

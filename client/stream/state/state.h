@@ -33,6 +33,8 @@ void state_free(struct state *state);
 
 /* For an encoded key of a row: its bytes choose the group. */
 struct state_key state_key_of(const struct state *state, leat_bytes bytes);
+/* The same for many, whose `bytes` are set. */
+void state_hash_keys(const struct state *state, struct state_key *keys, size_t count);
 /* For any other bytes, usually a row's key with more after it, in that key's group. */
 struct state_key state_key_in(const struct state *state, uint16_t group, leat_bytes bytes);
 /* `key` and then `suffix`, in `scratch`, which it replaces. */

@@ -4,15 +4,15 @@
 #include "client/format/json_write.h"
 
 static const struct column_spec specs[] = {
-    {"ok", COLUMN_BOOLEAN, 0},  {"count", COLUMN_INTEGER, 0},  {"price", COLUMN_DECIMAL, 2},
-    {"at.x", COLUMN_DOUBLE, 0}, {"time", COLUMN_TIMESTAMP, 0}, {"code", COLUMN_TEXT, 0},
-    {"extra", COLUMN_JSON, 0},
+    {"ok", LEAT_BOOLEAN, 0},  {"count", LEAT_INTEGER, 0},  {"price", LEAT_DECIMAL, 2},
+    {"at.x", LEAT_DOUBLE, 0}, {"time", LEAT_TIMESTAMP, 0}, {"code", LEAT_TEXT, 0},
+    {"extra", LEAT_JSON, 0},
 };
 
 static void expect_row(const struct column_batch *batch, size_t row, const char *expected)
 {
     struct buffer json = {0};
-    column_batch_write_json(batch, row, &json);
+    columns_write_json(&json, batch->columns, batch->column_count, row);
     buffer_u8(&json, 0);
     ck_assert_str_eq((const char *)json.data, expected);
     buffer_free(&json);

@@ -32,6 +32,7 @@ struct rig {
     leat_error err;
     VECTOR(struct capture *) captures;
     struct buffer bad_rows; /* A line for each: "OPERATOR INPUT PARTITION OFFSET: CAUSE". */
+    struct buffer scratch;
 };
 
 /* `options` may be NULL. */

@@ -21,6 +21,7 @@ typedef struct leat_driver_options {
     /* Unless it is 0, the driver varies whatever a real run may: the sizes of batches, the order
      * among partitions and among tasks, and where epochs end. It also restarts from snapshots. */
     uint64_t seed;
+    bool no_restarts; /* All else goes as it would with them. */
     bool real_inputs; /* Only topics are stood in for: files, sockets and the rest are read. */
 } leat_driver_options;
 #define LEAT_DRIVER(...) (&(leat_driver_options){.size = sizeof(leat_driver_options), __VA_ARGS__})

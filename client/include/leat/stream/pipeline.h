@@ -17,7 +17,8 @@ typedef enum leat_bad_rows {
     LEAT_BAD_ROWS_STOP = 0, /* Running fails, and a job stays at its last commit. */
     LEAT_BAD_ROWS_SKIP = 1,
     /* It goes to `dead_letter_topic`: a source's record as it was, any other row as JSON. The
-     * headers leat.error, leat.operator, leat.input, leat.partition and leat.offset say more. */
+     * headers leat.error, leat.operator, leat.input, leat.partition and leat.offset say more. One
+     * of over 960 KiB is cut short, and leat.cut_from gives its size. */
     LEAT_BAD_ROWS_DEAD_LETTER = 2,
 } leat_bad_rows;
 

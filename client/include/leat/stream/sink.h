@@ -43,7 +43,8 @@ LEAT_API leat_stream *leat_print(leat_stream *input, const leat_sink *options);
 
 typedef void leat_change_function(void *context, leat_row_change change, const leat_row *row,
                                   leat_scope *scope);
-/* At least once: after a crash, the rows since the last commit come again. */
+/* At least once: after a crash, the rows since the last commit come again. It is called once for a
+ * row of any weight. */
 LEAT_API leat_stream *leat_for_each(leat_stream *input, leat_change_function *function,
                                     void *context);
 

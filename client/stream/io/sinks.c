@@ -1,0 +1,208 @@
+/* The sinks that need no state: a topic, standard output and a callback. */
+#include "client/core/topic_name.h"
+#include "client/format/utf8.h"
+#include "client/stream/flow/scope.h"
+#include "client/stream/io/encoder.h"
+#include "common/base/error.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct sink_config {
+    const leat_stream *input;
+    struct encoder encoder;
+    leat_change_function *function;
+    void *context;
+    bool *printed_header; /* Guarded by the lock of standard output. */
+};
+
+struct plain_sink {
+    struct op op;
+    struct buffer text;
+};
+
+static void close_sink(struct op *op)
+{
+    buffer_free(&((struct plain_sink *)op)->text);
+}
+
+static const struct column_list *identity_of(const leat_stream *input)
+{
+    return input->identified ? &input->identity : NULL;
+}
+
+static struct vertex *add_sink(leat_stream *input, const struct operator_type *type)
+{
+    struct vertex *vertex = vertex_add(input->pipeline, type, sizeof(struct sink_config));
+    ((struct sink_config *)vertex->config)->input = input;
+    return vertex_take(vertex, input) ? vertex : NULL;
+}
+
+static void push_to_topic(struct op *op, size_t input, const struct rows *rows)
+{
+    (void)input;
+    const struct sink_config *config = op->config;
+    const struct encoder *encoder = &config->encoder;
+    struct buffer *text = &((struct plain_sink *)op)->text;
+    bool upserts = config->input->updating && !encoder->changelog;
+    int64_t now_ms = operator_now(op);
+    buffer_reserve(text, 1);
+    for (size_t row = 0; row < rows->count; row++) {
+        leat_row_change change = change_of(rows, row, upserts ? &encoder->key : identity_of(config->input));
+        if (upserts && change == LEAT_UPDATE_BEFORE)
+            continue;
+        text->size = 0;
+        /* A compacted topic takes no null key, so there it is the empty one. */
+        bool has_key = encoder_write_key(encoder, rows, row, text) || upserts;
+        size_t key_size = text->size;
+        bool has_value = !(upserts && change == LEAT_DELETE) &&
+                         encoder_write_value(encoder, rows, row, change, text);
+        leat_header header = {leat_str("leat.change"), leat_str(change_name(change))};
+        leat_record record = {
+            .key = {has_key ? text->data : NULL, key_size},
+            .value = {has_value ? text->data + key_size : NULL, text->size - key_size},
+            .headers = &header,
+            .header_count = encoder->changelog,
+            /* Brokers refuse a time that is far ahead, as the end of an open window may be. */
+            .time_ms = rows->times_ms[row] <= 0 ? 0 : MIN(rows->times_ms[row], now_ms),
+        };
+        for (int64_t copies = upserts ? 1 : llabs(rows->weights[row]); copies > 0; copies--) {
+            operator_send(op, op->vertex->output_topic, &record);
+            op->counts.out++;
+        }
+    }
+}
+
+leat_stream *leat_to_topic(leat_stream *input, const char *topic, const leat_sink *options)
+{
+    static const struct operator_type type = {"to-topic", sizeof(struct plain_sink), .is_sink = true,
+                                              .close = close_sink, .push = push_to_topic};
+    if (!plan_accepts(input))
+        return input;
+    struct vertex *vertex = add_sink(input, &type);
+    struct sink_config *config = vertex == NULL ? NULL : vertex->config;
+    if (vertex == NULL || !encoder_plan(vertex, input, options, LEAT_FORMAT_JSON, false, &config->encoder))
+        return &input->pipeline->broken;
+    leat_error err;
+    if (topic_check_name(leat_str(topic == NULL ? "" : topic), &err) != LEAT_OK)
+        return vertex_refuse(vertex, "%s", err.message);
+    if (input->updating && !config->encoder.changelog && !input->identified && !config->encoder.has_own_key)
+        return vertex_refuse(vertex, "its rows are updated, and it is not known which columns identify "
+                                     "one; name them in `key`, or set `changelog`");
+    vertex->output_topic = plan_text(input->pipeline, topic);
+    return vertex_give(vertex, NULL, (struct schema){0});
+}
+
+/* In place: whatever is not a printable character becomes "?". */
+static void defuse(uint8_t *at, const uint8_t *end)
+{
+    for (size_t size; at < end; at += size) {
+        uint32_t character = 0;
+        size = utf8_read(at, end, &character);
+        bool is_control = (character < ' ' && character != '\t') || (character >= 0x7f && character < 0xa0);
+        if (size == 0 || is_control)
+            memset(at, '?', size = MAX(size, 1));
+    }
+}
+
+static void print(struct op *op, leat_bytes lines, bool flushes)
+{
+    const struct sink_config *config = op->config;
+    struct buffer header = {0};
+    flockfile(stdout);
+    if (!*config->printed_header && encoder_write_header(&config->encoder, &header))
+        (void)printf("%.*s\n", BYTES_ARG(buffer_bytes(&header)));
+    *config->printed_header = true;
+    bool failed = (lines.size > 0 && fwrite(lines.data, 1, lines.size, stdout) < lines.size) ||
+                  (flushes && fflush(stdout) != 0);
+    int number = errno;
+    funlockfile(stdout);
+    buffer_free(&header);
+    leat_error err;
+    if (failed) {
+        error_system(&err, number, "write to standard output");
+        operator_fail_with(op, &err);
+    }
+}
+
+static void push_to_print(struct op *op, size_t input, const struct rows *rows)
+{
+    (void)input;
+    const struct sink_config *config = op->config;
+    struct buffer *text = &((struct plain_sink *)op)->text;
+    bool to_terminal = isatty(STDOUT_FILENO) == 1;
+    text->size = 0;
+    buffer_reserve(text, 1);
+    for (size_t row = 0; row < rows->count; row++) {
+        leat_row_change change = change_of(rows, row, identity_of(config->input));
+        for (int64_t copies = llabs(rows->weights[row]); copies > 0; copies--) {
+            size_t start = text->size;
+            encoder_write_value(&config->encoder, rows, row, change, text);
+            if (to_terminal)
+                defuse(text->data + start, text->data + text->size);
+            buffer_u8(text, '\n');
+            op->counts.out++;
+        }
+    }
+    if (!operator_is_replaying(op))
+        print(op, buffer_bytes(text), false);
+}
+
+static void flush_print(struct op *op)
+{
+    if (!operator_is_replaying(op))
+        print(op, leat_str(NULL), true);
+}
+
+leat_stream *leat_print(leat_stream *input, const leat_sink *options)
+{
+    static const struct operator_type type = {"print", sizeof(struct plain_sink), .is_sink = true,
+                                              .close = close_sink, .push = push_to_print,
+                                              .flush = flush_print};
+    if (!plan_accepts(input))
+        return input;
+    struct vertex *vertex = add_sink(input, &type);
+    struct sink_config *config = vertex == NULL ? NULL : vertex->config;
+    if (vertex == NULL || !encoder_plan(vertex, input, options, LEAT_FORMAT_JSON, true, &config->encoder))
+        return &input->pipeline->broken;
+    config->printed_header = PLAN_NEW(input->pipeline, bool, 1);
+    return vertex_give(vertex, NULL, (struct schema){0});
+}
+
+static void push_to_callback(struct op *op, size_t input, const struct rows *rows)
+{
+    (void)input;
+    const struct sink_config *config = op->config;
+    leat_scope scope;
+    scope_init(&scope, op);
+    scope.main = NULL;
+    for (size_t row = 0; row < rows->count && !operator_failed(op); row++) {
+        leat_row_change change = change_of(rows, row, identity_of(config->input));
+        struct stamp stamp = rows_stamp(rows, row);
+        scope_begin(&scope, &stamp);
+        if (!operator_is_replaying(op))
+            config->function(config->context, change, &(leat_row){rows, row, &scope}, &scope);
+        op->counts.out += scope_end_row(&scope, rows, row);
+    }
+}
+
+leat_stream *leat_for_each(leat_stream *input, leat_change_function *function, void *context)
+{
+    static const struct operator_type type = {"for-each", sizeof(struct op), .is_sink = true,
+                                              .push = push_to_callback};
+    if (!plan_accepts(input))
+        return input;
+    struct vertex *vertex = add_sink(input, &type);
+    if (vertex == NULL)
+        return &input->pipeline->broken;
+    if (function == NULL)
+        return vertex_refuse(vertex, "its function is NULL");
+    struct sink_config *config = vertex->config;
+    config->function = function;
+    config->context = context;
+    /* A replay does not call it, and so could not make the same dead letters. */
+    vertex->unrepeatable = input->pipeline->options.bad_rows == LEAT_BAD_ROWS_DEAD_LETTER;
+    return vertex_give(vertex, NULL, (struct schema){0});
+}
