@@ -36,7 +36,9 @@ static inline bool type_has_bytes(leat_type type)
 
 static inline size_t type_slot_bytes(leat_type type)
 {
-    return type == LEAT_BOOLEAN ? sizeof(bool) : type == LEAT_DECIMAL || type_has_bytes(type) ? 16 : 8;
+    return type == LEAT_BOOLEAN                           ? sizeof(bool)
+           : type == LEAT_DECIMAL || type_has_bytes(type) ? 16
+                                                          : 8;
 }
 
 /* As a pipeline's text spells it: "integer", "decimal(2)". */

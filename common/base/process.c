@@ -44,7 +44,8 @@ static uint64_t read_bytes(const char *path)
     return bytes > 0 ? (uint64_t)bytes : NO_LIMIT;
 }
 
-/* The tightest limit in the files of that name, from this process's control group up to the root. */
+/* The tightest limit in the files of that name, from this process's control group up to the root.
+ */
 static uint64_t tightest(const char *name, uint64_t (*read_limit)(const char *path))
 {
     uint64_t least = NO_LIMIT;

@@ -37,8 +37,13 @@ struct rows rows_slice(const struct rows *rows, size_t first, size_t count, stru
         columns[i].slots =
             (uint8_t *)columns[i].slots + first * type_slot_bytes(columns[i].spec.type);
     }
-    return (struct rows){columns, rows->column_count, count, rows->times_ms + first,
-                         rows->marks_ms + first, rows->weights + first, rows->origins + first};
+    return (struct rows){columns,
+                         rows->column_count,
+                         count,
+                         rows->times_ms + first,
+                         rows->marks_ms + first,
+                         rows->weights + first,
+                         rows->origins + first};
 }
 
 void rows_write_json(const struct rows *rows, size_t row, struct buffer *out)
@@ -92,8 +97,7 @@ void column_set(struct column *into, size_t row, const leat_value *value, struct
     case LEAT_TEXT:
     case LEAT_BINARY:
     case LEAT_JSON:
-        into->texts[row] =
-            value->bytes.size == 0 ? leat_str("") : arena_copy(arena, value->bytes);
+        into->texts[row] = value->bytes.size == 0 ? leat_str("") : arena_copy(arena, value->bytes);
         break;
     }
 }
@@ -133,7 +137,7 @@ static bool rescale(int128 *unscaled, int from, int to)
     for (; from < to; from++, *unscaled *= 10)
         if (*unscaled >= limit / 10 || *unscaled <= -limit / 10)
             return false;
-    return *unscaled < limit && *unscaled > -limit;
+    return *unscaled<limit && * unscaled> - limit;
 }
 
 static leat_status fit_decimal(leat_value *value, const struct column_spec *spec, leat_error *err)

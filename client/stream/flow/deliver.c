@@ -100,7 +100,8 @@ static void emit(struct op *op, size_t port, const struct rows *rows)
         op->counts.out += rows->count;
     for (size_t i = 0; i < output->edge_count; i++) {
         const struct edge *edge = output->edges[i];
-        in_slices(op->flow, edge, rows, op->flow->by_edge[edge->number] != NULL ? send_across : push);
+        in_slices(op->flow, edge, rows,
+                  op->flow->by_edge[edge->number] != NULL ? send_across : push);
     }
 }
 

@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#define EACH_OP(op, flow) \
+#define EACH_OP(op, flow)                                           \
     for (struct op **op##_at = (flow)->ops.items, *op; /* NOLINT */ \
          op##_at < (flow)->ops.items + (flow)->ops.count && ((op) = *op##_at, true); op##_at++)
 
@@ -35,9 +35,17 @@ static struct op *op_new(struct flow *flow, const struct vertex *vertex)
     const struct operator_type *type =
         vertex->type->is_source && flow->settings.stands_in ? &topic_source_type : vertex->type;
     struct op *op = mem_zalloc(1, MAX(type->size, sizeof(struct op)));
-    *op = (struct op){vertex, vertex->config, flow, flow->state, &flow->share,
-                      .watermark_ms = NO_TIME, .hold_ms = END_OF_TIME, .wake_ms = END_OF_TIME,
-                      .poll_fd = -1, .output = unheard, .own = NEW(struct op_private)};
+    *op = (struct op){vertex,
+                      vertex->config,
+                      flow,
+                      flow->state,
+                      &flow->share,
+                      .watermark_ms = NO_TIME,
+                      .hold_ms = END_OF_TIME,
+                      .wake_ms = END_OF_TIME,
+                      .poll_fd = -1,
+                      .output = unheard,
+                      .own = NEW(struct op_private)};
     *op->own = (struct op_private){type, .combined = unheard};
     op->inputs = mem_zalloc(vertex->inputs.count + 1, sizeof(struct frontier));
     for (size_t i = 0; i < vertex->inputs.count; i++)
@@ -91,7 +99,8 @@ leat_status flow_open(const struct flow_settings *settings, struct state *state,
     flow->by_edge = mem_zalloc(pipeline->edge_count + 1, sizeof(struct crossing *));
     for (size_t v = 0; v < pipeline->vertices.count; v++)
         if (share_has(&flow->share, pipeline->vertices.items[v]))
-            *VECTOR_PUSH(&flow->ops) = flow->by_vertex[v] = op_new(flow, pipeline->vertices.items[v]);
+            *VECTOR_PUSH(&flow->ops) = flow->by_vertex[v] =
+                op_new(flow, pipeline->vertices.items[v]);
     for (size_t e = 0; e < pipeline->edge_count; e++)
         flow->by_edge[e] = crossing_open(flow, pipeline->edges[e]);
     flow_recall(flow);
@@ -152,7 +161,8 @@ static void check_memory(struct flow *flow)
             largest = op;
     operator_fail(largest, LEAT_FULL,
                   "its state takes %" PRIu64 " bytes, and all state %" PRId64 ", which is past "
-                  "max_state_bytes (%" PRId64 "); raise that, or share the job among more processes",
+                  "max_state_bytes (%" PRId64
+                  "); raise that, or share the job among more processes",
                   state_bytes_of(flow->state, largest->vertex->name), total,
                   pipeline->options.max_state_bytes);
 }

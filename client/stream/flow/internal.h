@@ -29,7 +29,7 @@ struct crossing {
     struct parcel_draft {
         struct buffer bytes;
         uint32_t named_input; /* The last whose name it carries. */
-    } *drafts;                /* For each receiver. */
+    } * drafts;               /* For each receiver. */
     struct frontier announced;
 
     bool receives;

@@ -74,8 +74,8 @@ struct op {
     const struct share *share;
 
     /* The flow sets these. */
-    int64_t watermark_ms;         /* Over all inputs. It never falls, even over a restart. */
-    struct frontier *inputs;      /* Each one's. They are NO_TIME again when tasks are dealt anew. */
+    int64_t watermark_ms;    /* Over all inputs. It never falls, even over a restart. */
+    struct frontier *inputs; /* Each one's. They are NO_TIME again when tasks are dealt anew. */
     const struct state_key *keys; /* In a push from vertex_take_keyed(): one for each row. */
     struct builder *builders;     /* One for each port. */
 

@@ -11,7 +11,8 @@
 
 #define WARNINGS_MAX 100 /* In each period, so that a flood of bad rows cannot fill a disk. */
 #define WARNING_PERIOD_MS 60000
-#define DEAD_LETTER_PART_MAX_BYTES ((size_t)480 << 10) /* Twice this fits a broker's usual limit. */
+#define DEAD_LETTER_PART_MAX_BYTES ((size_t)480 << 10) /* Twice this fits a broker's usual limit. \
+                                                        */
 
 leat_bytes flow_input_name(const struct flow *flow, uint32_t input)
 {
@@ -122,11 +123,13 @@ void operator_reject_record(struct op *op, struct origin origin, leat_bytes key,
     flow->changed = true;
     char *input = mem_format("%.*s", BYTES_ARG(flow_input_name(flow, origin.input)));
     char *place = place_of(flow, origin);
-    leat_bad_row row = {op->vertex->name, input, origin.partition, origin.offset, cause, key, value};
+    leat_bad_row row = {
+        op->vertex->name, input, origin.partition, origin.offset, cause, key, value};
     if (!flow->replaying && options->on_bad_row != NULL)
         options->on_bad_row(options->context, &row);
     if (options->bad_rows == LEAT_BAD_ROWS_STOP)
-        operator_fail(op, LEAT_INVALID, "%s: %s (bad_rows can skip it or set it aside)", place, cause);
+        operator_fail(op, LEAT_INVALID, "%s: %s (bad_rows can skip it or set it aside)", place,
+                      cause);
     else if (!flow->replaying)
         warn(op, place, cause);
     if (options->bad_rows == LEAT_BAD_ROWS_DEAD_LETTER)

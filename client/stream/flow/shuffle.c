@@ -27,9 +27,12 @@ struct crossing *crossing_open(struct flow *flow, const struct edge *edge)
         return NULL;
     struct crossing *crossing = NEW(struct crossing);
     *crossing = (struct crossing){
-        edge, layout_stage(settings->pipeline, settings->parallelism, edge->from->vertex->stage),
-        layout_stage(settings->pipeline, settings->parallelism, edge->to->stage), .sends = sends,
-        .announced = {NO_TIME, false}, .receives = receives};
+        edge,
+        layout_stage(settings->pipeline, settings->parallelism, edge->from->vertex->stage),
+        layout_stage(settings->pipeline, settings->parallelism, edge->to->stage),
+        .sends = sends,
+        .announced = {NO_TIME, false},
+        .receives = receives};
     crossing->drafts = mem_zalloc(crossing->receivers.width, sizeof *crossing->drafts);
     crossing->heard = mem_zalloc(crossing->senders.width, sizeof *crossing->heard);
     for (uint32_t i = 0; i < crossing->senders.width; i++)
@@ -169,7 +172,8 @@ void flow_receive(struct flow *flow, leat_bytes parcel)
         reader_fail(&in, "its version");
     uint32_t edge = reader_u32(&in, "its edge");
     uint32_t sender = reader_u32(&in, "its sender");
-    struct crossing *crossing = edge < flow->settings.pipeline->edge_count ? flow->by_edge[edge] : NULL;
+    struct crossing *crossing =
+        edge < flow->settings.pipeline->edge_count ? flow->by_edge[edge] : NULL;
     flow->changed = true;
     flow_enter(flow);
     if (crossing == NULL || !crossing->receives || sender >= crossing->senders.width) {

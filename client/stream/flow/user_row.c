@@ -40,14 +40,16 @@ leat_value leat_get(const leat_row *row, const char *name)
 }
 
 /* Null unless the column's type is among the bits of `types`. */
-static leat_value get_typed(const leat_row *row, const char *name, unsigned types, const char *wanted)
+static leat_value get_typed(const leat_row *row, const char *name, unsigned types,
+                            const char *wanted)
 {
     const struct column *column = find(row, name);
     if (column == NULL)
         return leat_null();
     if ((types >> column->spec.type & 1) != 0)
         return column_get(column, row->index);
-    leat_fail(row->scope, "column %s is %s, and was read as %s", name, TYPE_NAME(&column->spec), wanted);
+    leat_fail(row->scope, "column %s is %s, and was read as %s", name, TYPE_NAME(&column->spec),
+              wanted);
     return leat_null();
 }
 
@@ -72,7 +74,8 @@ double leat_get_double(const leat_row *row, const char *column)
 
 leat_bytes leat_get_bytes(const leat_row *row, const char *column)
 {
-    return get_typed(row, column, 1U << LEAT_TEXT | 1U << LEAT_BINARY | 1U << LEAT_JSON, "bytes").bytes;
+    return get_typed(row, column, 1U << LEAT_TEXT | 1U << LEAT_BINARY | 1U << LEAT_JSON, "bytes")
+        .bytes;
 }
 
 size_t leat_column_count(const leat_row *row)

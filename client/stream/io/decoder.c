@@ -16,8 +16,8 @@ struct decoder {
     struct source *source;
     const struct source_config *config;
     struct column_batch *payload; /* Its row count is the decoder's. */
-    struct builder frame;         /* Holds the stamps, and the columns that are not the payload's. */
-    struct rows rows;             /* The two together. */
+    struct builder frame; /* Holds the stamps, and the columns that are not the payload's. */
+    struct rows rows;     /* The two together. */
     bool has_extras;
     cell_list cells;
     struct value *fields;
@@ -159,8 +159,8 @@ static leat_status refuse_time(int64_t time_ms, leat_error *err)
 
 /* Completes the row whose payload has just been added, or takes it back. */
 static ALWAYS_INLINE leat_status stamp_row(struct decoder *decoder, struct split *split,
-                                           const leat_record *record, int64_t now_ms, bool must_copy,
-                                           leat_error *err)
+                                           const leat_record *record, int64_t now_ms,
+                                           bool must_copy, leat_error *err)
 {
     const struct source_config *config = decoder->config;
     struct rows *rows = &decoder->rows;
@@ -178,7 +178,8 @@ static ALWAYS_INLINE leat_status stamp_row(struct decoder *decoder, struct split
     } else { /* Nobody has asked for this time, so it cannot make the row bad. */
         time_ms = record->time_ms < 0 || record->time_ms > TIME_LIMIT_MS ? 0 : record->time_ms;
     }
-    if (time_ms < -TIME_LIMIT_MS || time_ms > (config->has_watermark ? now_ms + FUTURE_MAX_MS : TIME_LIMIT_MS))
+    if (time_ms < -TIME_LIMIT_MS ||
+        time_ms > (config->has_watermark ? now_ms + FUTURE_MAX_MS : TIME_LIMIT_MS))
         return refuse_time(time_ms, err);
     rows->times_ms[row] = config->has_times ? time_ms : NO_TIME;
     rows->marks_ms[row] = config->has_watermark && split->greatest_ms != NO_TIME
@@ -204,7 +205,8 @@ static leat_status add_csv(struct decoder *decoder, leat_bytes line, leat_error 
         return error_set(err, LEAT_CORRUPT, "it has %zu cells, and %zu columns are declared",
                          decoder->cells.count, payload->column_count);
     for (size_t i = 0; i < payload->column_count; i++) {
-        leat_bytes cell = decoder->cells.items[i].size == 0 ? leat_str(NULL) : decoder->cells.items[i];
+        leat_bytes cell =
+            decoder->cells.items[i].size == 0 ? leat_str(NULL) : decoder->cells.items[i];
         bool is_json = payload->columns[i].spec.type == LEAT_JSON && json_is_valid(cell);
         decoder->fields[i] = (struct value){is_json ? VALUE_NESTED : VALUE_TEXT, cell, cell};
     }
@@ -268,7 +270,8 @@ static void complete(struct decoder *decoder, struct split *split, const leat_re
 {
     struct op *op = &decoder->source->op;
     op->counts.in++;
-    if (status != LEAT_OK || stamp_row(decoder, split, record, operator_now(op), true, err) != LEAT_OK)
+    if (status != LEAT_OK ||
+        stamp_row(decoder, split, record, operator_now(op), true, err) != LEAT_OK)
         decoder_reject(decoder, split, record, err->message);
     if (column_batch_is_full(decoder->payload))
         decoder_emit(decoder);

@@ -38,12 +38,14 @@ bool encoder_plan(struct vertex *vertex, const leat_stream *input, const leat_si
         .changelog = options.changelog,
         .has_own_key = options.key != NULL,
     };
-    if ((options.value != NULL && !schema_pick(vertex, input->schema, options.value, &encoder->value)) ||
+    if ((options.value != NULL &&
+         !schema_pick(vertex, input->schema, options.value, &encoder->value)) ||
         (options.key != NULL && !schema_pick(vertex, input->schema, options.key, &encoder->key)))
         return false;
     /* A record that is passed on raw keeps its key and its value. */
     const struct column_spec *columns = input->schema.columns;
-    if (options.value == NULL && (options.format == LEAT_FORMAT_DEFAULT || options.format == LEAT_FORMAT_RAW) &&
+    if (options.value == NULL &&
+        (options.format == LEAT_FORMAT_DEFAULT || options.format == LEAT_FORMAT_RAW) &&
         input->schema.count == 2 && columns[1].type == LEAT_BINARY &&
         strcmp(columns[0].name, "key") == 0 && strcmp(columns[1].name, "value") == 0) {
         encoder->format = LEAT_FORMAT_RAW;
@@ -57,12 +59,14 @@ bool encoder_plan(struct vertex *vertex, const leat_stream *input, const leat_si
         vertex_refuse(vertex, "the raw format writes one column; name it in `value`");
     for (size_t i = 0; encoder->shows_change && i < encoder->value.count; i++)
         if (strcmp(columns[encoder->value.items[i]].name, CHANGE_COLUMN) == 0)
-            vertex_refuse(vertex, "a changelog has a column " CHANGE_COLUMN " of its own; rename yours");
+            vertex_refuse(vertex,
+                          "a changelog has a column " CHANGE_COLUMN " of its own; rename yours");
     return plan_is_open(vertex->pipeline);
 }
 
 static void write_object(const struct encoder *encoder, struct column_list columns,
-                         const struct rows *rows, size_t row, const char *change, struct buffer *out)
+                         const struct rows *rows, size_t row, const char *change,
+                         struct buffer *out)
 {
     buffer_u8(out, '{');
     if (change != NULL)
@@ -168,7 +172,8 @@ bool encoder_write_header(const struct encoder *encoder, struct buffer *out)
     for (size_t i = 0; i < encoder->value.count; i++) {
         if (i > 0 || encoder->shows_change)
             buffer_u8(out, ',');
-        write_csv_text(encoder, leat_str(encoder->schema.columns[encoder->value.items[i]].name), out);
+        write_csv_text(encoder, leat_str(encoder->schema.columns[encoder->value.items[i]].name),
+                       out);
     }
     return true;
 }

@@ -50,7 +50,8 @@ static void push_to_topic(struct op *op, size_t input, const struct rows *rows)
     int64_t now_ms = operator_now(op);
     buffer_reserve(text, 1);
     for (size_t row = 0; row < rows->count; row++) {
-        leat_row_change change = change_of(rows, row, upserts ? &encoder->key : identity_of(config->input));
+        leat_row_change change =
+            change_of(rows, row, upserts ? &encoder->key : identity_of(config->input));
         if (upserts && change == LEAT_UPDATE_BEFORE)
             continue;
         text->size = 0;
@@ -77,20 +78,24 @@ static void push_to_topic(struct op *op, size_t input, const struct rows *rows)
 
 leat_stream *leat_to_topic(leat_stream *input, const char *topic, const leat_sink *options)
 {
-    static const struct operator_type type = {"to-topic", sizeof(struct plain_sink), .is_sink = true,
-                                              .close = close_sink, .push = push_to_topic};
+    static const struct operator_type type = {"to-topic", sizeof(struct plain_sink),
+                                              .is_sink = true, .close = close_sink,
+                                              .push = push_to_topic};
     if (!plan_accepts(input))
         return input;
     struct vertex *vertex = add_sink(input, &type);
     struct sink_config *config = vertex == NULL ? NULL : vertex->config;
-    if (vertex == NULL || !encoder_plan(vertex, input, options, LEAT_FORMAT_JSON, false, &config->encoder))
+    if (vertex == NULL ||
+        !encoder_plan(vertex, input, options, LEAT_FORMAT_JSON, false, &config->encoder))
         return &input->pipeline->broken;
     leat_error err;
     if (topic_check_name(leat_str(topic == NULL ? "" : topic), &err) != LEAT_OK)
         return vertex_refuse(vertex, "%s", err.message);
-    if (input->updating && !config->encoder.changelog && !input->identified && !config->encoder.has_own_key)
-        return vertex_refuse(vertex, "its rows are updated, and it is not known which columns identify "
-                                     "one; name them in `key`, or set `changelog`");
+    if (input->updating && !config->encoder.changelog && !input->identified &&
+        !config->encoder.has_own_key)
+        return vertex_refuse(vertex,
+                             "its rows are updated, and it is not known which columns identify "
+                             "one; name them in `key`, or set `changelog`");
     vertex->output_topic = plan_text(input->pipeline, topic);
     return vertex_give(vertex, NULL, (struct schema){0});
 }
@@ -101,7 +106,8 @@ static void defuse(uint8_t *at, const uint8_t *end)
     for (size_t size; at < end; at += size) {
         uint32_t character = 0;
         size = utf8_read(at, end, &character);
-        bool is_control = (character < ' ' && character != '\t') || (character >= 0x7f && character < 0xa0);
+        bool is_control =
+            (character < ' ' && character != '\t') || (character >= 0x7f && character < 0xa0);
         if (size == 0 || is_control)
             memset(at, '?', size = MAX(size, 1));
     }
@@ -158,14 +164,18 @@ static void flush_print(struct op *op)
 
 leat_stream *leat_print(leat_stream *input, const leat_sink *options)
 {
-    static const struct operator_type type = {"print", sizeof(struct plain_sink), .is_sink = true,
-                                              .close = close_sink, .push = push_to_print,
+    static const struct operator_type type = {"print",
+                                              sizeof(struct plain_sink),
+                                              .is_sink = true,
+                                              .close = close_sink,
+                                              .push = push_to_print,
                                               .flush = flush_print};
     if (!plan_accepts(input))
         return input;
     struct vertex *vertex = add_sink(input, &type);
     struct sink_config *config = vertex == NULL ? NULL : vertex->config;
-    if (vertex == NULL || !encoder_plan(vertex, input, options, LEAT_FORMAT_JSON, true, &config->encoder))
+    if (vertex == NULL ||
+        !encoder_plan(vertex, input, options, LEAT_FORMAT_JSON, true, &config->encoder))
         return &input->pipeline->broken;
     config->printed_header = PLAN_NEW(input->pipeline, bool, 1);
     return vertex_give(vertex, NULL, (struct schema){0});

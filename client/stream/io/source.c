@@ -1,7 +1,7 @@
 /* A source's splits and its watermark. In its table "splits", in the task's own group, big-endian:
  *
- *   i32 partition | input  ->  i64 greatest time | i64 quiet | i64 next offset | u8 ended | position
- *   nothing                ->  u8 listed | u8 complete | i64 clock */
+ *   i32 partition | input  ->  i64 greatest time | i64 quiet | i64 next offset | u8 ended |
+ * position nothing                ->  u8 listed | u8 complete | i64 clock */
 #include "client/stream/io/source.h"
 
 #include "client/stream/flow/flow.h"
@@ -39,8 +39,12 @@ struct split *source_find(const struct source *source, const char *input, int32_
 static struct split *add_split(struct source *source, const char *input, int32_t partition)
 {
     struct split *split = NEW(struct split);
-    *split = (struct split){mem_strdup(input), partition, operator_name_input(&source->op, input),
-                            NO_TIME, .next_offset = LEAT_NO_OFFSET, .key = key_of(input, partition)};
+    *split = (struct split){mem_strdup(input),
+                            partition,
+                            operator_name_input(&source->op, input),
+                            NO_TIME,
+                            .next_offset = LEAT_NO_OFFSET,
+                            .key = key_of(input, partition)};
     table_put(&source->splits, buffer_bytes(&split->key), split);
     return split;
 }
@@ -101,7 +105,8 @@ static struct frontier idle_frontier(const struct source *source)
     if (quiet_ms == END_OF_TIME && source->complete)
         return (struct frontier){END_OF_TIME, false};
     int64_t drift_ms = quiet_ms == END_OF_TIME ? 0 : quiet_ms;
-    return (struct frontier){time_shift(furthest_ms, drift_ms - source->config->options.max_delay_ms), true};
+    return (struct frontier){
+        time_shift(furthest_ms, drift_ms - source->config->options.max_delay_ms), true};
 }
 
 static void review(struct source *source)
@@ -269,7 +274,8 @@ void source_forget_split(struct source *source, struct split *split)
     announce(source);
 }
 
-/* Rows are about to be added from the split. Only the laggard's, or a sleeper's, move the watermark. */
+/* Rows are about to be added from the split. Only the laggard's, or a sleeper's, move the
+ * watermark. */
 static void touch(struct source *source, struct split *split)
 {
     source->may_have_moved |= split == source->laggard || split->quiet_ms != 0;
@@ -288,7 +294,8 @@ void source_emit(struct source *source)
     flow_leave(source->op.flow, &source->op);
 }
 
-void source_push(struct source *source, struct split *split, const leat_record *records, size_t count)
+void source_push(struct source *source, struct split *split, const leat_record *records,
+                 size_t count)
 {
     for (size_t first = 0; first < count && !operator_failed(&source->op); first += ROWS_MAX) {
         size_t size = MIN(count - first, ROWS_MAX);

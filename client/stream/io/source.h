@@ -39,7 +39,7 @@ struct source_config {
     struct timestamp_options times;
     int32_t time_column; /* Or -1. */
     bool has_times;
-    bool has_watermark;  /* By a delay. */
+    bool has_watermark; /* By a delay. */
 };
 
 struct split {

@@ -41,8 +41,10 @@ static struct place place_named(struct vertex *vertex, const char *where)
         if (strcmp(where, names[kind]) == 0)
             return (struct place){.kind = (enum place_kind)kind};
     if (strncmp(where, HEADER_PREFIX, strlen(HEADER_PREFIX)) != 0)
-        vertex_refuse(vertex, "%s is none of $key, $value, $time, $input, $partition, $offset and "
-                              "$header.NAME", EXCERPT(leat_str(where)));
+        vertex_refuse(vertex,
+                      "%s is none of $key, $value, $time, $input, $partition, $offset and "
+                      "$header.NAME",
+                      EXCERPT(leat_str(where)));
     return (struct place){PLACE_HEADER, .header = where + strnlen(where, strlen(HEADER_PREFIX))};
 }
 
@@ -82,7 +84,8 @@ static bool plan_columns(struct vertex *vertex, struct source_config *config)
                           wheres[i]);
     }
     if (raw_count > 1)
-        vertex_refuse(vertex, "a raw record is one column, and %zu are to be read from it", raw_count);
+        vertex_refuse(vertex, "a raw record is one column, and %zu are to be read from it",
+                      raw_count);
     return plan_is_open(vertex->pipeline);
 }
 
@@ -99,7 +102,8 @@ static bool plan_event_time(struct vertex *vertex, struct source_config *config,
         const struct column_spec *spec = &config->schema.columns[column];
         config->time_column = (int32_t)column;
         if (spec->type != LEAT_TIMESTAMP && spec->type != LEAT_INTEGER)
-            vertex_refuse(vertex, "its time, %s, is %s; make it a timestamp", spec->name, TYPE_NAME(spec));
+            vertex_refuse(vertex, "its time, %s, is %s; make it a timestamp", spec->name,
+                          TYPE_NAME(spec));
     }
     if (options->ingestion_time && (options->time != NULL || config->has_watermark))
         vertex_refuse(vertex, "ingestion_time does not go with time, max_delay_ms or in_order");
@@ -127,7 +131,8 @@ static bool plan_options(struct vertex *vertex, const leat_source *given, leat_f
         vertex_refuse(vertex, "format is %d, which is none", options->format);
     if (options->columns == NULL) {
         if (options->format != LEAT_FORMAT_DEFAULT && options->format != LEAT_FORMAT_RAW)
-            vertex_refuse(vertex, "JSON and CSV need `columns`, such as \"page text, at timestamp\"");
+            vertex_refuse(vertex,
+                          "JSON and CSV need `columns`, such as \"page text, at timestamp\"");
         options->format = LEAT_FORMAT_RAW;
         options->columns = RAW_COLUMNS;
     }
@@ -161,11 +166,17 @@ leat_stream *source_plan(leat_pipeline *pipeline, const struct operator_type *ty
 }
 
 const struct operator_type topic_source_type = {
-    "source", sizeof(struct source), .is_source = true, .open = source_open,
-    .close = source_close, .tick = source_tick, .flush = source_flush,
+    "source",
+    sizeof(struct source),
+    .is_source = true,
+    .open = source_open,
+    .close = source_close,
+    .tick = source_tick,
+    .flush = source_flush,
 };
 
-leat_stream *leat_from_topic(leat_pipeline *pipeline, const char *topics, const leat_source *options)
+leat_stream *leat_from_topic(leat_pipeline *pipeline, const char *topics,
+                             const leat_source *options)
 {
     leat_stream *stream = source_plan(pipeline, &topic_source_type, sizeof(struct source_config),
                                       topics, options, LEAT_FORMAT_JSON, true);
@@ -173,7 +184,8 @@ leat_stream *leat_from_topic(leat_pipeline *pipeline, const char *topics, const 
         return pipeline == NULL ? NULL : &pipeline->broken;
     const struct source_config *config = stream->vertex->config;
     leat_error err;
-    if (topic_check_list(topics, &err) != LEAT_OK || where_check(config->options.from, &err) != LEAT_OK)
+    if (topic_check_list(topics, &err) != LEAT_OK ||
+        where_check(config->options.from, &err) != LEAT_OK)
         return vertex_refuse(stream->vertex, "%s", err.message);
     stream->bounded = config->options.until_end;
     return stream;

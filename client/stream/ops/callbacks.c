@@ -1,4 +1,5 @@
-/* The operators that run a callback on each row and keep nothing: map, flat-map, filter and split. */
+/* The operators that run a callback on each row and keep nothing: map, flat-map, filter and split.
+ */
 #include "client/stream/flow/scope.h"
 #include "client/stream/plan/phrase.h"
 
@@ -47,8 +48,8 @@ static void push_to_map(struct op *op, size_t input, const struct rows *rows)
     }
 }
 
-static leat_stream *add_map(leat_stream *input, const struct operator_type *type, const char *columns,
-                            struct callback_config config)
+static leat_stream *add_map(leat_stream *input, const struct operator_type *type,
+                            const char *columns, struct callback_config config)
 {
     if (!plan_accepts(input))
         return input;
@@ -59,7 +60,8 @@ static leat_stream *add_map(leat_stream *input, const struct operator_type *type
     return vertex_give(vertex, NULL, schema);
 }
 
-leat_stream *leat_map(leat_stream *input, const char *columns, leat_row_function *function, void *context)
+leat_stream *leat_map(leat_stream *input, const char *columns, leat_row_function *function,
+                      void *context)
 {
     static const struct operator_type type = {"map", sizeof(struct op), .push = push_to_map};
     return add_map(input, &type, columns,
@@ -113,7 +115,8 @@ leat_stream *leat_filter(leat_stream *input, leat_predicate *keep, void *context
     if (!plan_accepts(input))
         return input;
     struct vertex *vertex =
-        add(input, &type, (struct callback_config){.keep = keep, .context = context, .branch_count = 1});
+        add(input, &type,
+            (struct callback_config){.keep = keep, .context = context, .branch_count = 1});
     return vertex == NULL ? &input->pipeline->broken : vertex_give_like(vertex, NULL, input);
 }
 

@@ -1,5 +1,6 @@
 /* A loop is two operators of one task. Its end hands rows to its start, which emits them again once
- * the round that made them is over. So nothing is in the loop between events, and it has no state. */
+ * the round that made them is over. So nothing is in the loop between events, and it has no state.
+ */
 #include "client/stream/flow/operator.h"
 #include "client/stream/plan/phrase.h"
 
@@ -35,7 +36,8 @@ static bool run_to_fixed_point(struct op *op)
     int64_t rounds = 0;
     while (start->fed_back.rows.count > 0 && !operator_failed(op)) {
         if (rounds++ == max_rounds) {
-            operator_fail(op, LEAT_FULL, "rows were still fed back after max_rounds (%" PRId64 ")", max_rounds);
+            operator_fail(op, LEAT_FULL, "rows were still fed back after max_rounds (%" PRId64 ")",
+                          max_rounds);
             break;
         }
         struct builder round = start->fed_back;
@@ -55,8 +57,12 @@ static void push_to_start(struct op *op, size_t input, const struct rows *rows)
 }
 
 static const struct operator_type start_type = {
-    "loop", sizeof(struct loop_start), .open = open_start, .close = close_start,
-    .push = push_to_start, .settle = run_to_fixed_point,
+    "loop",
+    sizeof(struct loop_start),
+    .open = open_start,
+    .close = close_start,
+    .push = push_to_start,
+    .settle = run_to_fixed_point,
 };
 
 static void push_to_end(struct op *op, size_t input, const struct rows *rows)
@@ -64,7 +70,8 @@ static void push_to_end(struct op *op, size_t input, const struct rows *rows)
     (void)input;
     struct loop_start *start = (struct loop_start *)operator_of(op, op->vertex->loop_head);
     if (start->fed_back.rows.count + rows->count > ROUND_MAX_ROWS) {
-        operator_fail(&start->op, LEAT_FULL, "one round fed back more than %zu rows", ROUND_MAX_ROWS);
+        operator_fail(&start->op, LEAT_FULL, "one round fed back more than %zu rows",
+                      ROUND_MAX_ROWS);
         return;
     }
     for (size_t row = 0; row < rows->count; row++)
@@ -85,7 +92,8 @@ leat_stream *leat_loop(leat_stream *input, int64_t max_rounds)
     gathered->placed = false;
     gathered->key.count = 0;
     vertex->solitary = vertex->awaits_feedback = true;
-    return vertex_take(vertex, gathered) ? vertex_give(vertex, NULL, input->schema) : &input->pipeline->broken;
+    return vertex_take(vertex, gathered) ? vertex_give(vertex, NULL, input->schema)
+                                         : &input->pipeline->broken;
 }
 
 void leat_feed_back(leat_stream *loop, leat_stream *rows)
@@ -97,8 +105,8 @@ void leat_feed_back(leat_stream *loop, leat_stream *rows)
     struct vertex *vertex = vertex_add(loop->pipeline, &end_type, 0);
     if (loop->vertex->type != &start_type)
         vertex_refuse(vertex, "%s is not from leat_loop()", loop->vertex->name);
-    if (!vertex_take(vertex, rows) ||
-        !schema_check_alike(vertex, "the loop and what is fed back", loop->schema, NULL, rows->schema, NULL))
+    if (!vertex_take(vertex, rows) || !schema_check_alike(vertex, "the loop and what is fed back",
+                                                          loop->schema, NULL, rows->schema, NULL))
         return;
     if (rows->updating && !loop->updating)
         vertex_refuse(vertex, "what is fed back is updated, and the loop's input only grows");

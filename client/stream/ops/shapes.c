@@ -13,7 +13,8 @@ struct relay {
 
 static void open_relay(struct op *op)
 {
-    ((struct relay *)op)->columns = mem_zalloc(op->builders[0].rows.column_count + 1, sizeof(struct column));
+    ((struct relay *)op)->columns =
+        mem_zalloc(op->builders[0].rows.column_count + 1, sizeof(struct column));
 }
 
 static void close_relay(struct op *op)
@@ -75,10 +76,13 @@ leat_stream *leat_project(leat_stream *input, const char *columns)
     } while (phrase_more(&phrase));
     if (!schema_check_names(vertex, (struct schema){specs, count}))
         return &pipeline->broken;
-    struct column_list chosen = *(struct column_list *)vertex->config = (struct column_list){items, count};
+    struct column_list chosen = *(struct column_list *)vertex->config =
+        (struct column_list){items, count};
     leat_stream *output = vertex_give(vertex, NULL, (struct schema){specs, count});
-    output->keyed = output->placed = input->keyed && follow(pipeline, input->key, chosen, &output->key);
-    output->identified = input->identified && follow(pipeline, input->identity, chosen, &output->identity);
+    output->keyed = output->placed =
+        input->keyed && follow(pipeline, input->key, chosen, &output->key);
+    output->identified =
+        input->identified && follow(pipeline, input->identity, chosen, &output->identity);
     return output;
 }
 
@@ -116,9 +120,10 @@ static uint64_t mix(uint64_t hash, uint64_t more)
 static uint64_t hash_cell(uint64_t hash, const struct column *column, size_t row)
 {
     size_t slot_bytes = type_slot_bytes(column->spec.type);
-    leat_bytes bytes = type_has_bytes(column->spec.type)
-                           ? column->texts[row]
-                           : bytes_of((const uint8_t *)column->slots + row * slot_bytes, slot_bytes);
+    leat_bytes bytes =
+        type_has_bytes(column->spec.type)
+            ? column->texts[row]
+            : bytes_of((const uint8_t *)column->slots + row * slot_bytes, slot_bytes);
     for (size_t at = 0; at < bytes.size; at += sizeof(uint64_t)) {
         uint64_t word = 0;
         memcpy(&word, bytes.data + at, MIN(bytes.size - at, sizeof word));
@@ -139,7 +144,8 @@ static void push_to_sample(struct op *op, size_t input, const struct rows *rows)
         uint64_t hash = mix(config->seed, 0);
         const struct origin *origin = &rows->origins[row];
         if (config->by_origin)
-            hash = mix(mix(hash, (uint64_t)origin->offset), (uint64_t)origin->partition << 32 | origin->input);
+            hash = mix(mix(hash, (uint64_t)origin->offset),
+                       (uint64_t)origin->partition << 32 | origin->input);
         for (size_t i = 0; i < rows->column_count; i++)
             hash = hash_cell(hash, &rows->columns[i], row);
         if ((double)(hash >> 11) * 0x1p-53 < config->fraction)
@@ -155,8 +161,10 @@ leat_stream *leat_sample(leat_stream *input, double fraction, uint64_t seed)
     if (!plan_accepts(input))
         return input;
     struct vertex *vertex = vertex_add(input->pipeline, &type, sizeof(struct sample_config));
-    *(struct sample_config *)vertex->config = (struct sample_config){seed, fraction, !input->updating};
+    *(struct sample_config *)vertex->config =
+        (struct sample_config){seed, fraction, !input->updating};
     if (!(fraction >= 0 && fraction <= 1))
         return vertex_refuse(vertex, "its fraction is %g; it can be from 0 to 1", fraction);
-    return vertex_take(vertex, input) ? vertex_give_like(vertex, NULL, input) : &input->pipeline->broken;
+    return vertex_take(vertex, input) ? vertex_give_like(vertex, NULL, input)
+                                      : &input->pipeline->broken;
 }

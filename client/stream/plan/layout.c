@@ -2,7 +2,8 @@
  *
  *     NAME TAB KIND TAB STAGE TAB INPUTS TAB SIGNATURE LF
  *
- * Each of the inputs is "VERTEX:PORT:ROUTING:TYPES:KEY ". The signature is last, and may be empty. */
+ * Each of the inputs is "VERTEX:PORT:ROUTING:TYPES:KEY ". The signature is last, and may be empty.
+ */
 #include "client/stream/plan/layout.h"
 
 #include "client/stream/io/source.h"
@@ -45,7 +46,8 @@ struct share layout_share(const leat_pipeline *pipeline, uint32_t parallelism, u
     if (parallelism == 1)
         return (struct share){0, ALL_STAGES, 0, 1, 0, groups};
     struct share share = {.task = task, .index = task};
-    for (; share.index >= (share.width = width_of(pipeline, parallelism, share.stage)); share.stage++)
+    for (; share.index >= (share.width = width_of(pipeline, parallelism, share.stage));
+         share.stage++)
         share.index -= share.width;
     share.first_group = (share.index * groups + share.width - 1) / share.width;
     share.end_group = ((share.index + 1) * groups + share.width - 1) / share.width;
@@ -108,8 +110,8 @@ void plan_outline(const leat_pipeline *pipeline, struct buffer *out)
 {
     for (size_t v = 0; v < pipeline->vertices.count; v++) {
         const struct vertex *vertex = pipeline->vertices.items[v];
-        buffer_format(out, "%s\t%s\t%" PRIu32 "%s\t", vertex->name, vertex->type->kind, vertex->stage,
-                      pipeline->solitary_stages[vertex->stage] ? "*" : "");
+        buffer_format(out, "%s\t%s\t%" PRIu32 "%s\t", vertex->name, vertex->type->kind,
+                      vertex->stage, pipeline->solitary_stages[vertex->stage] ? "*" : "");
         for (size_t i = 0; i < vertex->inputs.count; i++)
             outline_edge(vertex->inputs.items[i], out);
         buffer_u8(out, '\t');
@@ -133,11 +135,12 @@ static leat_status check_stored(const struct vertex *vertex, leat_bytes kind, le
     outline_signature(vertex, &now);
     leat_status status = LEAT_OK;
     if (!bytes_is(kind, vertex->type->kind) || !bytes_equal(signature, buffer_bytes(&now)))
-        status = error_set(err, LEAT_INVALID,
-                           "%s: its stored state does not fit. Undo the edit, or give it a new name "
-                           "and let the old state be dropped. It was \"%.*s %.*s\", and is \"%s %.*s\"",
-                           vertex->name, BYTES_ARG(kind), BYTES_ARG(signature), vertex->type->kind,
-                           BYTES_ARG(buffer_bytes(&now)));
+        status =
+            error_set(err, LEAT_INVALID,
+                      "%s: its stored state does not fit. Undo the edit, or give it a new name "
+                      "and let the old state be dropped. It was \"%.*s %.*s\", and is \"%s %.*s\"",
+                      vertex->name, BYTES_ARG(kind), BYTES_ARG(signature), vertex->type->kind,
+                      BYTES_ARG(buffer_bytes(&now)));
     buffer_free(&now);
     return status;
 }
@@ -160,10 +163,11 @@ leat_status plan_check_outline(const leat_pipeline *pipeline, leat_bytes outline
         if (signature.size > 0 && vertex != NULL)
             LEAT_TRY(check_stored(vertex, kind, signature, err));
         else if (signature.size > 0 && !may_drop)
-            return error_set(err, LEAT_INVALID,
-                             "%.*s: it has stored state, but the pipeline has no such operator. Give "
-                             "one that name with leat_name(), or let the state be dropped",
-                             BYTES_ARG(name));
+            return error_set(
+                err, LEAT_INVALID,
+                "%.*s: it has stored state, but the pipeline has no such operator. Give "
+                "one that name with leat_name(), or let the state be dropped",
+                BYTES_ARG(name));
     }
     return LEAT_OK;
 }

@@ -1,5 +1,6 @@
-/* How a sealed pipeline is cut into tasks. The stages are the same at any parallelism. At 1 a single
- * task has all of them; above that each stage has that many tasks, or one if it is solitary. */
+/* How a sealed pipeline is cut into tasks. The stages are the same at any parallelism. At 1 a
+ * single task has all of them; above that each stage has that many tasks, or one if it is solitary.
+ */
 #pragma once
 
 #include "client/stream/plan/plan.h"
@@ -46,6 +47,7 @@ bool plan_needs_broker(const leat_pipeline *pipeline);
  * that give the same bytes have the same tasks and shuffles. */
 void plan_outline(const leat_pipeline *pipeline, struct buffer *out);
 /* Whether state that was stored under `outline` fits the pipeline. If not, LEAT_INVALID names the
- * operator and the way on. With `may_drop`, the state of an operator that is gone is no obstacle. */
+ * operator and the way on. With `may_drop`, the state of an operator that is gone is no obstacle.
+ */
 MUST_USE leat_status plan_check_outline(const leat_pipeline *pipeline, leat_bytes outline,
                                         bool may_drop, leat_error *err);

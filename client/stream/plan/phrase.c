@@ -24,7 +24,8 @@ static void skip_space(struct phrase *phrase)
 
 static bool is_in_word(char byte)
 {
-    return is_letter((uint8_t)byte) || is_digit((uint8_t)byte) || byte == '_' || (uint8_t)byte >= 0x80;
+    return is_letter((uint8_t)byte) || is_digit((uint8_t)byte) || byte == '_' ||
+           (uint8_t)byte >= 0x80;
 }
 
 void phrase_expected(struct phrase *phrase, const char *what)
@@ -42,7 +43,8 @@ bool phrase_accept(struct phrase *phrase, const char *token)
     skip_space(phrase);
     size_t size = strlen(token);
     if (phrase_failed(phrase) ||
-        !text_equal_ignoring_case(bytes_of(phrase->at, strnlen(phrase->at, size)), leat_str(token)) ||
+        !text_equal_ignoring_case(bytes_of(phrase->at, strnlen(phrase->at, size)),
+                                  leat_str(token)) ||
         (is_in_word(token[0]) && is_in_word(phrase->at[size])))
         return false;
     phrase->at += size;
@@ -246,7 +248,8 @@ bool schema_check_alike(struct vertex *vertex, const char *what, struct schema f
                       second_count);
     for (size_t i = 0; i < MIN(count, second_count); i++) {
         const struct column_spec *a = &first.columns[first_columns ? first_columns->items[i] : i];
-        const struct column_spec *b = &second.columns[second_columns ? second_columns->items[i] : i];
+        const struct column_spec *b =
+            &second.columns[second_columns ? second_columns->items[i] : i];
         if (a->type != b->type || a->scale != b->scale)
             vertex_refuse(vertex, "%s differ: %s is %s, and %s is %s", what, a->name, TYPE_NAME(a),
                           b->name, TYPE_NAME(b));

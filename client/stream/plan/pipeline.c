@@ -16,8 +16,8 @@ struct cleanup {
     void *thing;
 };
 
-static leat_status settle_options(const leat_pipeline_options *given, leat_pipeline_options *options,
-                                  leat_error *err)
+static leat_status settle_options(const leat_pipeline_options *given,
+                                  leat_pipeline_options *options, leat_error *err)
 {
     LEAT_TRY(options_copy("leat_pipeline_options", given, options, sizeof *options, err));
     if (options->key_groups == 0)
@@ -30,7 +30,8 @@ static leat_status settle_options(const leat_pipeline_options *given, leat_pipel
     if (options->max_state_bytes < 0)
         return error_set(err, LEAT_INVALID, "max_state_bytes is below zero");
     if ((unsigned)options->bad_rows > LEAT_BAD_ROWS_DEAD_LETTER)
-        return error_set(err, LEAT_INVALID, "bad_rows is %d, which is no policy", options->bad_rows);
+        return error_set(err, LEAT_INVALID, "bad_rows is %d, which is no policy",
+                         options->bad_rows);
     if ((options->bad_rows == LEAT_BAD_ROWS_DEAD_LETTER) != (options->dead_letter_topic != NULL))
         return error_set(err, LEAT_INVALID,
                          "dead_letter_topic and LEAT_BAD_ROWS_DEAD_LETTER go together");

@@ -27,7 +27,7 @@ struct leat_stream {
 
     bool keyed;
     struct column_list key;
-    bool placed; /* Each row is already in the task that owns its key. */
+    bool placed;                      /* Each row is already in the task that owns its key. */
     const struct window_plan *window; /* Set by leat_window(), for the next operator. */
 
     bool updating;               /* Weights may be other than 1. */

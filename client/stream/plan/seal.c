@@ -98,7 +98,8 @@ static void cut_stages(leat_pipeline *pipeline)
         parents[v] = v;
     for (size_t e = 0; e < pipeline->edge_count; e++)
         if (pipeline->edges[e]->routing == ROUTING_FORWARD)
-            unite(parents, pipeline->edges[e]->from->vertex->number, pipeline->edges[e]->to->number);
+            unite(parents, pipeline->edges[e]->from->vertex->number,
+                  pipeline->edges[e]->to->number);
     for (uint32_t v = 0; v < count; v++)
         if (vertices[v]->loop_head != NULL)
             unite_loop(pipeline, parents, vertices[v]);

@@ -81,8 +81,9 @@ bool vertex_check_duration(struct vertex *vertex, const char *name, int64_t dura
 leat_stream *vertex_give(struct vertex *vertex, const char *name, struct schema schema)
 {
     leat_stream *stream = PLAN_NEW(vertex->pipeline, leat_stream, 1);
-    *stream = (leat_stream){vertex->pipeline, vertex, vertex->ports.count, schema,
-                            .timed = true, .watermarked = true, .bounded = true};
+    *stream = (leat_stream){vertex->pipeline, vertex,        vertex->ports.count,
+                            schema,           .timed = true, .watermarked = true,
+                            .bounded = true};
     for (size_t i = 0; i < vertex->inputs.count; i++) {
         const leat_stream *input = vertex->inputs.items[i]->from;
         stream->updating |= input->updating;
@@ -154,12 +155,14 @@ void vertex_sign_types(struct vertex *vertex, const char *label, struct schema s
 
 leat_stream *leat_name(leat_stream *stream, const char *name)
 {
-    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_";
+    static const char allowed[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_";
     if (!plan_accepts(stream))
         return stream;
     size_t size = name == NULL ? 0 : strlen(name);
     if (size == 0 || size > OPERATOR_NAME_MAX_BYTES || strspn(name, allowed) != size)
-        return vertex_refuse(stream->vertex, "%s is no name: use 1 to %d letters, digits and \".-_\"",
+        return vertex_refuse(stream->vertex,
+                             "%s is no name: use 1 to %d letters, digits and \".-_\"",
                              EXCERPT(leat_str(name)), OPERATOR_NAME_MAX_BYTES);
     stream->vertex->name = plan_text(stream->pipeline, name);
     return stream;
@@ -179,7 +182,8 @@ leat_stream *leat_key_by(leat_stream *input, const char *columns)
     leat_pipeline *pipeline = input->pipeline;
     struct vertex speaker = {
         .pipeline = pipeline,
-        .name = (const char *)arena_format(&pipeline->arena, "key after %s", input->vertex->name).data};
+        .name =
+            (const char *)arena_format(&pipeline->arena, "key after %s", input->vertex->name).data};
     struct column_list key;
     if (!schema_pick(&speaker, input->schema, columns, &key))
         return &pipeline->broken;

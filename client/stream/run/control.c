@@ -144,7 +144,7 @@ struct attendant *control_attach(leat_pipeline *pipeline, struct flow *flow,
     attendant->context = context;
     list_init(&attendant->questions);
     pthread_mutex_lock(&pipeline->control->lock);
-    list_append(&pipeline->control->attendants, &attendant->node);
+    list_push(&pipeline->control->attendants, &attendant->node);
     pthread_mutex_unlock(&pipeline->control->lock);
     return attendant;
 }
@@ -242,7 +242,8 @@ static leat_status find_vertex(const leat_pipeline *pipeline, const char *name,
     return LEAT_NOT_FOUND;
 }
 
-leat_status leat_get_counts(leat_pipeline *pipeline, const char *name, leat_counts *counts, leat_error *err)
+leat_status leat_get_counts(leat_pipeline *pipeline, const char *name, leat_counts *counts,
+                            leat_error *err)
 {
     const struct vertex *vertex;
     LEAT_TRY(find_vertex(pipeline, name, &vertex, err));
@@ -261,7 +262,8 @@ leat_status leat_get_counts(leat_pipeline *pipeline, const char *name, leat_coun
         sum.late += part->late;
         sum.bad += part->bad;
         sum.state_bytes += part->state_bytes;
-        sum.watermark_ms = seen++ == 0 ? part->watermark_ms : MIN(sum.watermark_ms, part->watermark_ms);
+        sum.watermark_ms =
+            seen++ == 0 ? part->watermark_ms : MIN(sum.watermark_ms, part->watermark_ms);
     }
     pthread_mutex_unlock(&control->lock);
     memcpy(counts, &sum, MIN(counts->size, sizeof sum));
@@ -303,14 +305,15 @@ static bool has_key(const struct attendant *attendant, const struct question *qu
 static leat_status ask(struct control *control, struct question *question, leat_error *err)
 {
     struct attendant *owner = NULL;
-    LIST_EACH (struct attendant, attendant, &control->attendants, node) {
+    LIST_EACH (node, &control->attendants) {
+        struct attendant *attendant = CONTAINER_OF(node, struct attendant, node);
         if (pthread_equal(attendant->thread, pthread_self()) && flow_is_busy(attendant->flow))
             return error_set(err, LEAT_INVALID, "it cannot be looked up from inside a callback");
         if (has_key(attendant, question))
             owner = attendant;
     }
     if (owner != NULL) {
-        list_append(&owner->questions, &question->node);
+        list_push(&owner->questions, &question->node);
         owner->asked = true;
         if (pthread_equal(owner->thread, pthread_self()))
             end_questions(owner, true);
@@ -319,12 +322,13 @@ static leat_status ask(struct control *control, struct question *question, leat_
         while (!question->answered)
             pthread_cond_wait(&control->answered, &control->lock);
     }
-    return question->rows != NULL ? LEAT_OK
-                                  : error_set(err, LEAT_AGAIN, "no task of this process has that key now");
+    return question->rows != NULL
+               ? LEAT_OK
+               : error_set(err, LEAT_AGAIN, "no task of this process has that key now");
 }
 
-leat_status leat_look_up(leat_pipeline *pipeline, const char *name, const leat_value *key, size_t count,
-                         leat_rows **rows, leat_error *err)
+leat_status leat_look_up(leat_pipeline *pipeline, const char *name, const leat_value *key,
+                         size_t count, leat_rows **rows, leat_error *err)
 {
     *rows = NULL;
     struct question question = {0};

@@ -1,7 +1,7 @@
 #include "client/stream/run/driver.h"
 
-#include "client/core/topic_name.h"
 #include "client/core/options.h"
+#include "client/core/topic_name.h"
 #include "client/format/excerpt.h"
 #include "client/stream/io/source.h"
 #include "common/base/error.h"
@@ -43,13 +43,19 @@ static leat_record *append_copy(leat_driver *driver, record_list *records, const
         headers[i] = (leat_header){arena_copy(arena, record->headers[i].name),
                                    arena_copy(arena, record->headers[i].value)};
     leat_record *copy = VECTOR_PUSH(records);
-    *copy = (leat_record){arena_copy(arena, record->key), arena_copy(arena, record->value), headers,
-                          record->header_count, record->time_ms, topic, (int64_t)records->count - 1,
+    *copy = (leat_record){arena_copy(arena, record->key),
+                          arena_copy(arena, record->value),
+                          headers,
+                          record->header_count,
+                          record->time_ms,
+                          topic,
+                          (int64_t)records->count - 1,
                           .partition = record->partition};
     return copy;
 }
 
-leat_status driver_keep_record(void *task, const char *topic, const leat_record *record, leat_error *err)
+leat_status driver_keep_record(void *task, const char *topic, const leat_record *record,
+                               leat_error *err)
 {
     (void)err;
     leat_driver *driver = ((struct driven_task *)task)->driver;
@@ -69,7 +75,8 @@ leat_status driver_keep_record(void *task, const char *topic, const leat_record 
 
 static bool is_fed(const leat_driver *driver, const struct vertex *vertex)
 {
-    return vertex->type == &topic_source_type || (vertex->type->is_source && !driver->options.real_inputs);
+    return vertex->type == &topic_source_type ||
+           (vertex->type->is_source && !driver->options.real_inputs);
 }
 
 static bool reads(const leat_driver *driver, const struct vertex *vertex, const char *input)
@@ -92,10 +99,12 @@ static struct driven_partition *add_input(leat_driver *driver, leat_bytes name)
     if (partitions != NULL)
         return partitions;
     name = arena_copy(&driver->arena, name);
-    partitions = ARENA_NEW(&driver->arena, struct driven_partition, (size_t)driver->options.partitions);
+    partitions =
+        ARENA_NEW(&driver->arena, struct driven_partition, (size_t)driver->options.partitions);
     table_put(&driver->inputs, name, partitions);
     for (int32_t i = 0; i < driver->options.partitions; i++) {
-        partitions[i] = (struct driven_partition){(const char *)name.data, i, .fed_at_ms = driver->options.now_ms};
+        partitions[i] = (struct driven_partition){(const char *)name.data, i,
+                                                  .fed_at_ms = driver->options.now_ms};
         *VECTOR_PUSH(&driver->partitions) = &partitions[i];
     }
     return partitions;
@@ -105,7 +114,8 @@ typedef void split_action(leat_driver *driver, struct driven_partition *partitio
                           struct source *source, struct split *split, size_t count);
 
 /* Acts on the split of each source that reads the partition, in the task that owns it. */
-static void act(leat_driver *driver, struct driven_partition *partition, split_action *action, size_t count)
+static void act(leat_driver *driver, struct driven_partition *partition, split_action *action,
+                size_t count)
 {
     for (size_t v = 0; v < driver->pipeline->vertices.count; v++) {
         const struct vertex *vertex = driver->pipeline->vertices.items[v];
@@ -123,22 +133,22 @@ static void act(leat_driver *driver, struct driven_partition *partition, split_a
     }
 }
 
-static void push_records(leat_driver *driver, struct driven_partition *partition, struct source *source,
-                         struct split *split, size_t count)
+static void push_records(leat_driver *driver, struct driven_partition *partition,
+                         struct source *source, struct split *split, size_t count)
 {
     (void)driver;
     source_push(source, split, partition->records.items + partition->fed, count);
 }
 
-static void note_quiet(leat_driver *driver, struct driven_partition *partition, struct source *source,
-                       struct split *split, size_t count)
+static void note_quiet(leat_driver *driver, struct driven_partition *partition,
+                       struct source *source, struct split *split, size_t count)
 {
     (void)count;
     source_note_quiet(source, split, driver->options.now_ms - partition->fed_at_ms);
 }
 
-static void end_split(leat_driver *driver, struct driven_partition *partition, struct source *source,
-                      struct split *split, size_t count)
+static void end_split(leat_driver *driver, struct driven_partition *partition,
+                      struct source *source, struct split *split, size_t count)
 {
     (void)driver;
     (void)partition;
@@ -198,9 +208,11 @@ static bool feed_some(leat_driver *driver)
             count++;
     } else {
         do
-            partition = driver->partitions.items[rng_below(&driver->order, driver->partitions.count)];
+            partition =
+                driver->partitions.items[rng_below(&driver->order, driver->partitions.count)];
         while (partition->fed == partition->records.count);
-        size_t most = (size_t)1 << rng_below(&driver->order, rng_one_in(&driver->order, 8) ? 12 : 6);
+        size_t most =
+            (size_t)1 << rng_below(&driver->order, rng_one_in(&driver->order, 8) ? 12 : 6);
         count += rng_below(&driver->order, MIN(most, partition->records.count - partition->fed));
     }
     feed(driver, partition, count);
@@ -212,7 +224,8 @@ static bool feed_some(leat_driver *driver)
 static bool step(leat_driver *driver, struct driven_task *task, bool thorough)
 {
     bool worked = false;
-    while (is_sound(driver) && task->inbox.count > 0 && (thorough || !rng_one_in(&driver->order, 3))) {
+    while (is_sound(driver) && task->inbox.count > 0 &&
+           (thorough || !rng_one_in(&driver->order, 3))) {
         task_receive(task);
         worked = true;
     }
@@ -221,7 +234,8 @@ static bool step(leat_driver *driver, struct driven_task *task, bool thorough)
     worked |= flow_poll(task->flow, true) == POLL_AGAIN;
     worked |= flow_tick(task->flow, driver->options.now_ms);
     task_check(task);
-    if (is_sound(driver) && flow_has_changed(task->flow) && (thorough || rng_one_in(&driver->order, 2))) {
+    if (is_sound(driver) && flow_has_changed(task->flow) &&
+        (thorough || rng_one_in(&driver->order, 2))) {
         task_commit(task, driver->options.seed != 0 && rng_one_in(&driver->restarts, 6) &&
                               !driver->options.no_restarts);
         worked = true;
@@ -238,7 +252,8 @@ leat_status leat_driver_run(leat_driver *driver, leat_error *err)
         uint32_t first = shakes ? (uint32_t)rng_below(&driver->order, driver->task_count) : 0;
         for (uint32_t t = 0; t < driver->task_count; t++)
             if (!shakes || !fed || rng_one_in(&driver->order, 2))
-                worked |= step(driver, &driver->tasks[(first + t) % driver->task_count], !shakes || !fed);
+                worked |=
+                    step(driver, &driver->tasks[(first + t) % driver->task_count], !shakes || !fed);
     }
     driver->queue.count = driver->queue_read = 0;
     return outcome(driver, err);
@@ -347,10 +362,12 @@ leat_status leat_driver_finish(leat_driver *driver, leat_error *err)
     return leat_driver_run(driver, err);
 }
 
-static leat_status check_edit(const leat_pipeline *old, const leat_pipeline *edited, leat_error *err)
+static leat_status check_edit(const leat_pipeline *old, const leat_pipeline *edited,
+                              leat_error *err)
 {
     if (edited->options.key_groups != old->options.key_groups)
-        return error_set(err, LEAT_INVALID, "key_groups cannot change from %d", old->options.key_groups);
+        return error_set(err, LEAT_INVALID, "key_groups cannot change from %d",
+                         old->options.key_groups);
     struct buffer outline = {0};
     plan_outline(old, &outline);
     leat_status status = plan_check_outline(edited, buffer_bytes(&outline), false, err);

@@ -35,7 +35,7 @@ struct leat_driver {
     leat_driver_options options;
     leat_pipeline *pipeline;
     leat_error failure;
-    struct rng order;   /* Two generators, so that a run goes the same way without its restarts. */
+    struct rng order; /* Two generators, so that a run goes the same way without its restarts. */
     struct rng restarts;
     struct driven_task *tasks;
     uint32_t task_count;

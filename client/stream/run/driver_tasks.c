@@ -14,7 +14,8 @@ static leat_status post(void *context, uint32_t to, leat_bytes parcel, leat_erro
 
 void task_check(struct driven_task *task)
 {
-    if (task->driver->failure.status == LEAT_OK && flow_status(task->flow, &task->driver->failure) != LEAT_OK)
+    if (task->driver->failure.status == LEAT_OK &&
+        flow_status(task->flow, &task->driver->failure) != LEAT_OK)
         control_publish(task->attendant);
 }
 
@@ -48,11 +49,13 @@ static leat_status load(struct driven_task *task, const struct driven_task *from
     struct share share = layout_share(settings->pipeline, settings->parallelism, settings->task);
     struct load_options options = {settings->continues, flow_wants, settings, 0};
     struct state_load *loading;
-    LEAT_TRY(state_load_begin(task->state, buffer_bytes(&from->catalogue), &options, &loading, err));
+    LEAT_TRY(
+        state_load_begin(task->state, buffer_bytes(&from->catalogue), &options, &loading, err));
     leat_status status = LEAT_OK;
     for (size_t i = 0; i < from->blocks.count && status == LEAT_OK; i++) {
         struct kept_block block = from->blocks.items[i];
-        if (block.group == TASK_GROUP || (block.group >= share.first_group && block.group < share.end_group))
+        if (block.group == TASK_GROUP ||
+            (block.group >= share.first_group && block.group < share.end_group))
             status = state_load_block(loading, block.group, block.bytes, err);
     }
     state_load_end(loading);
@@ -127,8 +130,12 @@ void tasks_deal(leat_driver *driver, leat_pipeline *pipeline)
     for (uint32_t i = 0; i < driver->task_count; i++) {
         struct driven_task *task = &driver->tasks[i];
         task->driver = driver;
-        task->settings = (struct flow_settings){pipeline, parallelism, i, {driver_keep_record, post, task},
-                                                .job = "driver", .lineage = lineage,
+        task->settings = (struct flow_settings){pipeline,
+                                                parallelism,
+                                                i,
+                                                {driver_keep_record, post, task},
+                                                .job = "driver",
+                                                .lineage = lineage,
                                                 .stands_in = !driver->options.real_inputs};
         start(task, old, old_count);
     }
@@ -154,7 +161,8 @@ void task_commit(struct driven_task *task, bool restarts)
     if (driver->failure.status != LEAT_OK)
         return;
     for (size_t i = 0; i < task->posted.count; i++)
-        *VECTOR_PUSH(&driver->tasks[task->posted.items[i].task].inbox) = task->posted.items[i].bytes;
+        *VECTOR_PUSH(&driver->tasks[task->posted.items[i].task].inbox) =
+            task->posted.items[i].bytes;
     task->posted.count = 0;
     if (restarts || (driver->options.seed != 0 && rng_one_in(&driver->restarts, 4)))
         take_snapshot(task);

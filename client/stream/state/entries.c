@@ -26,7 +26,8 @@ static uint64_t slot_of(const struct state_entry *entry)
 
 static size_t room_for(size_t key_size, size_t value_size)
 {
-    return entry_pool_round(sizeof(struct state_entry) + ((key_size + 7) & ~(size_t)7) + value_size);
+    return entry_pool_round(sizeof(struct state_entry) + ((key_size + 7) & ~(size_t)7) +
+                            value_size);
 }
 
 static size_t room_of(const struct state_entry *entry)
@@ -159,9 +160,9 @@ static struct state_entry *add(struct state_table *table, uint64_t *slot,
         slot = probe(table, key);
     }
     struct state_entry *entry = allocate(table, key->bytes.size, size);
-    *entry = (struct state_entry){
-        key->hash, (uint32_t)key->group << KEY_SIZE_BITS | (uint32_t)key->bytes.size,
-        (uint32_t)size, 0};
+    *entry = (struct state_entry){key->hash,
+                                  (uint32_t)key->group << KEY_SIZE_BITS | (uint32_t)key->bytes.size,
+                                  (uint32_t)size, 0};
     if (key->bytes.size > 0)
         memcpy(entry->bytes, key->bytes.data, key->bytes.size);
     *slot = slot_of(entry);
@@ -294,7 +295,8 @@ static void note_removal(struct state_table *table, const struct state_entry *en
 /* Moves back those after it that would otherwise be cut off from their homes. */
 static void close_gap(struct state_table *table, uint32_t gap)
 {
-    for (uint32_t at = (gap + 1) & table->mask; table->slots[at] != 0; at = (at + 1) & table->mask) {
+    for (uint32_t at = (gap + 1) & table->mask; table->slots[at] != 0;
+         at = (at + 1) & table->mask) {
         uint32_t home = home_of(table, slot_entry(table->slots[at])->hash);
         if (((at - home) & table->mask) >= ((at - gap) & table->mask)) {
             table->slots[gap] = table->slots[at];

@@ -63,7 +63,8 @@ static inline uint16_t entry_group(const struct state_entry *entry)
 
 static inline struct state_key entry_key(const struct state_entry *entry)
 {
-    return (struct state_key){{entry->bytes, entry_key_size(entry)}, entry->hash, entry_group(entry)};
+    return (struct state_key){
+        {entry->bytes, entry_key_size(entry)}, entry->hash, entry_group(entry)};
 }
 
 static inline uint8_t *entry_value(struct state_entry *entry)

@@ -9,6 +9,7 @@
 #include "client/stream/state/snapshot.h"
 
 #include "client/stream/state/internal.h"
+#include "common/base/arena.h"
 #include "common/base/error.h"
 #include "common/base/reader.h"
 
@@ -39,8 +40,8 @@ static void end_block(struct snapshot_pass *pass, uint16_t group)
 }
 
 /* A null value is a removal. */
-static void write_change(struct snapshot_pass *pass, const struct state_table *table, uint16_t group,
-                         leat_bytes key, leat_bytes value)
+static void write_change(struct snapshot_pass *pass, const struct state_table *table,
+                         uint16_t group, leat_bytes key, leat_bytes value)
 {
     struct open_block *block = &pass->blocks[group];
     if (block->table_id != table->id) {

@@ -46,8 +46,9 @@ static struct sorted_item item_at(const uint8_t *page, uint32_t index)
     uint32_t start = start_of(page, index);
     const uint8_t *item = items_of(page) + start;
     uint32_t name_size = load_u32(item);
-    return (struct sorted_item){{item + 4, name_size},
-                                {item + 4 + name_size, ends_of(page)[index] - start - 4 - name_size}};
+    return (struct sorted_item){
+        {item + 4, name_size},
+        {item + 4 + name_size, ends_of(page)[index] - start - 4 - name_size}};
 }
 
 static struct state_key key_of(struct sorted *map, uint64_t page)
@@ -249,7 +250,8 @@ static void store_draft(struct sorted *map, uint64_t page)
     state_put(map->table, &key, buffer_bytes(&map->draft));
 }
 
-static void store_root_of_one(struct sorted *map, struct page_header header, struct sorted_item item)
+static void store_root_of_one(struct sorted *map, struct page_header header,
+                              struct sorted_item item)
 {
     header.count = 0;
     draft(map, (const uint8_t *)&header, 0, 0, &item);
@@ -370,7 +372,8 @@ void sorted_remove_before(struct sorted *map, leat_bytes name)
     map->carried.size = 0;
     buffer_put(&map->carried, name.data, name.size);
     name = buffer_bytes(&map->carried);
-    for (struct sorted_item first; sorted_first(map, &first) && bytes_compare(first.name, name) < 0;) {
+    for (struct sorted_item first;
+         sorted_first(map, &first) && bytes_compare(first.name, name) < 0;) {
         const uint8_t *leaf = map->path[map->depth - 1].bytes;
         uint32_t end = 1;
         while (end < header_of(leaf)->count && bytes_compare(item_at(leaf, end).name, name) < 0)

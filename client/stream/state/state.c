@@ -28,7 +28,8 @@ void state_free(struct state *state)
 
 static ALWAYS_INLINE uint64_t hash_of(uint64_t seed, leat_bytes bytes)
 {
-    return XXH3_64bits_withSeed(bytes.data == NULL ? (const void *)"" : bytes.data, bytes.size, seed);
+    return XXH3_64bits_withSeed(bytes.data == NULL ? (const void *)"" : bytes.data, bytes.size,
+                                seed);
 }
 
 void state_hash_keys(const struct state *state, struct state_key *keys, size_t count)

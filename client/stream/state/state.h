@@ -68,7 +68,8 @@ struct state_value {
 leat_bytes state_get(const struct state_table *table, const struct state_key *key);
 /* To change in place. */
 struct state_value state_change(struct state_table *table, const struct state_key *key);
-/* To change in place, at this size. What it held is kept as far as it fits, and the rest is zero. */
+/* To change in place, at this size. What it held is kept as far as it fits, and the rest is zero.
+ */
 void *state_resize(struct state_table *table, const struct state_key *key, size_t size);
 /* `value` must not lie in the state. */
 void state_put(struct state_table *table, const struct state_key *key, leat_bytes value);

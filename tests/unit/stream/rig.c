@@ -88,8 +88,8 @@ void row_show(const leat_row *row, struct buffer *out)
 
 static void note_bad_row(void *context, const leat_bad_row *row)
 {
-    buffer_format(&((struct rig *)context)->bad_rows, "%s %s %d %" PRId64 ": %s\n", row->operator_name,
-                  row->input, row->partition, row->offset, row->cause);
+    buffer_format(&((struct rig *)context)->bad_rows, "%s %s %d %" PRId64 ": %s\n",
+                  row->operator_name, row->input, row->partition, row->offset, row->cause);
 }
 
 struct rig *rig_new(const leat_pipeline_options *options)
@@ -122,7 +122,8 @@ void rig_free(struct rig *rig)
     free(rig);
 }
 
-static void note_change(void *context, leat_row_change change, const leat_row *row, leat_scope *scope)
+static void note_change(void *context, leat_row_change change, const leat_row *row,
+                        leat_scope *scope)
 {
     (void)scope;
     static const char *const names[] = {"+I", "-U", "+U", "-D"};
@@ -132,8 +133,8 @@ static void note_change(void *context, leat_row_change change, const leat_row *r
     if (bag_count(&capture->folded, buffer_bytes(&line), leat_row_weight(row)) < 0)
         ck_abort_msg("%s was taken back, but never given", text_of(&line));
     for (int64_t copies = llabs(leat_row_weight(row)); copies > 0; copies--)
-        buffer_format(&capture->changes, "%s%s%s", capture->changes.size == 0 ? "" : " ", names[change],
-                      text_of(&line));
+        buffer_format(&capture->changes, "%s%s%s", capture->changes.size == 0 ? "" : " ",
+                      names[change], text_of(&line));
     buffer_free(&line);
 }
 
@@ -210,7 +211,8 @@ const char *rig_look_up(struct rig *rig, const char *name, const leat_value *key
     return text_of(&rig->scratch);
 }
 
-static void expect_error(const struct rig *rig, leat_status got, leat_status wanted, const char *words)
+static void expect_error(const struct rig *rig, leat_status got, leat_status wanted,
+                         const char *words)
 {
     ck_assert_msg(got != LEAT_OK, "it succeeded, and should have said \"%s\"", words);
     ck_assert_msg(got == wanted && strstr(rig->err.message, words) != NULL,

@@ -28,7 +28,8 @@ typedef struct leat_driver_options {
 
 #define LEAT_CALL LEAT_API LEAT_MUST_USE leat_status
 
-/* The pipeline must outlive the driver. Once the pipeline has failed, each call gives that error. */
+/* The pipeline must outlive the driver. Once the pipeline has failed, each call gives that error.
+ */
 LEAT_CALL leat_driver_open(leat_pipeline *pipeline, const leat_driver_options *options,
                            leat_driver **driver, leat_error *err);
 LEAT_API void leat_driver_close(leat_driver *driver);

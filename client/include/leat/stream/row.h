@@ -116,8 +116,9 @@ static inline leat_value leat_json(leat_bytes bytes)
 }
 
 /* In C, the two arguments for a list of values: LEAT_VALUES(leat_integer(1), leat_null()). */
-#define LEAT_VALUES(...) \
-    (const leat_value[]){__VA_ARGS__}, sizeof((const leat_value[]){__VA_ARGS__}) / sizeof(leat_value)
+#define LEAT_VALUES(...)               \
+    (const leat_value[]){__VA_ARGS__}, \
+        sizeof((const leat_value[]){__VA_ARGS__}) / sizeof(leat_value)
 
 /* Before and after every time. */
 #define LEAT_NO_TIME INT64_MIN
@@ -151,7 +152,8 @@ LEAT_API size_t leat_rows_count(const leat_rows *rows);
 LEAT_API const leat_row *leat_rows_at(const leat_rows *rows, size_t index);
 LEAT_API void leat_rows_free(leat_rows *rows);
 
-/* ---- Inside a callback ------------------------------------------------------------------------ */
+/* ---- Inside a callback ------------------------------------------------------------------------
+ */
 
 /* One run of a callback. If it fails, the rows that it emitted are dropped, and its input is a bad
  * row (see leat_bad_rows). */
