@@ -24,6 +24,12 @@ uint64_t test_seed(void)
     return strtoull(variable_or("LEAT_SEED", "1"), NULL, 10);
 }
 
+size_t test_rounds(size_t usual)
+{
+    size_t rounds = strtoull(variable_or("LEAT_ROUNDS", "0"), NULL, 10);
+    return rounds == 0 ? usual : rounds;
+}
+
 struct test_folder test_folder(void)
 {
     struct test_folder folder;

@@ -11,6 +11,8 @@
 
 /* $LEAT_SEED, or a fixed number so that plain runs repeat. A failed run prints it. */
 uint64_t test_seed(void);
+/* How many rounds a property test runs: $LEAT_ROUNDS, or `usual`. */
+size_t test_rounds(size_t usual);
 
 enum {
     TEST_PATH_MAX = 512
