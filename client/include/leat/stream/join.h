@@ -49,7 +49,7 @@ LEAT_API leat_stream *leat_window_join(leat_stream *left, leat_stream *right,
 /* The next two are inner or left joins with a table, and a joined row has the time of the stream's.
  * A table is a result that is updated, or else a stream in which each row replaces the one before
  * it of that key. There, a row whose boolean column "tombstone" is true deletes the key: see
- * leat_source.tombstones. leat_look_up() gives the table's latest rows for a key. */
+ * leat_source.tombstones. leat_look_up() gives the rows of the table that a key would match. */
 
 /* Matches each row with the table as it was at the row's time, changes at that very time included.
  * The row waits until the table's watermark has passed it. */
