@@ -136,16 +136,23 @@ void operator_drain(struct op *op)
         drain(op, port);
 }
 
-struct frontier frontiers_combine(const struct frontier *frontiers, size_t count)
+struct frontier frontiers_combine(const struct frontier *frontiers, struct edge *const *edges,
+                                  size_t count)
 {
-    struct frontier busy = {END_OF_TIME, false};
-    struct frontier idle = {NO_TIME, false};
+    struct frontier busy = {.watermark_ms = END_OF_TIME};
+    struct frontier idle = {.watermark_ms = NO_TIME};
+    bool caught_up = true;
     for (size_t i = 0; i < count; i++) {
+        caught_up &= frontiers[i].caught_up || frontiers[i].watermark_ms == END_OF_TIME;
+        if (edges != NULL && edges[i]->timeless)
+            continue;
         if (frontiers[i].idle)
-            idle = (struct frontier){MAX(idle.watermark_ms, frontiers[i].watermark_ms), true};
+            idle =
+                (struct frontier){MAX(idle.watermark_ms, frontiers[i].watermark_ms), .idle = true};
         else
             busy.watermark_ms = MIN(busy.watermark_ms, frontiers[i].watermark_ms);
     }
+    busy.caught_up = idle.caught_up = caught_up;
     return busy.watermark_ms == END_OF_TIME && idle.idle ? idle : busy;
 }
 
@@ -161,7 +168,8 @@ void edge_advance(struct flow *flow, const struct edge *edge, struct frontier fr
     if (frontiers_equal(op->inputs[edge->input], frontier) || flow->failure.status != LEAT_OK)
         return;
     op->inputs[edge->input] = frontier;
-    operator_set_frontier(op, frontiers_combine(op->inputs, op->vertex->inputs.count));
+    operator_set_frontier(
+        op, frontiers_combine(op->inputs, op->vertex->inputs.items, op->vertex->inputs.count));
     if (op->own->type->advance != NULL)
         op->own->type->advance(op);
     operator_follow_up(op);

@@ -31,7 +31,7 @@ bool flow_wants(const void *context, const char *owner)
 
 static struct op *op_new(struct flow *flow, const struct vertex *vertex)
 {
-    const struct frontier unheard = {NO_TIME, false};
+    const struct frontier unheard = {.watermark_ms = NO_TIME};
     const struct operator_type *type =
         vertex->type->is_source && flow->settings.stands_in ? &topic_source_type : vertex->type;
     struct op *op = mem_zalloc(1, MAX(type->size, sizeof(struct op)));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/stream/flow/flow.h"
+#include "common/base/reader.h"
 
 /* The owner of the flow's own tables. No operator's name has a $. */
 #define FLOW_OWNER "$flow"
@@ -74,11 +75,27 @@ void edge_deliver(struct flow *flow, const struct edge *edge, const struct rows 
 void edge_advance(struct flow *flow, const struct edge *edge, struct frontier frontier);
 /* After any hook: emits what it has built, and then its watermark. */
 void operator_follow_up(struct op *op);
-struct frontier frontiers_combine(const struct frontier *frontiers, size_t count);
+/* `edges` has one for each, or is NULL if they are of the senders of one edge. */
+struct frontier frontiers_combine(const struct frontier *frontiers, struct edge *const *edges,
+                                  size_t count);
 
 static inline bool frontiers_equal(struct frontier a, struct frontier b)
 {
-    return a.watermark_ms == b.watermark_ms && a.idle == b.idle;
+    return a.watermark_ms == b.watermark_ms && a.idle == b.idle && a.caught_up == b.caught_up;
+}
+
+/* An i64 watermark, then a u8 with 1 for idle and 2 for caught up. */
+static inline void frontier_write(struct buffer *out, struct frontier frontier)
+{
+    buffer_i64(out, frontier.watermark_ms);
+    buffer_u8(out, (uint8_t)(frontier.idle | frontier.caught_up << 1));
+}
+
+static inline struct frontier frontier_read(struct reader *in)
+{
+    int64_t watermark_ms = reader_i64(in, "a watermark");
+    uint8_t flags = reader_u8(in, "a watermark");
+    return (struct frontier){watermark_ms, (flags & 1) != 0, (flags & 2) != 0};
 }
 
 /* shuffle.c */

@@ -20,13 +20,10 @@ struct passage {
 
 static void pass_frontier(struct passage *passage, struct frontier *frontier)
 {
-    if (passage->out != NULL) {
-        buffer_i64(passage->out, frontier->watermark_ms);
-        buffer_u8(passage->out, frontier->idle);
-    } else {
-        frontier->watermark_ms = reader_i64(&passage->in, "a frontier");
-        frontier->idle = reader_u8(&passage->in, "a frontier") != 0;
-    }
+    if (passage->out != NULL)
+        frontier_write(passage->out, *frontier);
+    else
+        *frontier = frontier_read(&passage->in);
 }
 
 static void pass_frontiers(struct passage *passage, struct op *op)
@@ -96,7 +93,8 @@ static void recall_operator(struct op *op, const struct state_item *item)
         return;
     pass_frontiers(&passage, op);
     if (op->vertex->inputs.count > 0)
-        op->own->combined = frontiers_combine(op->inputs, op->vertex->inputs.count);
+        op->own->combined =
+            frontiers_combine(op->inputs, op->vertex->inputs.items, op->vertex->inputs.count);
     if (in->failed_field != NULL || in->left > 0)
         operator_fail(op, LEAT_CORRUPT, "its stored watermarks do not fit the pipeline's edges");
 }

@@ -56,6 +56,9 @@ struct operator_type {
 struct frontier {
     int64_t watermark_ms;
     bool idle;
+    /* All that the sources had when the job started has passed. It is kept track of only if the
+     * pipeline `loads_tables`, and an edge that has ended need not say so. */
+    bool caught_up;
 };
 
 struct row_counts {

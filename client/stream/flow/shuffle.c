@@ -3,7 +3,7 @@
  *   u8 version | u32 edge | u32 sender's index | any number of:
  *     u8 0 | stamp | cells             a row, as in row_codec.h
  *     u8 1 | varint size | name        the input of the rows that follow
- *     u8 2 | i64 watermark | u8 idle   after all the rows that it covers */
+ *     u8 2 | frontier                  after all the rows that it covers */
 #include "client/stream/data/row_codec.h"
 #include "client/stream/flow/internal.h"
 #include "common/base/error.h"
@@ -31,7 +31,7 @@ struct crossing *crossing_open(struct flow *flow, const struct edge *edge)
         layout_stage(settings->pipeline, settings->parallelism, edge->from->vertex->stage),
         layout_stage(settings->pipeline, settings->parallelism, edge->to->stage),
         .sends = sends,
-        .announced = {NO_TIME, false},
+        .announced = {.watermark_ms = NO_TIME},
         .receives = receives};
     crossing->drafts = mem_zalloc(crossing->receivers.width, sizeof *crossing->drafts);
     crossing->heard = mem_zalloc(crossing->senders.width, sizeof *crossing->heard);
@@ -121,8 +121,7 @@ void crossing_flush(struct flow *flow, struct crossing *crossing)
         if (!frontiers_equal(frontier, crossing->announced)) {
             struct buffer *bytes = &draft_for(flow, crossing, receiver)->bytes;
             buffer_u8(bytes, PARCEL_FRONTIER);
-            buffer_i64(bytes, frontier.watermark_ms);
-            buffer_u8(bytes, frontier.idle);
+            frontier_write(bytes, frontier);
         }
         dispatch(flow, crossing, receiver);
     }
@@ -152,14 +151,13 @@ static void read_item(struct flow *flow, struct crossing *crossing, uint32_t sen
         if (name.size > 0 && name.size <= STATE_KEY_MAX_BYTES)
             flow_name_input(flow, name);
     } else if (kind == PARCEL_FRONTIER) {
-        int64_t watermark_ms = reader_i64(in, "a watermark");
-        bool idle = reader_u8(in, "a watermark") != 0;
+        struct frontier frontier = frontier_read(in);
         if (in->failed_field != NULL)
             return;
         hand_over(flow, crossing);
-        crossing->heard[sender] = (struct frontier){watermark_ms, idle};
+        crossing->heard[sender] = frontier;
         edge_advance(flow, crossing->edge,
-                     frontiers_combine(crossing->heard, crossing->senders.width));
+                     frontiers_combine(crossing->heard, NULL, crossing->senders.width));
     } else {
         reader_fail(in, "an item");
     }

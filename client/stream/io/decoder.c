@@ -124,6 +124,10 @@ static leat_status store_extra(struct decoder *decoder, size_t index, const stru
         return store_raw(decoder, column, leat_str(split->input), true, err);
     case PLACE_HEADER:
         return store_raw(decoder, column, header_of(record, place->header), must_copy, err);
+    case PLACE_TOMBSTONE:
+        column->nulls[row] = false;
+        column->booleans[row] = record->value.data == NULL;
+        return LEAT_OK;
     case PLACE_TIME:
         column->nulls[row] = record->time_ms < 0 || record->time_ms > TIME_LIMIT_MS;
         column->integers[row] = column->nulls[row] ? 0 : record->time_ms;
@@ -157,6 +161,11 @@ static leat_status refuse_time(int64_t time_ms, leat_error *err)
                      timestamp_format(time_ms, text));
 }
 
+static bool is_tombstone(const struct source_config *config, leat_bytes value)
+{
+    return value.data == NULL && config->options.tombstones;
+}
+
 /* Completes the row whose payload has just been added, or takes it back. */
 static ALWAYS_INLINE leat_status stamp_row(struct decoder *decoder, struct split *split,
                                            const leat_record *record, int64_t now_ms,
@@ -168,7 +177,7 @@ static ALWAYS_INLINE leat_status stamp_row(struct decoder *decoder, struct split
     if (decoder->has_extras)
         LEAT_TRY(store_extras(decoder, split, record, must_copy, err));
     int64_t time_ms;
-    if (config->time_column >= 0) {
+    if (config->time_column >= 0 && !is_tombstone(config, record->value)) {
         const struct column *column = &rows->columns[config->time_column];
         time_ms = column->nulls[row] ? NO_TIME : column->times_ms[row];
     } else if (config->options.ingestion_time) {
@@ -224,6 +233,14 @@ static leat_bytes content_of(leat_bytes value)
     return is_blank ? leat_str(NULL) : value;
 }
 
+static leat_status add_nulls(struct column_batch *payload)
+{
+    for (size_t i = 0; i < payload->column_count; i++)
+        column_set_null(&payload->columns[i], payload->row_count);
+    payload->row_count++;
+    return LEAT_OK;
+}
+
 /* LEAT_END for a record that holds no row. */
 static ALWAYS_INLINE leat_status add_payload(struct decoder *decoder, leat_format format,
                                              leat_bytes value, leat_error *err)
@@ -233,6 +250,8 @@ static ALWAYS_INLINE leat_status add_payload(struct decoder *decoder, leat_forma
         return LEAT_OK;
     }
     if (value.size == 0 || value.data[0] != '{') {
+        if (is_tombstone(decoder->config, value))
+            return add_nulls(decoder->payload);
         value = content_of(value);
         if (value.data == NULL)
             return LEAT_END;

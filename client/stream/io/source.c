@@ -1,7 +1,9 @@
 /* A source's splits and its watermark. In its table "splits", in the task's own group, big-endian:
  *
- *   i32 partition | input  ->  i64 greatest time | i64 quiet | i64 next offset | u8 ended |
- * position nothing                ->  u8 listed | u8 complete | i64 clock */
+ *   i32 partition | input  ->  i64 greatest | i64 quiet | i64 next offset | u8 flags | position
+ *   nothing                ->  u8 listed | u8 complete | i64 clock
+ *
+ * The flags are 1 for ended and 2 for caught up. */
 #include "client/stream/io/source.h"
 
 #include "client/stream/flow/flow.h"
@@ -103,24 +105,40 @@ static struct frontier idle_frontier(const struct source *source)
             quiet_ms = MIN(quiet_ms, split->quiet_ms);
     }
     if (quiet_ms == END_OF_TIME && source->complete)
-        return (struct frontier){END_OF_TIME, false};
+        return (struct frontier){.watermark_ms = END_OF_TIME};
     int64_t drift_ms = quiet_ms == END_OF_TIME ? 0 : quiet_ms;
     return (struct frontier){
-        time_shift(furthest_ms, drift_ms - source->config->options.max_delay_ms), true};
+        time_shift(furthest_ms, drift_ms - source->config->options.max_delay_ms), .idle = true};
+}
+
+bool split_is_loading(const struct source *source, const struct split *split)
+{
+    return source->op.vertex->pipeline->loads_tables && !split->caught_up && !split->ended;
+}
+
+static bool has_caught_up(const struct source *source)
+{
+    if (!source->op.vertex->pipeline->loads_tables || !source->listed)
+        return false;
+    TABLE_EACH (struct split, split, &source->splits)
+        if (split_is_loading(source, split))
+            return false;
+    return true;
 }
 
 static void review(struct source *source)
 {
-    struct frontier frontier = {NO_TIME, false};
+    struct frontier frontier = {.watermark_ms = NO_TIME};
     source->laggard = source_laggard(source);
     if (source->listed && source->laggard == NULL)
         frontier = idle_frontier(source);
     else if (source->listed)
         frontier.watermark_ms = split_watermark(source, source->laggard);
     if (source->config->options.ingestion_time && frontier.watermark_ms != END_OF_TIME) {
-        frontier = (struct frontier){source->ingested_ms, false};
+        frontier = (struct frontier){.watermark_ms = source->ingested_ms};
         source->op.wake_ms = source->ingested_ms + INGESTION_STEP_MS;
     }
+    frontier.caught_up = source->caught_up = has_caught_up(source);
     operator_set_frontier(&source->op, frontier);
 }
 
@@ -147,7 +165,9 @@ static void restore(struct source *source, const struct state_item *item)
         split->greatest_ms = reader_i64(&in, "a time");
         split->quiet_ms = reader_i64(&in, "a time");
         split->next_offset = reader_i64(&in, "an offset");
-        split->ended = reader_u8(&in, "an end") != 0;
+        uint8_t flags = reader_u8(&in, "the flags");
+        split->ended = (flags & 1) != 0;
+        split->caught_up = (flags & 2) != 0;
         buffer_put(&split->position, in.next, in.left);
     } else {
         state_remove(source->saved, &item->key);
@@ -202,7 +222,7 @@ void source_flush(struct op *op)
         buffer_i64(&value, split->greatest_ms);
         buffer_i64(&value, split->quiet_ms);
         buffer_i64(&value, split->next_offset);
-        buffer_u8(&value, split->ended);
+        buffer_u8(&value, (uint8_t)(split->ended | split->caught_up << 1));
         buffer_put(&value, split->position.data, split->position.size);
         key = saved_key(source, buffer_bytes(&split->key));
         state_put(source->saved, &key, buffer_bytes(&value));
@@ -224,6 +244,7 @@ struct split *source_split(struct source *source, const char *input, int32_t par
     struct split *split = source_find(source, input, partition);
     if (split == NULL) {
         split = add_split(source, input, partition);
+        split->caught_up = source->caught_up; /* It was not there at the start. */
         split_changed(source, split);
         if (source->listed)
             announce(source);
@@ -248,6 +269,15 @@ void source_note_quiet(struct source *source, struct split *split, int64_t quiet
     if (quiet_ms == split->quiet_ms || split->ended)
         return;
     split->quiet_ms = quiet_ms;
+    split_changed(source, split);
+    announce(source);
+}
+
+void source_note_caught_up(struct source *source, struct split *split)
+{
+    if (!split_is_loading(source, split))
+        return;
+    split->caught_up = true;
     split_changed(source, split);
     announce(source);
 }

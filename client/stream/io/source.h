@@ -11,6 +11,8 @@
 #include "client/stream/flow/operator.h"
 #include "common/base/table.h"
 
+#define TOMBSTONE_COLUMN "tombstone"
+
 /* Where a column's value comes from. */
 enum place_kind {
     PLACE_PAYLOAD,
@@ -21,6 +23,7 @@ enum place_kind {
     PLACE_PARTITION,
     PLACE_OFFSET,
     PLACE_HEADER,
+    PLACE_TOMBSTONE,
 };
 
 struct place {
@@ -49,6 +52,7 @@ struct split {
     int64_t greatest_ms;
     int64_t quiet_ms;
     bool ended;
+    bool caught_up;
     /* The feeder's own, and saved with the rest; call split_changed(). For a topic, adding a record
      * sets `next_offset`, which starts as LEAT_NO_OFFSET. */
     int64_t next_offset;
@@ -65,6 +69,7 @@ struct source {
     struct table splits; /* Of struct split. After a restore, in no particular order. */
     bool listed;
     bool complete;
+    bool caught_up;
     int64_t ingested_ms;         /* The clock at its last tick, for ingestion time. */
     const struct split *laggard; /* As of the last change to the watermark. */
     bool may_have_moved;
@@ -96,6 +101,8 @@ struct split *source_find(const struct source *source, const char *input, int32_
 const struct split *source_laggard(const struct source *source);
 int64_t split_watermark(const struct source *source, const struct split *split);
 void split_changed(struct source *source, struct split *split);
+/* Whether source_note_caught_up() is still awaited. */
+bool split_is_loading(const struct source *source, const struct split *split);
 
 /* Each of these is an event of the flow, and has run its course when it returns. */
 
@@ -106,6 +113,9 @@ struct split *source_split(struct source *source, const char *input, int32_t par
 void source_listed(struct source *source, bool complete);
 /* The split has been seen at its end, with nothing new, for this long. 0, or a record, wakes it. */
 void source_note_quiet(struct source *source, struct split *split, int64_t quiet_ms);
+/* A feeder calls this once the split has been read to where it ended when the job started, or has
+ * been seen with nothing more. A join waits for it to load its table. */
+void source_note_caught_up(struct source *source, struct split *split);
 void source_end_split(struct source *source, struct split *split);
 /* Frees it, and drops it from the state. */
 void source_forget_split(struct source *source, struct split *split);

@@ -57,13 +57,26 @@ static bool suits(enum place_kind kind, leat_type type)
     return kind != PLACE_INPUT || type == LEAT_TEXT || type == LEAT_BINARY;
 }
 
+static void add_tombstone_column(struct vertex *vertex, struct source_config *config,
+                                 struct place *place)
+{
+    struct schema *schema = &config->schema;
+    struct column_spec *columns =
+        schema_select(vertex->pipeline, *schema, columns_up_to(vertex->pipeline, schema->count), 1);
+    columns[schema->count++] = (struct column_spec){TOMBSTONE_COLUMN, LEAT_BOOLEAN, 0};
+    schema->columns = columns;
+    place->kind = PLACE_TOMBSTONE;
+    if (schema_check_names(vertex, *schema) && vertex->type != &topic_source_type)
+        vertex_refuse(vertex, "only a topic has tombstones");
+}
+
 static bool plan_columns(struct vertex *vertex, struct source_config *config)
 {
     const char *const *wheres;
     if (!schema_parse(vertex, config->options.columns, &config->schema, &wheres))
         return false;
     size_t count = config->schema.count;
-    struct place *places = PLAN_NEW(vertex->pipeline, struct place, count);
+    struct place *places = PLAN_NEW(vertex->pipeline, struct place, count + 1);
     struct column_spec *payload = PLAN_NEW(vertex->pipeline, struct column_spec, count);
     config->places = places;
     config->payload = (struct schema){payload, 0};
@@ -83,6 +96,8 @@ static bool plan_columns(struct vertex *vertex, struct source_config *config)
             vertex_refuse(vertex, "column %s is %s, which %s is not", spec->name, TYPE_NAME(spec),
                           wheres[i]);
     }
+    if (config->options.tombstones)
+        add_tombstone_column(vertex, config, &places[count]);
     if (raw_count > 1)
         vertex_refuse(vertex, "a raw record is one column, and %zu are to be read from it",
                       raw_count);

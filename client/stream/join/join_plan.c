@@ -113,7 +113,9 @@ static struct column_spec unique_spec(leat_pipeline *pipeline, const struct outp
 {
     for (size_t i = 0; i < draft->count; i++) {
         if (strcmp(draft->specs[i].name, spec.name) == 0) {
-            spec.name = (const char *)arena_format(&pipeline->arena, "%s_%s", side_names[side], spec.name).data;
+            spec.name =
+                (const char *)arena_format(&pipeline->arena, "%s_%s", side_names[side], spec.name)
+                    .data;
             break;
         }
     }

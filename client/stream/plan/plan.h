@@ -51,6 +51,7 @@ struct edge {
     size_t input; /* Among those of `to`. */
     enum routing routing;
     bool wants_keys; /* `to` keeps state by key, and is given each row's. */
+    bool timeless;   /* Its watermark is no part of that of `to`. */
     /* Set by sealing. */
     uint32_t number;
     bool shuffles; /* Its rows may change tasks. */
@@ -95,6 +96,7 @@ struct leat_pipeline {
     leat_stream broken; /* What calls return after one. */
     VECTOR(struct vertex *) vertices;
     struct cleanup *cleanups;
+    bool loads_tables; /* Some operator waits until an input has caught up. */
 
     bool sealed;
     struct edge **edges;

@@ -147,6 +147,15 @@ static void note_quiet(leat_driver *driver, struct driven_partition *partition,
     source_note_quiet(source, split, driver->options.now_ms - partition->fed_at_ms);
 }
 
+static void note_caught_up(leat_driver *driver, struct driven_partition *partition,
+                           struct source *source, struct split *split, size_t count)
+{
+    (void)driver;
+    (void)partition;
+    (void)count;
+    source_note_caught_up(source, split);
+}
+
 static void end_split(leat_driver *driver, struct driven_partition *partition,
                       struct source *source, struct split *split, size_t count)
 {
@@ -249,6 +258,8 @@ leat_status leat_driver_run(leat_driver *driver, leat_error *err)
     for (bool worked = true; worked && is_sound(driver);) {
         bool fed = feed_some(driver);
         worked = fed;
+        if (!fed && driver->pipeline->loads_tables)
+            act_on_all(driver, note_caught_up);
         uint32_t first = shakes ? (uint32_t)rng_below(&driver->order, driver->task_count) : 0;
         for (uint32_t t = 0; t < driver->task_count; t++)
             if (!shakes || !fed || rng_one_in(&driver->order, 2))

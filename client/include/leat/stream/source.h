@@ -49,6 +49,10 @@ typedef struct leat_source {
     bool until_end;             /* The input ends where each partition did at the first start. */
     const char *brokers;        /* Another cluster than the job's. */
     const leat_options *client; /* For that cluster. Borrowed until the pipeline is freed. */
+    /* Adds the boolean column "tombstone", which is true for a record whose value is null. Such a
+     * record then gives a row, with the record's own time and nulls for what its value would hold.
+     */
+    bool tombstones;
 } leat_source;
 #define LEAT_SOURCE(...) (&(leat_source){.size = sizeof(leat_source), __VA_ARGS__})
 
