@@ -51,13 +51,14 @@ static bool is_seated(const leat_consumer *consumer)
            (!member->wants_join || consumer->target_pending);
 }
 
-static struct progress *copy_progress(const leat_consumer *consumer, leat_offsets offsets)
+static struct progress *copy_progress(const leat_consumer *consumer, bool as_member,
+                                      leat_offsets offsets)
 {
     struct progress *progress = NEW(struct progress);
     struct arena *arena = &progress->arena;
     progress->group = (const char *)arena_copy(arena, leat_str(consumer->options.group)).data;
-    progress->generation = consumer->member.generation;
-    progress->member_id = arena_copy(arena, consumer->member.id);
+    progress->generation = as_member ? consumer->member.generation : -1;
+    progress->member_id = arena_copy(arena, as_member ? consumer->member.id : leat_str(""));
     progress->offsets = (leat_offsets){offsets.count, ARENA_NEW(arena, leat_offset, offsets.count)};
     progress->epochs = ARENA_NEW(arena, int32_t, offsets.count);
     for (size_t i = 0; i < offsets.count; i++) {
@@ -74,8 +75,9 @@ struct progress *consumer_vouch(leat_consumer *consumer, const leat_offset *held
 {
     struct progress *progress = NULL;
     client_lock(consumer->client);
-    if (is_seated(consumer) && feed_find(consumer, leat_str(held->topic), held->partition) != NULL)
-        progress = copy_progress(consumer, offsets);
+    if (held == NULL || (is_seated(consumer) &&
+                         feed_find(consumer, leat_str(held->topic), held->partition) != NULL))
+        progress = copy_progress(consumer, held != NULL, offsets);
     client_unlock(consumer->client);
     return progress;
 }

@@ -32,6 +32,7 @@ uint64_t consumer_confirmations(leat_consumer *consumer);
  * then still counts. */
 bool consumer_will_revoke(leat_consumer *consumer, const char *topic, int32_t partition);
 /* Any offsets, sorted, in the name of a member that has `held`. NULL while it lacks that partition,
- * or is between generations. */
+ * or is between generations. With a NULL `held` they name no member, and the group takes them in
+ * a transaction unchecked. */
 struct progress *consumer_vouch(leat_consumer *consumer, const leat_offset *held,
                                 leat_offsets offsets);

@@ -10,7 +10,7 @@
     X(DEFINING) /* Of the process: a generation's definition is on its way. */                \
     X(CREATED)  /* Of the process: the generation's topics exist. */                          \
     X(SEALED)   /* Of the process: the tasks of an earlier pipeline are at a cut. */          \
-    X(FENCING)  /* The transactional id has been asked for. */                                \
+    X(FENCING)  /* The transactional id is about to be taken. */                              \
     X(FENCED)                                                                                 \
     X(SURVEYED) /* The epoch log has been read. */                                            \
     X(LOADED)   /* The snapshot is in memory. */                                              \
