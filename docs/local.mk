@@ -14,3 +14,4 @@ dist_man_MANS += docs/leat.3
 dist_doc_DATA += docs/cluster.md docs/mirror.md docs/replication.md
 dist_doc_DATA += docs/streams/state.md
 dist_doc_DATA += docs/streams/joins.md docs/streams/patterns.md
+dist_doc_DATA += docs/streams/aggregates.md docs/streams/windows.md

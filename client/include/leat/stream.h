@@ -24,6 +24,7 @@
 #include <leat/leat.h>
 
 #include <leat/stream/async.h>
+#include <leat/stream/aggregate.h>
 #include <leat/stream/dataflow.h>
 #include <leat/stream/driver.h>
 #include <leat/stream/join.h>

@@ -97,6 +97,7 @@ struct leat_pipeline {
     VECTOR(struct vertex *) vertices;
     struct cleanup *cleanups;
     bool loads_tables; /* Some operator waits until an input has caught up. */
+    struct own_aggregate *own_aggregates; /* From leat_define_aggregate(). */
 
     bool sealed;
     struct edge **edges;

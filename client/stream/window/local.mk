@@ -1,3 +1,15 @@
 streaminclude_HEADERS += client/include/leat/stream/window.h
-libstream_la_SOURCES += client/stream/window/grid.c
-libstream_la_SOURCES += client/stream/window/window_plan.c client/stream/window/window_plan.h
+libstream_la_SOURCES += \
+	client/stream/window/counted.c \
+	client/stream/window/fixed.c \
+	client/stream/window/grid.c \
+	client/stream/window/operators.h \
+	client/stream/window/panes.c \
+	client/stream/window/panes.h \
+	client/stream/window/slices.c \
+	client/stream/window/slices.h \
+	client/stream/window/spaces.h \
+	client/stream/window/summarise.c \
+	client/stream/window/triggered.c \
+	client/stream/window/window_plan.c \
+	client/stream/window/window_plan.h

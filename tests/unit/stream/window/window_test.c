@@ -1,0 +1,307 @@
+/* When windows fire, and which rows are late. */
+#include "tests/unit/stream/window/story.h"
+
+#define TENS LEAT_WINDOW(.size_ms = 10)
+
+START_TEST(a_window_fires_when_the_watermark_reaches_its_end)
+{
+    struct story story = story_of(NULL, 2);
+    leat_stream *counts = leat_aggregate(leat_window(story.rows, TENS), "count(*)");
+    struct capture *late = rig_capture(story.rig, leat_late_rows(counts));
+    story_start(&story, counts);
+    ck_assert_str_eq(when_time(&story, 1), "");
+    ck_assert_str_eq(when_time(&story, 11), "");
+    ck_assert_str_eq(when_time(&story, 9), "");
+    ck_assert_str_eq(when_time(&story, 12), "+I[0, 10, 2]");
+    ck_assert_str_eq(when_time(&story, 8), "");
+    ck_assert_str_eq(capture_changes(late), "+I[a, 8, 1]");
+    ck_assert_str_eq(when_time(&story, 55), "+I[10, 20, 2]");
+    ck_assert_str_eq(when_it_ends(&story), "+I[50, 60, 1]");
+    leat_counts seen = rig_counts(story.rig, "it");
+    ck_assert_uint_eq(seen.rows_in, 6);
+    ck_assert_uint_eq(seen.late, 1);
+    rig_free(story.rig);
+}
+END_TEST
+
+START_TEST(a_row_within_the_allowed_lateness_updates_the_result)
+{
+    struct story story =
+        story_of_windows(2, LEAT_WINDOW(.size_ms = 10, .lateness_ms = 5), "count(*)");
+    when_time(&story, 1);
+    when_time(&story, 11);
+    when_time(&story, 9);
+    ck_assert_str_eq(when_time(&story, 12), "+I[0, 10, 2]");
+    rig_restart(story.rig, 0);
+    ck_assert_str_eq(when_time(&story, 8), "-U[0, 10, 2] +U[0, 10, 3]");
+    ck_assert_str_eq(when_time(&story, 16), "");
+    ck_assert_str_eq(when_time(&story, 7), "-U[0, 10, 3] +U[0, 10, 4]");
+    ck_assert_str_eq(when_time(&story, 17), "");
+    ck_assert_str_eq(when_time(&story, 7), "");
+    ck_assert_uint_eq(rig_counts(story.rig, "it").late, 1);
+    rig_free(story.rig);
+}
+END_TEST
+
+static void emit_time(void *context, const leat_row *row, leat_scope *scope)
+{
+    (void)context;
+    LEAT_EMIT(scope, leat_integer(leat_row_time(row)));
+}
+
+START_TEST(a_result_has_the_last_time_of_its_window)
+{
+    struct story story = story_of(NULL, 0);
+    leat_stream *counts = leat_aggregate(leat_window(story.rows, TENS), "count(*)");
+    story_start(&story, leat_map(counts, "at integer", emit_time, NULL));
+    when_time(&story, -3);
+    ck_assert_str_eq(when_time(&story, 10), "+I[-1]");
+    ck_assert_str_eq(when_it_ends(&story), "+I[19]");
+    rig_free(story.rig);
+}
+END_TEST
+
+START_TEST(a_row_counts_in_those_of_its_windows_that_are_open)
+{
+    struct story story = story_of_windows(0, LEAT_WINDOW(.size_ms = 10, .slide_ms = 4), "count(*)");
+    when_time(&story, 9);
+    ck_assert_str_eq(when_time(&story, 10), "+I[0, 10, 1]");
+    ck_assert_str_eq(when_time(&story, 5), "");
+    ck_assert_str_eq(story_look_up(&story, NULL), "[4, 14, 3] [8, 18, 2]");
+    ck_assert_str_eq(when_it_ends(&story), "+I[4, 14, 3] +I[8, 18, 2]");
+    ck_assert_uint_eq(rig_counts(story.rig, "it").late, 0);
+    rig_free(story.rig);
+}
+END_TEST
+
+START_TEST(a_row_in_no_window_is_filtered_and_not_late)
+{
+    struct story story = story_of_windows(0, LEAT_WINDOW(.size_ms = 2, .slide_ms = 5), "count(*)");
+    when_time(&story, 21);
+    when_time(&story, 3);
+    ck_assert_str_eq(when_it_ends(&story), "+I[20, 22, 1]");
+    ck_assert_uint_eq(rig_counts(story.rig, "it").late, 0);
+    ck_assert_uint_eq(rig_counts(story.rig, "it").filtered, 1);
+    rig_free(story.rig);
+}
+END_TEST
+
+START_TEST(a_row_between_two_sessions_merges_them)
+{
+    struct story story = story_of_windows(10, LEAT_WINDOW(.gap_ms = 5), "count(*)");
+    when_time(&story, 10);
+    when_time(&story, 12);
+    when_time(&story, 20);
+    ck_assert_str_eq(story_look_up(&story, NULL), "[10, 17, 2] [20, 25, 1]");
+    when_time(&story, 16);
+    ck_assert_str_eq(when_time(&story, 40), "+I[10, 25, 4]");
+    ck_assert_str_eq(when_time(&story, 29), "");
+    ck_assert_uint_eq(rig_counts(story.rig, "it").late, 1);
+    rig_free(story.rig);
+}
+END_TEST
+
+START_TEST(a_row_at_the_end_of_a_session_joins_it_whatever_other_keys_do)
+{
+    struct story story = story_of(NULL, 0);
+    leat_stream *sessions = leat_window(leat_key_by(story.rows, "k"), LEAT_WINDOW(.gap_ms = 5));
+    story_start(&story, leat_aggregate(sessions, "count(*)"));
+    when_row(&story, "a", 10, 1);
+    ck_assert_str_eq(when_row(&story, "b", 15, 1), "");
+    when_row(&story, "a", 15, 1);
+    when_row(&story, "b", 16, 1);
+    ck_assert_str_eq(when_row(&story, "b", 21, 1), "+I[a, 10, 20, 2]");
+    rig_free(story.rig);
+}
+END_TEST
+
+START_TEST(a_late_merge_takes_back_both_sessions)
+{
+    struct story story =
+        story_of_windows(0, LEAT_WINDOW(.gap_ms = 5, .lateness_ms = 50), "count(*)");
+    when_time(&story, 10);
+    ck_assert_str_eq(when_time(&story, 20), "+I[10, 15, 1]");
+    ck_assert_str_eq(when_time(&story, 40), "+I[20, 25, 1]");
+    ck_assert_str_eq(when_time(&story, 15), "-D[10, 15, 1] -D[20, 25, 1] +I[10, 25, 3]");
+    rig_free(story.rig);
+}
+END_TEST
+
+START_TEST(with_no_watermark_nothing_is_late_and_each_row_updates)
+{
+    struct story story = story_of_windows(NO_WATERMARK, TENS, "count(*)");
+    ck_assert_str_eq(when_time(&story, 500), "+I[500, 510, 1]");
+    ck_assert_str_eq(when_time(&story, 1), "+I[0, 10, 1]");
+    ck_assert_str_eq(when_time(&story, 2), "-U[0, 10, 1] +U[0, 10, 2]");
+    ck_assert_str_eq(when_it_ends(&story), "");
+    rig_free(story.rig);
+}
+END_TEST
+
+START_TEST(on_a_bounded_input_with_no_watermark_windows_fire_once_at_the_end)
+{
+    struct story story = {rig_new(NULL), NULL, NULL};
+    story.rows =
+        leat_from_topic(story.rig->pipeline, "in",
+                        LEAT_SOURCE(.columns = "t integer", .time = "t", .until_end = true));
+    story_start(&story, leat_aggregate(leat_window(story.rows, TENS), "count(*)"));
+    ck_assert_str_eq(when_time(&story, 500), "");
+    ck_assert_str_eq(when_time(&story, 1), "");
+    ck_assert_str_eq(when_it_ends(&story), "+I[0, 10, 1] +I[500, 510, 1]");
+    rig_free(story.rig);
+}
+END_TEST
+
+START_TEST(a_row_is_late_by_its_own_partition_while_another_holds_the_window_open)
+{
+    struct story story = story_of(NULL, 0);
+    story.out = rig_capture(story.rig, leat_aggregate(leat_window(story.rows, TENS), "sum(v)"));
+    rig_start(story.rig, LEAT_DRIVER(.partitions = 2));
+    when_row(&story, "a", 5, 1);
+    when_row(&story, "a", 30, 2);
+    ck_assert_str_eq(when_row(&story, "a", 6, 4), "");
+    rig_queue(story.rig, "in", 1, "{'t':7,'v':8}");
+    rig_queue(story.rig, "in", 1, "{'t':10,'v':16}");
+    rig_run(story.rig);
+    ck_assert_str_eq(capture_changes(story.out), "+I[0, 10, 9]");
+    rig_free(story.rig);
+}
+END_TEST
+
+START_TEST(an_update_of_a_window_is_never_late_for_the_next_window)
+{
+    struct story story = story_of(NULL, 0);
+    leat_stream *inner = leat_window(story.rows, LEAT_WINDOW(.size_ms = 10, .lateness_ms = 15));
+    leat_stream *counts = leat_aggregate(inner, "count(*) as n");
+    story_start(&story, leat_aggregate(leat_window(counts, LEAT_WINDOW(.size_ms = 20)),
+                                       "min(n), max(n), count(*)"));
+    when_time(&story, 1);
+    when_time(&story, 11);
+    ck_assert_str_eq(when_time(&story, 34), "");
+    when_time(&story, 12);
+    ck_assert_str_eq(when_time(&story, 35), "+I[0, 20, 1, 2, 2]");
+    ck_assert_uint_eq(rig_counts(story.rig, "it").late, 0);
+    rig_free(story.rig);
+}
+END_TEST
+
+START_TEST(windows_of_processing_time_follow_the_clock)
+{
+    struct story story = story_of_windows(
+        0, LEAT_WINDOW(.size_ms = 20, .slide_ms = 10, .processing_time = true), "count(*)");
+    when_time(&story, 500);
+    when_time(&story, 1);
+    ck_assert_str_eq(when_waiting(&story, 9), "");
+    rig_restart(story.rig, 0);
+    ck_assert_str_eq(when_waiting(&story, 1), "+I[990, 1010, 2]");
+    when_time(&story, 2);
+    ck_assert_str_eq(when_waiting(&story, 10), "+I[1000, 1020, 3]");
+    ck_assert_str_eq(when_it_ends(&story), "+I[1010, 1030, 1]");
+    rig_free(story.rig);
+}
+END_TEST
+
+START_TEST(a_session_of_processing_time_ends_after_a_pause)
+{
+    struct story story =
+        story_of_windows(0, LEAT_WINDOW(.gap_ms = 5, .processing_time = true), "count(*)");
+    when_time(&story, 500);
+    when_waiting(&story, 5);
+    when_time(&story, 1);
+    ck_assert_str_eq(when_waiting(&story, 5), "");
+    ck_assert_str_eq(when_waiting(&story, 1), "+I[1000, 1010, 2]");
+    when_time(&story, 1);
+    ck_assert_str_eq(when_it_ends(&story), "+I[1011, 1016, 1]");
+    rig_free(story.rig);
+}
+END_TEST
+
+START_TEST(a_window_by_count_fires_when_it_is_full_or_the_input_ends)
+{
+    struct story story = story_of_windows(0, LEAT_WINDOW(.rows = 3, .slide_rows = 2), "sum(v)");
+    ck_assert_str_eq(when_row(&story, "a", 9, 1), "");
+    ck_assert_str_eq(when_row(&story, "a", 8, 2), "+I[3]");
+    ck_assert_str_eq(when_row(&story, "a", 7, 4), "");
+    ck_assert_str_eq(when_row(&story, "a", 6, 8), "+I[14]");
+    ck_assert_str_eq(when_row(&story, "a", 5, 16), "");
+    ck_assert_str_eq(story_look_up(&story, NULL), "[24]");
+    ck_assert_str_eq(when_it_ends(&story), "+I[24]");
+    rig_free(story.rig);
+}
+END_TEST
+
+static const leat_window_options closing[] = {
+    {.size_ms = 10},
+    {.size_ms = 10, .lateness_ms = 20},
+    {.size_ms = 30, .slide_ms = 10},
+    {.size_ms = 30, .step_ms = 10},
+    {.size_ms = 10, .early_rows = 1},
+    {.gap_ms = 5, .lateness_ms = 5},
+    {.rows = 2},
+    {.global = true, .early_rows = 2, .purges = true},
+};
+
+START_TEST(state_stays_flat_while_windows_close)
+{
+    for (size_t i = 0; i < COUNT_OF(closing); i++) {
+        leat_window_options window = closing[i];
+        window.size = sizeof window;
+        struct story story = story_of(NULL, 0);
+        story_start(&story, leat_aggregate(leat_window(leat_key_by(story.rows, "k"), &window),
+                                           "sum(v), count(distinct v)"));
+        uint64_t early_bytes = 0;
+        for (int t = 0; t < 900; t++) {
+            rig_queue(story.rig, "in", 0, "{'k':'%06d','t':%d,'v':%d}", t / 2, t, t);
+            if (t % 30 == 29)
+                rig_run(story.rig);
+            if (t == 119)
+                early_bytes = rig_counts(story.rig, "it").state_bytes;
+        }
+        ck_assert_uint_gt(early_bytes, 0);
+        ck_assert_uint_le(rig_counts(story.rig, "it").state_bytes, early_bytes + early_bytes / 4);
+        rig_free(story.rig);
+    }
+}
+END_TEST
+
+static void expect_refusal(const leat_window_options *window, bool updated, const char *words)
+{
+    struct story story = story_of(NULL, 0);
+    leat_stream *rows = updated ? leat_aggregate(story.rows, "count(*)") : story.rows;
+    rig_capture(story.rig, leat_aggregate(leat_window(rows, window), "count(*) as n"));
+    rig_expect_refusal(story.rig, words);
+    rig_free(story.rig);
+}
+
+START_TEST(windows_that_make_no_sense_are_refused)
+{
+    expect_refusal(NULL, false, "give one of size_ms, gap_ms");
+    expect_refusal(LEAT_WINDOW(.size_ms = 5, .gap_ms = 5), false, "give one of");
+    expect_refusal(LEAT_WINDOW(.size_ms = -5), false, "size_ms is -5");
+    expect_refusal(LEAT_WINDOW(.size_ms = 5, .step_ms = 2), false, "multiple of step_ms");
+    expect_refusal(LEAT_WINDOW(.gap_ms = 5, .slide_ms = 2), false, "need size_ms");
+    expect_refusal(LEAT_WINDOW(.size_ms = 100001, .slide_ms = 1), false, "in 100001 windows");
+    expect_refusal(LEAT_WINDOW(.size_ms = 5, .time_zone = "Mars/Tharsis"), false, "no time zone");
+    expect_refusal(LEAT_WINDOW(.rows = 5, .early_rows = 1), false, "fires when it is full");
+    expect_refusal(LEAT_WINDOW(.global = true, .purges = true), false, "would never fire");
+    expect_refusal(LEAT_WINDOW(.gap_ms = 5), true, "window-1: its input is updated");
+    expect_refusal(LEAT_WINDOW(.rows = 5), true, "by count cannot take a row back");
+    expect_refusal(TENS, true, "not told when the row was given");
+}
+END_TEST
+
+TEST_SUITE(windows, a_window_fires_when_the_watermark_reaches_its_end,
+           a_row_within_the_allowed_lateness_updates_the_result,
+           a_result_has_the_last_time_of_its_window,
+           a_row_counts_in_those_of_its_windows_that_are_open,
+           a_row_in_no_window_is_filtered_and_not_late, a_row_between_two_sessions_merges_them,
+           a_row_at_the_end_of_a_session_joins_it_whatever_other_keys_do,
+           a_late_merge_takes_back_both_sessions,
+           with_no_watermark_nothing_is_late_and_each_row_updates,
+           on_a_bounded_input_with_no_watermark_windows_fire_once_at_the_end,
+           a_row_is_late_by_its_own_partition_while_another_holds_the_window_open,
+           an_update_of_a_window_is_never_late_for_the_next_window,
+           windows_of_processing_time_follow_the_clock,
+           a_session_of_processing_time_ends_after_a_pause,
+           a_window_by_count_fires_when_it_is_full_or_the_input_ends,
+           state_stays_flat_while_windows_close, windows_that_make_no_sense_are_refused);
