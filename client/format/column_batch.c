@@ -4,6 +4,7 @@
 #include "client/format/excerpt.h"
 #include "client/format/json_picker.h"
 #include "client/format/json_scan.h"
+#include "client/format/json_stencil.h"
 #include "client/format/json_write.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
@@ -37,6 +38,7 @@ struct column_batch *column_batch_new(const struct column_spec *specs, size_t co
         batch->columns[i].slots = mem_zalloc(COLUMN_BATCH_ROWS, type_slot_bytes(specs[i].type));
     }
     batch->picker = json_picker_new(paths, count);
+    batch->stencils = stencils_new();
     free(paths);
     return batch;
 }
@@ -50,6 +52,7 @@ void column_batch_free(struct column_batch *batch)
         free(batch->columns[i].slots);
     }
     json_picker_free(batch->picker);
+    stencils_free(batch->stencils);
     arena_free(&batch->arena);
     free(batch->columns);
     free(batch->values);
@@ -176,9 +179,16 @@ static leat_status add(struct column_batch *batch, const struct value *values, b
 
 leat_status column_batch_add_json(struct column_batch *batch, leat_bytes json, leat_error *err)
 {
+    ASSERT(!column_batch_is_full(batch));
+    if (stencils_fill(batch->stencils, batch, json)) {
+        batch->row_count++;
+        return LEAT_OK;
+    }
     size_t fault_offset;
     LEAT_TRY(json_pick(batch->picker, json, &batch->arena, batch->values, &fault_offset, err));
-    return add(batch, batch->values, false, err);
+    LEAT_TRY(add(batch, batch->values, false, err));
+    stencils_learn(batch->stencils, batch, json);
+    return LEAT_OK;
 }
 
 leat_status column_batch_add_fields(struct column_batch *batch, const struct value *fields,

@@ -16,6 +16,7 @@ struct column_batch {
     struct timestamp_options times; /* How text and numbers become times. The caller may set it. */
     struct arena arena;             /* Text that could not be left where it was. */
     struct json_picker *picker;
+    struct stencils *stencils;
     struct value *values;
 };
 

@@ -47,6 +47,7 @@ struct json_picker {
     size_t count;
     struct json_scanner scanner;
     struct arena *arena;
+    hole_list *holes; /* While tracing. */
 };
 
 static struct node *child_named(struct node *parent, leat_bytes name)
@@ -193,12 +194,21 @@ static const uint8_t *pass_array(struct json_picker *picker, struct node *node, 
     return at;
 }
 
+static const uint8_t *pass_hole(struct json_picker *picker, const uint8_t *at, bool must_be_scalar)
+{
+    const uint8_t *after = json_skip_value(&picker->scanner, at);
+    if (picker->holes != NULL && after != NULL)
+        *VECTOR_PUSH(picker->holes) =
+            (struct json_hole){{at, (size_t)(after - at)}, picker->scanner.depth, must_be_scalar};
+    return after;
+}
+
 static const uint8_t *pass_value(struct json_picker *picker, struct match match, const uint8_t *at)
 {
     struct json_scanner *scanner = &picker->scanner;
     struct node *node = match.node;
     if (node == NULL || match.likeness < node->found)
-        return json_skip_value(scanner, at);
+        return pass_hole(picker, at, false);
     if (node->found != UNLIKE)
         forget_children(node);
     node->found = match.likeness;
@@ -206,7 +216,7 @@ static const uint8_t *pass_value(struct json_picker *picker, struct match match,
     uint8_t opener = node->children.count > 0 && at < scanner->end ? *at : 0;
     const uint8_t *after = opener == '{'   ? pass_object(picker, node, at)
                            : opener == '[' ? pass_array(picker, node, at)
-                                           : json_skip_value(scanner, at);
+                                           : pass_hole(picker, at, node->children.count > 0);
     if (after != NULL) {
         node->text = bytes_of(at, (size_t)(after - at));
         node->has_escape = scanner->saw_escape;
@@ -214,25 +224,22 @@ static const uint8_t *pass_value(struct json_picker *picker, struct match match,
     return after;
 }
 
-static struct value value_of(const struct node *node, struct arena *arena)
+struct value json_value_of(leat_bytes text, bool has_escape, struct arena *arena)
 {
-    if (node->found == UNLIKE)
-        return (struct value){.kind = VALUE_MISSING};
-    switch (node->text.data[0]) {
+    switch (text.data[0]) {
     case 'n':
         return (struct value){.kind = VALUE_NULL};
     case 't':
     case 'f':
-        return (struct value){VALUE_BOOLEAN, node->text, node->text};
+        return (struct value){VALUE_BOOLEAN, text, text};
     case '{':
     case '[':
-        return (struct value){VALUE_NESTED, node->text, node->text};
-    case '"': {
-        leat_bytes text = json_unquote(node->text, node->has_escape, arena);
+        return (struct value){VALUE_NESTED, text, text};
+    case '"':
+        text = json_unquote(text, has_escape, arena);
         return (struct value){VALUE_TEXT, text, text};
-    }
     default:
-        return (struct value){VALUE_NUMBER, node->text, node->text};
+        return (struct value){VALUE_NUMBER, text, text};
     }
 }
 
@@ -244,25 +251,46 @@ static leat_status report_fault(const struct json_scanner *scanner, leat_error *
     return error_set(err, LEAT_CORRUPT, "not valid JSON: %s, at %s", scanner->fault, EXCERPT(rest));
 }
 
-leat_status json_pick(struct json_picker *picker, leat_bytes record, struct arena *arena,
-                      struct value *values, size_t *fault_offset, leat_error *err)
+static bool pass_record(struct json_picker *picker, leat_bytes record, struct arena *arena)
 {
-    const uint8_t *start = record.data == NULL ? (const uint8_t *)"" : record.data;
     struct json_scanner *scanner = &picker->scanner;
-    *scanner = (struct json_scanner){.end = start + record.size};
+    *scanner = (struct json_scanner){.end = record.data + record.size};
     picker->arena = arena;
     picker->root.found = UNLIKE;
     forget_children(&picker->root);
 
-    const uint8_t *at = json_skip_space(start, scanner->end);
+    const uint8_t *at = json_skip_space(record.data, scanner->end);
     at = pass_value(picker, (struct match){&picker->root, EXACT}, at);
     if (at != NULL && (at = json_skip_space(at, scanner->end)) != scanner->end)
         at = json_fail(scanner, at, "more follows the value");
-    if (at == NULL) {
-        *fault_offset = (size_t)(scanner->fault_at - start);
-        return report_fault(scanner, err);
+    return at != NULL;
+}
+
+leat_status json_pick(struct json_picker *picker, leat_bytes record, struct arena *arena,
+                      struct value *values, size_t *fault_offset, leat_error *err)
+{
+    record = record.data == NULL ? leat_str("") : record;
+    if (!pass_record(picker, record, arena)) {
+        *fault_offset = (size_t)(picker->scanner.fault_at - record.data);
+        return report_fault(&picker->scanner, err);
     }
-    for (size_t i = 0; i < picker->count; i++)
-        values[i] = value_of(picker->wanted[i], arena);
+    for (size_t i = 0; i < picker->count; i++) {
+        const struct node *node = picker->wanted[i];
+        values[i] = node->found == UNLIKE ? (struct value){.kind = VALUE_MISSING}
+                                          : json_value_of(node->text, node->has_escape, arena);
+    }
     return LEAT_OK;
+}
+
+void json_trace(struct json_picker *picker, leat_bytes record, struct arena *arena, hole_list *holes)
+{
+    holes->count = 0;
+    picker->holes = holes;
+    ASSERT(pass_record(picker, record, arena));
+    picker->holes = NULL;
+}
+
+const uint8_t *json_picked_at(const struct json_picker *picker, size_t path)
+{
+    return picker->wanted[path]->found == UNLIKE ? NULL : picker->wanted[path]->text.data;
 }

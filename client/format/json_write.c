@@ -60,12 +60,35 @@ void json_write_integer(struct buffer *out, int64_t value)
     buffer_put(out, digits + first, sizeof digits - first);
 }
 
+/* Prices and readings have few digits after the point, and need no search for them. */
+static bool write_millionths(struct buffer *out, double value)
+{
+    const int64_t million = 1000000;
+    double size = fabs(value);
+    if (size < 1e-4 || size >= 1e9)
+        return false;
+    int64_t millionths = llrint(size * (double)million);
+    if ((double)millionths / (double)million != size)
+        return false;
+    if (value < 0)
+        buffer_u8(out, '-');
+    json_write_integer(out, millionths / million);
+    size_t point = out->size;
+    json_write_integer(out, million + millionths % million);
+    out->data[point] = '.';
+    while (out->size > point + 2 && out->data[out->size - 1] == '0')
+        out->size--;
+    return true;
+}
+
 void json_write_double(struct buffer *out, double value)
 {
     if (!isfinite(value)) {
         buffer_text(out, isnan(value) ? "\"NaN\"" : value < 0 ? "\"-Infinity\"" : "\"Infinity\"");
         return;
     }
+    if (write_millionths(out, value))
+        return;
     char text[40];
     for (int digits = 15; digits <= 17; digits++) {
         (void)snprintf(text, sizeof text, "%.*g", digits, value);

@@ -29,6 +29,8 @@ libformat_la_SOURCES += \
 	client/format/json_picker.h \
 	client/format/json_scan.c \
 	client/format/json_scan.h \
+	client/format/json_stencil.c \
+	client/format/json_stencil.h \
 	client/format/json_write.c \
 	client/format/json_write.h \
 	client/format/name.c \

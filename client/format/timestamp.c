@@ -123,15 +123,26 @@ leat_status timestamp_parse(leat_bytes text, const struct timestamp_options *opt
                                                       : "");
 }
 
+static char *put_digits(char *at, unsigned number, size_t count, char after)
+{
+    for (size_t i = count; i-- > 0; number /= 10)
+        at[i] = (char)('0' + number % 10);
+    at[count] = after;
+    return at + count + 1;
+}
+
 const char *timestamp_format(int64_t time_ms, char text[TIMESTAMP_TEXT_BYTES])
 {
     struct date date = calendar_date(floor_divide(time_ms, MS_PER_DAY));
     unsigned ms = (unsigned)((time_ms % MS_PER_DAY + MS_PER_DAY) % MS_PER_DAY);
-    bool has_four_digits = date.year >= 0 && date.year <= 9999;
-    (void)snprintf(text, TIMESTAMP_TEXT_BYTES,
-                   has_four_digits ? "%04d-%02u-%02uT%02u:%02u:%02u.%03uZ"
-                                   : "%+07d-%02u-%02uT%02u:%02u:%02u.%03uZ",
-                   date.year, (uint8_t)date.month, (uint8_t)date.day, ms / 3600000, ms / 60000 % 60,
-                   ms / 1000 % 60, ms % 1000);
+    char *at = date.year >= 0 && date.year <= 9999
+                   ? put_digits(text, (unsigned)date.year, 4, '-')
+                   : text + snprintf(text, TIMESTAMP_TEXT_BYTES, "%+07d-", date.year);
+    at = put_digits(at, (unsigned)date.month, 2, '-');
+    at = put_digits(at, (unsigned)date.day, 2, 'T');
+    at = put_digits(at, ms / 3600000, 2, ':');
+    at = put_digits(at, ms / 60000 % 60, 2, ':');
+    at = put_digits(at, ms / 1000 % 60, 2, '.');
+    *put_digits(at, ms % 1000, 3, 'Z') = '\0';
     return text;
 }

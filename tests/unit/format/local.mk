@@ -9,6 +9,7 @@ test_format_SOURCES = \
 	tests/unit/format/number_test.c \
 	tests/unit/format/reader_property_test.c \
 	tests/unit/format/reader_test.c \
+	tests/unit/format/stencil_test.c \
 	tests/unit/format/time_test.c \
 	tests/unit/format/transcript.c \
 	tests/unit/format/transcript.h
