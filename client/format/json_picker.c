@@ -282,7 +282,8 @@ leat_status json_pick(struct json_picker *picker, leat_bytes record, struct aren
     return LEAT_OK;
 }
 
-void json_trace(struct json_picker *picker, leat_bytes record, struct arena *arena, hole_list *holes)
+void json_trace(struct json_picker *picker, leat_bytes record, struct arena *arena,
+                hole_list *holes)
 {
     holes->count = 0;
     picker->holes = holes;

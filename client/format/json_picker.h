@@ -33,6 +33,7 @@ struct json_hole {
 typedef VECTOR(struct json_hole) hole_list;
 
 /* Picks a record that is known to be sound, and replaces `holes` with its holes, in order. */
-void json_trace(struct json_picker *picker, leat_bytes record, struct arena *arena, hole_list *holes);
+void json_trace(struct json_picker *picker, leat_bytes record, struct arena *arena,
+                hole_list *holes);
 /* Where that path's value starts in the last record, or NULL if it had none. */
 const uint8_t *json_picked_at(const struct json_picker *picker, size_t path);

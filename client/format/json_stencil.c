@@ -66,9 +66,11 @@ void stencils_free(struct stencils *stencils)
     free(stencils);
 }
 
-/* ---- Values. Each gives its end, or NULL if it is not in its plainest spelling. --------------- */
+/* ---- Values. Each gives its end, or NULL if it is not in its plainest spelling. ---------------
+ */
 
-/* The next eight bytes, the first lowest, with zeros past the end. The record has at least eight. */
+/* The next eight bytes, the first lowest, with zeros past the end. The record has at least eight.
+ */
 static ALWAYS_INLINE uint64_t peek(const uint8_t *at, const uint8_t *end)
 {
     size_t left = (size_t)(end - at);
@@ -77,12 +79,26 @@ static ALWAYS_INLINE uint64_t peek(const uint8_t *at, const uint8_t *end)
     return __builtin_bswap64(load_u64(end - 8)) >> 8 >> (56 - 8 * left);
 }
 
-static const uint64_t powers_of_ten[] = {
-    1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000, 1000000000, 10000000000,
-    100000000000, 1000000000000, 10000000000000, 100000000000000, 1000000000000000};
+static const uint64_t powers_of_ten[] = {1,
+                                         10,
+                                         100,
+                                         1000,
+                                         10000,
+                                         100000,
+                                         1000000,
+                                         10000000,
+                                         100000000,
+                                         1000000000,
+                                         10000000000,
+                                         100000000000,
+                                         1000000000000,
+                                         10000000000000,
+                                         100000000000000,
+                                         1000000000000000};
 
 /* Appends up to eight digits to `*number`, and returns how many. */
-static ALWAYS_INLINE size_t take_eight_digits(const uint8_t *at, const uint8_t *end, uint64_t *number)
+static ALWAYS_INLINE size_t take_eight_digits(const uint8_t *at, const uint8_t *end,
+                                              uint64_t *number)
 {
     uint64_t word = peek(at, end) ^ EACH_BYTE('0');
     uint64_t others = ((word + EACH_BYTE(0x76)) | word) & EACH_BYTE(0x80);
@@ -123,21 +139,27 @@ static ALWAYS_INLINE const uint8_t *take_number(const uint8_t *at, const uint8_t
             return NULL;
         at += 1 + fraction;
     }
-    if (count + fraction > 15 || at == end || *at == '.' || (*at | 0x20) == 'e' || (negative && digits == 0))
+    if (count + fraction > 15 || at == end || *at == '.' || (*at | 0x20) == 'e' ||
+        (negative && digits == 0))
         return NULL;
-    *number = (struct plain_number){negative ? -(int64_t)digits : (int64_t)digits, count + fraction, fraction};
+    *number = (struct plain_number){negative ? -(int64_t)digits : (int64_t)digits, count + fraction,
+                                    fraction};
     return at;
 }
 
-static ALWAYS_INLINE const uint8_t *take_text(const uint8_t *at, const uint8_t *end, leat_bytes *text)
+static ALWAYS_INLINE const uint8_t *take_text(const uint8_t *at, const uint8_t *end,
+                                              leat_bytes *text)
 {
     if (*at++ != '"')
         return NULL;
     /* Exact up to the first byte that is found, which is all that is used. */
     uint64_t word = peek(at, end);
-    uint64_t special = (((word ^ EACH_BYTE('"')) - EACH_BYTE(1)) | ((word ^ EACH_BYTE('\\')) - EACH_BYTE(1)) |
-                        (word - EACH_BYTE(' ')) | word) & EACH_BYTE(0x80);
-    const uint8_t *stop = special != 0 ? at + __builtin_ctzll(special) / 8 : scan_plain_text(at + 8, end);
+    uint64_t special =
+        (((word ^ EACH_BYTE('"')) - EACH_BYTE(1)) | ((word ^ EACH_BYTE('\\')) - EACH_BYTE(1)) |
+         (word - EACH_BYTE(' ')) | word) &
+        EACH_BYTE(0x80);
+    const uint8_t *stop =
+        special != 0 ? at + __builtin_ctzll(special) / 8 : scan_plain_text(at + 8, end);
     if (stop >= end || *stop != '"')
         return NULL;
     *text = bytes_of(at, (size_t)(stop - at));
@@ -167,11 +189,13 @@ static bool learn_minute(struct stencil_step *step, leat_bytes text)
 {
     uint8_t start[] = "0000-00-00T00:00:00Z";
     for (size_t i = 0; i < MINUTE_BYTES; i++)
-        if (start[i] == '0' ? !is_digit(text.data[i]) : text.data[i] != start[i] && !(i == 10 && text.data[i] == ' '))
+        if (start[i] == '0' ? !is_digit(text.data[i])
+                            : text.data[i] != start[i] && !(i == 10 && text.data[i] == ' '))
             return false;
     memcpy(start, text.data, MINUTE_BYTES);
     int64_t minute_ms;
-    if (timestamp_parse(bytes_of(start, sizeof start - 1), &(struct timestamp_options){0}, &minute_ms, NULL) != LEAT_OK ||
+    if (timestamp_parse(bytes_of(start, sizeof start - 1), &(struct timestamp_options){0},
+                        &minute_ms, NULL) != LEAT_OK ||
         memcmp(start + 11, "24", 2) == 0)
         return false;
     step->minute_ms = minute_ms;
@@ -179,15 +203,18 @@ static bool learn_minute(struct stencil_step *step, leat_bytes text)
     return true;
 }
 
-static ALWAYS_INLINE const uint8_t *take_time(struct stencil_step *step, const struct timestamp_options *options,
-                                              const uint8_t *at, const uint8_t *end, int64_t *time_ms)
+static ALWAYS_INLINE const uint8_t *take_time(struct stencil_step *step,
+                                              const struct timestamp_options *options,
+                                              const uint8_t *at, const uint8_t *end,
+                                              int64_t *time_ms)
 {
     if (*at != '"') {
         struct plain_number number;
         if ((at = take_number(at, end, false, &number)) == NULL)
             return NULL;
-        bool is_ms = options->unit == TIME_UNIT_UNKNOWN ? number.count == 12 || number.count == 13
-                                                        : options->unit == TIME_MILLISECONDS && number.count <= 14;
+        bool is_ms = options->unit == TIME_UNIT_UNKNOWN
+                         ? number.count == 12 || number.count == 13
+                         : options->unit == TIME_MILLISECONDS && number.count <= 14;
         *time_ms = number.digits;
         return is_ms ? at : NULL;
     }
@@ -195,14 +222,16 @@ static ALWAYS_INLINE const uint8_t *take_time(struct stencil_step *step, const s
     if ((at = take_text(at, end, &text)) == NULL)
         return NULL;
     int64_t rest_ms = seconds_ms(text, options->zone == NULL);
-    if (rest_ms < 0 || (memcmp(text.data, step->minute, MINUTE_BYTES) != 0 && !learn_minute(step, text)))
+    if (rest_ms < 0 ||
+        (memcmp(text.data, step->minute, MINUTE_BYTES) != 0 && !learn_minute(step, text)))
         return NULL;
     *time_ms = step->minute_ms + rest_ms;
     return at;
 }
 
-static ALWAYS_INLINE const uint8_t *take_plain(struct stencil_step *step, const struct column_batch *batch,
-                                               size_t row, const uint8_t *at, const uint8_t *end)
+static ALWAYS_INLINE const uint8_t *take_plain(struct stencil_step *step,
+                                               const struct column_batch *batch, size_t row,
+                                               const uint8_t *at, const uint8_t *end)
 {
     struct column *column = step->column;
     struct plain_number number;
@@ -223,7 +252,8 @@ static ALWAYS_INLINE const uint8_t *take_plain(struct stencil_step *step, const 
         return NULL;
     if (step->type == LEAT_DOUBLE && FLT_EVAL_METHOD == 0) {
         /* Both are exact, so there is one rounding. */
-        column->doubles[row] = (double)number.digits / (double)(int64_t)powers_of_ten[number.fraction];
+        column->doubles[row] =
+            (double)number.digits / (double)(int64_t)powers_of_ten[number.fraction];
         return at;
     }
     size_t zeros = (size_t)column->spec.scale - number.fraction;
@@ -242,13 +272,15 @@ static const uint8_t *take_any(const struct stencil_step *step, struct column_ba
     const uint8_t *after = json_skip_value(&scanner, at);
     if (after == NULL || step->column == NULL)
         return after;
-    struct value value = json_value_of(bytes_of(at, (size_t)(after - at)), scanner.saw_escape, &batch->arena);
+    struct value value =
+        json_value_of(bytes_of(at, (size_t)(after - at)), scanner.saw_escape, &batch->arena);
     return column_batch_store(batch, step->column, &value, false, NULL) == LEAT_OK ? after : NULL;
 }
 
 /* ---- Records --------------------------------------------------------------------------------- */
 
-static ALWAYS_INLINE bool has_text(const struct stencil_step *step, const uint8_t *at, const uint8_t *end)
+static ALWAYS_INLINE bool has_text(const struct stencil_step *step, const uint8_t *at,
+                                   const uint8_t *end)
 {
     size_t size = step->text.size;
     if ((size_t)(end - at) < size || (peek(at, end) & step->head_mask) != step->head)
@@ -261,7 +293,8 @@ static ALWAYS_INLINE bool has_text(const struct stencil_step *step, const uint8_
     return true;
 }
 
-static ALWAYS_INLINE bool fill(struct stencil *stencil, struct column_batch *batch, leat_bytes record)
+static ALWAYS_INLINE bool fill(struct stencil *stencil, struct column_batch *batch,
+                               leat_bytes record)
 {
     const uint8_t *at = record.data;
     const uint8_t *end = at + record.size;
@@ -300,7 +333,8 @@ bool stencils_fill(struct stencils *stencils, struct column_batch *batch, leat_b
     return false;
 }
 
-static void set_text(struct stencil_step *step, struct arena *arena, const uint8_t *start, const uint8_t *end)
+static void set_text(struct stencil_step *step, struct arena *arena, const uint8_t *start,
+                     const uint8_t *end)
 {
     step->text = arena_copy(arena, bytes_of(start, (size_t)(end - start)));
     for (size_t i = 0; i < MIN(step->text.size, 8); i++) {

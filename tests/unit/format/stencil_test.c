@@ -20,12 +20,44 @@ static const char *const shapes[] = {
 };
 static const char *const paths[] = {"a", "a", "b", "b.c", "b.1", "0", "z"};
 static const char *const odd_values[] = {
-    "null", "true", "false", "0", "-0", "-0.0", "00", "01", "-", "1.", ".5", "1e3", "1E-2", "1.50", "+1",
-    "20240131093000", "9223372036854775807", "9223372036854775808", "0.1234567890123456789",
-    "\"\"", "\"12\"", "\"a\\\"b\"", "\"é\"", "\"seven b\xff\"", "\"tab\t\"", "\"longer than sixteen bytes\\n\"",
-    "\"2024-02-30T09:30:00Z\"", "\"2024-01-31T24:00:01Z\"", "\"2024-01-31T24:00:00Z\"", "\"2024-01-31T09:30:60Z\"",
-    "\"2024-01-31T09:30:05+01:00\"", "\"2024-01-31T09:30:05.12Z\"", "\"2024-01-31\"",
-    "{}", "{\"c\":4}", "[1,2]", "[1,]", "",
+    "null",
+    "true",
+    "false",
+    "0",
+    "-0",
+    "-0.0",
+    "00",
+    "01",
+    "-",
+    "1.",
+    ".5",
+    "1e3",
+    "1E-2",
+    "1.50",
+    "+1",
+    "20240131093000",
+    "9223372036854775807",
+    "9223372036854775808",
+    "0.1234567890123456789",
+    "\"\"",
+    "\"12\"",
+    "\"a\\\"b\"",
+    "\"é\"",
+    "\"seven b\xff\"",
+    "\"tab\t\"",
+    "\"longer than sixteen bytes\\n\"",
+    "\"2024-02-30T09:30:00Z\"",
+    "\"2024-01-31T24:00:01Z\"",
+    "\"2024-01-31T24:00:00Z\"",
+    "\"2024-01-31T09:30:60Z\"",
+    "\"2024-01-31T09:30:05+01:00\"",
+    "\"2024-01-31T09:30:05.12Z\"",
+    "\"2024-01-31\"",
+    "{}",
+    "{\"c\":4}",
+    "[1,2]",
+    "[1,]",
+    "",
 };
 
 static void add_digits(struct rng *rng, struct buffer *out, uint64_t most)
@@ -38,10 +70,12 @@ static void add_value(struct rng *rng, struct buffer *out, leat_type type)
 {
     type = rng_one_in(rng, 8) ? (leat_type)rng_below(rng, LEAT_JSON + 1) : type;
     if (type == LEAT_TEXT) {
-        buffer_format(out, "\"%.*s\"", (int)rng_below(rng, 30), "plain text, [1] {and} ~more!# \x7f");
+        buffer_format(out, "\"%.*s\"", (int)rng_below(rng, 30),
+                      "plain text, [1] {and} ~more!# \x7f");
     } else if (type == LEAT_TIMESTAMP && rng_one_in(rng, 2)) {
-        buffer_format(out, "\"2024-01-31%c09:3%d:%02d%s%s\"", "T "[rng_below(rng, 2)], (int)rng_below(rng, 2),
-                      (int)rng_below(rng, 60), rng_one_in(rng, 2) ? ".047" : "", rng_one_in(rng, 2) ? "Z" : "");
+        buffer_format(out, "\"2024-01-31%c09:3%d:%02d%s%s\"", "T "[rng_below(rng, 2)],
+                      (int)rng_below(rng, 2), (int)rng_below(rng, 60),
+                      rng_one_in(rng, 2) ? ".047" : "", rng_one_in(rng, 2) ? "Z" : "");
     } else if (type >= LEAT_INTEGER && type <= LEAT_TIMESTAMP) {
         buffer_text(out, rng_one_in(rng, 4) ? "-" : "");
         add_digits(rng, out, 18);
@@ -80,12 +114,13 @@ static bool compare(struct column_batch *fast, struct column_batch *slow, leat_b
     bool fitted = stencils_fill(fast->stencils, fast, record);
     if (column_batch_add_json(fast, record, NULL) == LEAT_OK)
         columns_write_json(&rows[0], fast->columns, fast->column_count, 0);
-    if (json_pick(slow->picker, record, &slow->arena, slow->values, &fault_offset, NULL) == LEAT_OK &&
+    if (json_pick(slow->picker, record, &slow->arena, slow->values, &fault_offset, NULL) ==
+            LEAT_OK &&
         column_batch_add_fields(slow, slow->values, NULL) == LEAT_OK)
         columns_write_json(&rows[1], slow->columns, slow->column_count, 0);
     if (!bytes_equal(buffer_bytes(&rows[0]), buffer_bytes(&rows[1])))
-        ck_abort_msg("%.*s gave %.*s, not %.*s", BYTES_ARG(record), BYTES_ARG(buffer_bytes(&rows[0])),
-                     BYTES_ARG(buffer_bytes(&rows[1])));
+        ck_abort_msg("%.*s gave %.*s, not %.*s", BYTES_ARG(record),
+                     BYTES_ARG(buffer_bytes(&rows[0])), BYTES_ARG(buffer_bytes(&rows[1])));
     column_batch_clear(fast);
     column_batch_clear(slow);
     buffer_free(&rows[0]);
@@ -101,16 +136,19 @@ START_TEST(a_record_gives_the_same_row_or_fault_with_stencils_as_without)
     size_t fitted = 0;
     for (int round = 0; round < 400; round++) {
         leat_type type = (leat_type)(1 + rng_below(&rng, LEAT_JSON));
-        struct column_spec specs[2] = {{ONE_OF(&rng, paths), type, type == LEAT_DECIMAL ? (int)rng_below(&rng, 25) : 0},
-                                       {ONE_OF(&rng, paths), LEAT_JSON, 0}};
+        struct column_spec specs[2] = {
+            {ONE_OF(&rng, paths), type, type == LEAT_DECIMAL ? (int)rng_below(&rng, 25) : 0},
+            {ONE_OF(&rng, paths), LEAT_JSON, 0}};
         size_t count = rng_below(&rng, 3);
         struct column_batch *fast = column_batch_new(specs, count);
         struct column_batch *slow = column_batch_new(specs, count);
-        fast->times = slow->times = (struct timestamp_options){
-            .unit = (enum time_unit)rng_below(&rng, TIME_MICROSECONDS), .zone = rng_one_in(&rng, 3) ? zone : NULL};
+        fast->times = slow->times =
+            (struct timestamp_options){.unit = (enum time_unit)rng_below(&rng, TIME_MICROSECONDS),
+                                       .zone = rng_one_in(&rng, 3) ? zone : NULL};
         const char *usual = ONE_OF(&rng, shapes);
         for (int i = 0; i < 150; i++) {
-            leat_bytes record = make_record(&rng, rng_one_in(&rng, 5) ? ONE_OF(&rng, shapes) : usual, type);
+            leat_bytes record =
+                make_record(&rng, rng_one_in(&rng, 5) ? ONE_OF(&rng, shapes) : usual, type);
             fitted += compare(fast, slow, record);
             bytes_free(record);
         }
@@ -128,13 +166,15 @@ START_TEST(a_short_double_is_written_as_printf_would)
     struct buffer ours = {0};
     struct buffer theirs = {0};
     for (int round = 0; round < 5000; round++) {
-        double value = (double)((int64_t)rng_next(&rng) >> (15 + rng_below(&rng, 48))) / (rng_one_in(&rng, 2) ? 1e6 : 1e2);
+        double value = (double)((int64_t)rng_next(&rng) >> (15 + rng_below(&rng, 48))) /
+                       (rng_one_in(&rng, 2) ? 1e6 : 1e2);
         ours.size = theirs.size = 0;
         json_write_double(&ours, value);
         buffer_format(&theirs, "%.15g", value);
         buffer_text(&theirs, strpbrk((const char *)theirs.data, ".e") == NULL ? ".0" : "");
         if (!bytes_equal(buffer_bytes(&ours), buffer_bytes(&theirs)))
-            ck_abort_msg("%.*s, not %.*s", BYTES_ARG(buffer_bytes(&ours)), BYTES_ARG(buffer_bytes(&theirs)));
+            ck_abort_msg("%.*s, not %.*s", BYTES_ARG(buffer_bytes(&ours)),
+                         BYTES_ARG(buffer_bytes(&theirs)));
     }
     buffer_free(&ours);
     buffer_free(&theirs);

@@ -3,7 +3,8 @@
 
 static leat_stream *clicks(struct rig *rig)
 {
-    return leat_from_topic(rig->pipeline, "clicks", LEAT_SOURCE(.columns = "page text, user integer"));
+    return leat_from_topic(rig->pipeline, "clicks",
+                           LEAT_SOURCE(.columns = "page text, user integer"));
 }
 
 static void pass(void *context, const leat_row *row, leat_scope *scope)
@@ -33,14 +34,18 @@ START_TEST(a_source_that_makes_no_sense_is_refused_by_name)
     EXPECT_REFUSAL("two columns are named \"a\"", SOURCE(.columns = "a text, `a` int"));
     EXPECT_REFUSAL("from 0 to 38 digits", SOURCE(.columns = "a decimal(39)"));
     EXPECT_REFUSAL("\"$kee\" is none of $key", SOURCE(.columns = "a text from $kee"));
-    EXPECT_REFUSAL("column a is text, which $offset is not", SOURCE(.columns = "a text from $offset"));
-    EXPECT_REFUSAL("no column \"tim\"; did you mean time?", SOURCE(.columns = "time timestamp", .time = "tim"));
+    EXPECT_REFUSAL("column a is text, which $offset is not",
+                   SOURCE(.columns = "a text from $offset"));
+    EXPECT_REFUSAL("no column \"tim\"; did you mean time?",
+                   SOURCE(.columns = "time timestamp", .time = "tim"));
     EXPECT_REFUSAL("its time, a, is text", SOURCE(.columns = "a text", .time = "a"));
     EXPECT_REFUSAL("JSON and CSV need `columns`", SOURCE(.format = LEAT_FORMAT_CSV));
-    EXPECT_REFUSAL("a raw record is one column", SOURCE(.format = LEAT_FORMAT_RAW, .columns = "a text, b text"));
+    EXPECT_REFUSAL("a raw record is one column",
+                   SOURCE(.format = LEAT_FORMAT_RAW, .columns = "a text, b text"));
     EXPECT_REFUSAL("max_delay_ms is -1", SOURCE(.max_delay_ms = -1));
     EXPECT_REFUSAL("idle_ms needs a watermark", SOURCE(.idle_ms = 1));
-    EXPECT_REFUSAL("ingestion_time does not go with", SOURCE(.ingestion_time = true, .in_order = true));
+    EXPECT_REFUSAL("ingestion_time does not go with",
+                   SOURCE(.ingestion_time = true, .in_order = true));
     EXPECT_REFUSAL("Mars/Olympus", SOURCE(.time_zone = "Mars/Olympus"));
     EXPECT_REFUSAL("time_unit is \"h\"", SOURCE(.time_unit = "h"));
     EXPECT_REFUSAL("source-2: ", leat_from_topic(rig->pipeline, "no spaces", NULL));
@@ -52,14 +57,16 @@ START_TEST(a_graph_that_makes_no_sense_is_refused_by_name)
 {
     EXPECT_REFUSAL("key after source-1: there is no column \"pgae\"", leat_key_by(in, "pgae"));
     EXPECT_REFUSAL("it names no column", leat_key_by(in, " "));
-    EXPECT_REFUSAL("project-1: there is no column \"when\" among page, user", leat_project(in, "when"));
+    EXPECT_REFUSAL("project-1: there is no column \"when\" among page, user",
+                   leat_project(in, "when"));
     EXPECT_REFUSAL("map-1: its function is NULL", leat_map(in, NULL, NULL, NULL));
     EXPECT_REFUSAL("union-1: its inputs differ: page is text, and user is integer",
                    leat_union(in, leat_project(in, "user, page")));
     EXPECT_REFUSAL("union-1: an input is NULL", leat_union(in, NULL));
     EXPECT_REFUSAL("sample-1: its fraction is 1.5", leat_sample(in, 1.5, 0));
     EXPECT_REFUSAL("its input is the sink print-2", leat_print(in, NULL));
-    EXPECT_REFUSAL("print-1: two operators have this name", leat_name(leat_project(in, "page"), "print-1"));
+    EXPECT_REFUSAL("print-1: two operators have this name",
+                   leat_name(leat_project(in, "page"), "print-1"));
     EXPECT_REFUSAL("\"a b\" is no name", leat_name(in, "a b"));
     EXPECT_REFUSAL("source-1: it has no callback", leat_side_output(in, "side", NULL));
     EXPECT_REFUSAL("source-1: no row is ever late", leat_late_rows(in));
@@ -67,8 +74,10 @@ START_TEST(a_graph_that_makes_no_sense_is_refused_by_name)
     EXPECT_REFUSAL("loop-1: nothing is fed back", leat_loop(in, 0));
     leat_stream *loop;
     EXPECT_REFUSAL("are not made from it", (leat_feed_back(loop = leat_loop(in, 0), in), loop));
-    EXPECT_REFUSAL("the raw format writes one column", leat_print(in, LEAT_SINK(.format = LEAT_FORMAT_RAW)));
-    EXPECT_REFUSAL("after it had been checked", (leat_pipeline_check(rig->pipeline, NULL) ? NULL : in));
+    EXPECT_REFUSAL("the raw format writes one column",
+                   leat_print(in, LEAT_SINK(.format = LEAT_FORMAT_RAW)));
+    EXPECT_REFUSAL("after it had been checked",
+                   (leat_pipeline_check(rig->pipeline, NULL) ? NULL : in));
 }
 END_TEST
 
@@ -83,8 +92,11 @@ START_TEST(bad_options_are_the_first_mistake)
     rig_free(rig);
     rig = rig_new(LEAT_PIPELINE(.key_groups = 4));
     leat_print(clicks(rig), NULL);
-    ck_assert_int_eq(leat_driver_open(rig->pipeline, LEAT_DRIVER(.parallelism = 5), &rig->driver, &rig->err), LEAT_INVALID);
-    ck_assert_str_eq(rig->err.message, "the parallelism is 5; it can be from 1 to the 4 key groups");
+    ck_assert_int_eq(
+        leat_driver_open(rig->pipeline, LEAT_DRIVER(.parallelism = 5), &rig->driver, &rig->err),
+        LEAT_INVALID);
+    ck_assert_str_eq(rig->err.message,
+                     "the parallelism is 5; it can be from 1 to the 4 key groups");
     rig_free(rig);
 }
 END_TEST
@@ -99,15 +111,17 @@ START_TEST(a_stream_is_shuffled_only_where_its_key_changes)
     struct buffer outline = {0};
     plan_outline(rig->pipeline, &outline);
     buffer_u8(&outline, 0);
-    ck_assert_str_eq((const char *)outline.data, "source-1\tsource\t0\t\tpositions\n"
-                                                 "project-1\tproject\t1\tsource-1:0:k:text,integer,:0, \t\n"
-                                                 "sample-1\tsample\t1\tproject-1:0:f:integer,text,:1, \t\n"
-                                                 "print-1\tprint\t2\tsample-1:0:k:integer,text,:0, \t\n");
+    ck_assert_str_eq((const char *)outline.data,
+                     "source-1\tsource\t0\t\tpositions\n"
+                     "project-1\tproject\t1\tsource-1:0:k:text,integer,:0, \t\n"
+                     "sample-1\tsample\t1\tproject-1:0:f:integer,text,:1, \t\n"
+                     "print-1\tprint\t2\tsample-1:0:k:integer,text,:0, \t\n");
     ck_assert_uint_eq(layout_task_count(rig->pipeline, 1), 1);
     for (uint32_t parallelism = 2; parallelism <= 256; parallelism += 127) {
         ck_assert_uint_eq(layout_task_count(rig->pipeline, parallelism), (uint64_t)3 * parallelism);
         for (uint32_t group = 0; group < 256; group++) {
-            struct share share = layout_share(rig->pipeline, parallelism, parallelism + layout_owner(group, 256, parallelism));
+            struct share share = layout_share(rig->pipeline, parallelism,
+                                              parallelism + layout_owner(group, 256, parallelism));
             ck_assert(share.stage == 1 && share.first_group <= group && group < share.end_group);
         }
     }
@@ -123,11 +137,14 @@ START_TEST(an_edit_keeps_the_state_that_fits_and_names_what_does_not)
     struct rig *edited = rig_new(NULL);
     leat_to_topic(clicks(rig), "out", NULL);
     leat_to_topic(leat_name(clicks(renamed), "clicks"), "out", NULL);
-    struct capture *pages = rig_capture(edited, leat_key_by(leat_project(clicks(edited), "page"), "page"));
+    struct capture *pages =
+        rig_capture(edited, leat_key_by(leat_project(clicks(edited), "page"), "page"));
     rig_start(rig, NULL);
     rig_send(rig, "clicks", "{'page':'a'}");
-    ck_assert_int_eq(leat_driver_restart(rig->driver, renamed->pipeline, 0, &rig->err), LEAT_INVALID);
-    ck_assert_ptr_nonnull(strstr(rig->err.message, "source-1: it has stored state, but the pipeline has no such operator"));
+    ck_assert_int_eq(leat_driver_restart(rig->driver, renamed->pipeline, 0, &rig->err),
+                     LEAT_INVALID);
+    ck_assert_ptr_nonnull(strstr(
+        rig->err.message, "source-1: it has stored state, but the pipeline has no such operator"));
     ck_assert_ok(leat_driver_restart(rig->driver, edited->pipeline, 3, &rig->err), &rig->err);
     rig_send(rig, "clicks", "{'page':'b'}");
     ck_assert_str_eq(capture_changes(pages), "+I[b]");
@@ -138,6 +155,7 @@ START_TEST(an_edit_keeps_the_state_that_fits_and_names_what_does_not)
 }
 END_TEST
 
-TEST_SUITE(plan, a_source_that_makes_no_sense_is_refused_by_name, a_graph_that_makes_no_sense_is_refused_by_name,
-           bad_options_are_the_first_mistake, a_stream_is_shuffled_only_where_its_key_changes,
+TEST_SUITE(plan, a_source_that_makes_no_sense_is_refused_by_name,
+           a_graph_that_makes_no_sense_is_refused_by_name, bad_options_are_the_first_mistake,
+           a_stream_is_shuffled_only_where_its_key_changes,
            an_edit_keeps_the_state_that_fits_and_names_what_does_not);

@@ -10,15 +10,24 @@ static void send_record(struct rig *rig, const leat_record *record)
 START_TEST(columns_come_from_the_value_and_from_the_record_around_it)
 {
     struct rig *rig = rig_new(NULL);
-    struct capture *rows = rig_capture(rig, leat_from_topic(rig->pipeline, "in", LEAT_SOURCE(
-        .columns = "id integer from $key, x double from at.1, \"the price\" decimal(10, 2), blob bytes, "
-                   "t timestamp from $time, topic text from $input, p int from $partition, o int from $offset, "
-                   "trace text from $header.trace-id")));
+    struct capture *rows = rig_capture(
+        rig,
+        leat_from_topic(rig->pipeline, "in",
+                        LEAT_SOURCE(.columns = "id integer from $key, x double from at.1, \"the "
+                                               "price\" decimal(10, 2), blob bytes, "
+                                               "t timestamp from $time, topic text from $input, p "
+                                               "int from $partition, o int from $offset, "
+                                               "trace text from $header.trace-id")));
     rig_start(rig, LEAT_DRIVER(.partitions = 2));
     leat_header header = {leat_str("trace-id"), leat_str("t1")};
-    send_record(rig, &(leat_record){leat_str("7"), leat_str("{\"at\":[1,2.5],\"the price\":3,\"blob\":\"aGk=\"}"), &header, 1, 99, .partition = 1});
-    send_record(rig, &(leat_record){.value = leat_str("\xef\xbb\xbf {}\r\n"), .time_ms = -1, .partition = 1});
-    ck_assert_str_eq(capture_changes(rows), "+I[7, 2.5, 3.00, hi, 99, in, 1, 0, t1] +I[null, null, null, null, null, in, 1, 1, null]");
+    send_record(rig, &(leat_record){leat_str("7"),
+                                    leat_str("{\"at\":[1,2.5],\"the price\":3,\"blob\":\"aGk=\"}"),
+                                    &header, 1, 99, .partition = 1});
+    send_record(rig, &(leat_record){
+                         .value = leat_str("\xef\xbb\xbf {}\r\n"), .time_ms = -1, .partition = 1});
+    ck_assert_str_eq(
+        capture_changes(rows),
+        "+I[7, 2.5, 3.00, hi, 99, in, 1, 0, t1] +I[null, null, null, null, null, in, 1, 1, null]");
     rig_free(rig);
 }
 END_TEST
@@ -26,7 +35,10 @@ END_TEST
 START_TEST(csv_and_raw_records_are_read_and_blank_ones_counted)
 {
     struct rig *rig = rig_new(LEAT_PIPELINE(.bad_rows = LEAT_BAD_ROWS_SKIP));
-    struct capture *csv = rig_capture(rig, leat_from_topic(rig->pipeline, "in", LEAT_SOURCE(.format = LEAT_FORMAT_CSV, .columns = "a text, n integer", .delimiter = ';')));
+    struct capture *csv = rig_capture(
+        rig, leat_from_topic(rig->pipeline, "in",
+                             LEAT_SOURCE(.format = LEAT_FORMAT_CSV, .columns = "a text, n integer",
+                                         .delimiter = ';')));
     struct capture *raw = rig_capture(rig, leat_from_topic(rig->pipeline, "in", NULL));
     rig_start(rig, NULL);
     rig_send(rig, "in", "'x;''y'; 5\r\n");
@@ -35,18 +47,25 @@ START_TEST(csv_and_raw_records_are_read_and_blank_ones_counted)
     send_record(rig, &(leat_record){.key = leat_str("k")});
     rig_send(rig, "in", "a;1;2");
     ck_assert_str_eq(capture_changes(csv), "+I[x;\"y, 5] +I[null, null]");
-    ck_assert_str_eq(capture_changes(raw), "+I[null, \"x;\"\"y\"; 5\r\n] +I[null, ;] +I[null,  ] +I[k, null] +I[null, a;1;2]");
-    ck_assert_str_eq((const char *)rig->bad_rows.data, "source-1 in 0 4: it has 3 cells, and 2 columns are declared\n");
+    ck_assert_str_eq(
+        capture_changes(raw),
+        "+I[null, \"x;\"\"y\"; 5\r\n] +I[null, ;] +I[null,  ] +I[k, null] +I[null, a;1;2]");
+    ck_assert_str_eq((const char *)rig->bad_rows.data,
+                     "source-1 in 0 4: it has 3 cells, and 2 columns are declared\n");
     leat_counts counts = rig_counts(rig, "source-1");
-    ck_assert(counts.rows_in == 5 && counts.rows_out == 2 && counts.filtered == 2 && counts.bad == 1);
+    ck_assert(counts.rows_in == 5 && counts.rows_out == 2 && counts.filtered == 2 &&
+              counts.bad == 1);
     rig_free(rig);
 }
 END_TEST
 
-static struct rig *given_timed_rows(const leat_pipeline_options *options, int64_t idle_ms, int32_t parallelism)
+static struct rig *given_timed_rows(const leat_pipeline_options *options, int64_t idle_ms,
+                                    int32_t parallelism)
 {
     struct rig *rig = rig_new(options);
-    leat_stream *rows = leat_from_topic(rig->pipeline, "in", LEAT_SOURCE(.columns = "t integer, k text", .time = "t", .max_delay_ms = 2, .idle_ms = idle_ms));
+    leat_stream *rows = leat_from_topic(rig->pipeline, "in",
+                                        LEAT_SOURCE(.columns = "t integer, k text", .time = "t",
+                                                    .max_delay_ms = 2, .idle_ms = idle_ms));
     leat_name(leat_to_topic(leat_key_by(rows, "k"), "out", NULL), "sink");
     rig_start(rig, LEAT_DRIVER(.parallelism = parallelism, .partitions = 2, .now_ms = 1000));
     return rig;
@@ -102,7 +121,8 @@ END_TEST
 START_TEST(ingestion_time_is_the_clocks)
 {
     struct rig *rig = rig_new(NULL);
-    leat_to_topic(leat_from_topic(rig->pipeline, "in", LEAT_SOURCE(.ingestion_time = true)), "out", NULL);
+    leat_to_topic(leat_from_topic(rig->pipeline, "in", LEAT_SOURCE(.ingestion_time = true)), "out",
+                  NULL);
     rig_start(rig, LEAT_DRIVER(.now_ms = 1000));
     rig_wait(rig, 500);
     send_record(rig, &(leat_record){.value = leat_str("v"), .time_ms = 7});
@@ -130,20 +150,24 @@ START_TEST(bad_rows_become_dead_letters_and_do_not_move_time)
 {
     static const char *const bad[][2] = {
         {"{\"t\":null}", "its event time is null"},
-        {"{\"t\":86401001}", "its event time, 1970-01-02T00:00:01.001Z, is more than a day ahead of the clock"},
+        {"{\"t\":86401001}",
+         "its event time, 1970-01-02T00:00:01.001Z, is more than a day ahead of the clock"},
         {"{\"t\":-9223372036854775807}", "its event time, -9223372036854775807 ms, is none"},
         {"{\"t\":\"soon\"}", "field t: \"soon\" is not a whole number of 64 bits"},
         {"12", "\"12\" is not a JSON object"},
     };
-    struct rig *rig = given_timed_rows(LEAT_PIPELINE(.bad_rows = LEAT_BAD_ROWS_DEAD_LETTER, .dead_letter_topic = "dead"), 0, 2);
+    struct rig *rig = given_timed_rows(
+        LEAT_PIPELINE(.bad_rows = LEAT_BAD_ROWS_DEAD_LETTER, .dead_letter_topic = "dead"), 0, 2);
     watermark_after(rig, 0, 86401000);
     for (size_t i = 0; i < COUNT_OF(bad); i++) {
         send_record(rig, &(leat_record){leat_str("key"), leat_str(bad[i][0]), .partition = 1});
         leat_record letter;
         ck_assert_ok(leat_driver_receive(rig->driver, "dead", &letter, &rig->err), &rig->err);
-        ck_assert(bytes_is(letter.key, "key") && bytes_is(letter.value, bad[i][0]) && letter.header_count == 5);
+        ck_assert(bytes_is(letter.key, "key") && bytes_is(letter.value, bad[i][0]) &&
+                  letter.header_count == 5);
         ck_assert_str_eq((const char *)letter.headers[0].value.data, bad[i][1]);
-        ck_assert(bytes_is(letter.headers[2].value, "in") && bytes_is(letter.headers[3].value, "1"));
+        ck_assert(bytes_is(letter.headers[2].value, "in") &&
+                  bytes_is(letter.headers[3].value, "1"));
         ck_assert_int_eq(letter.headers[4].value.data[0] - '0', (int)i);
     }
     ck_assert_int_eq(watermark_after(rig, 1, 5), 3);
@@ -155,5 +179,6 @@ END_TEST
 TEST_SUITE(source, columns_come_from_the_value_and_from_the_record_around_it,
            csv_and_raw_records_are_read_and_blank_ones_counted,
            the_watermark_is_the_least_of_the_partitions_and_never_falls,
-           an_idle_partition_lets_time_go_on_and_all_idle_follow_the_clock, ingestion_time_is_the_clocks,
-           a_bad_row_stops_the_run_by_default_and_says_where_it_is, bad_rows_become_dead_letters_and_do_not_move_time);
+           an_idle_partition_lets_time_go_on_and_all_idle_follow_the_clock,
+           ingestion_time_is_the_clocks, a_bad_row_stops_the_run_by_default_and_says_where_it_is,
+           bad_rows_become_dead_letters_and_do_not_move_time);
