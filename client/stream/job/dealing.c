@@ -7,20 +7,21 @@
 /* One of a topic's subscribers. */
 struct hand {
     int32_t member;
-    size_t load;  /* In the stages dealt so far. */
-    size_t owned; /* These two, in the stage being dealt. */
+    size_t load;   /* In the stages dealt so far. */
+    bool has_more; /* Than an even share of the stage being dealt. */
     size_t room;
 };
 
-/* Who should take one of the tasks that are left over from an even share. */
+/* Who should take one of the tasks that are left over from an even share. The round that
+ * follows a revocation comes to the same answer. */
 static int compare_hands(const void *a, const void *b)
 {
     const struct hand *first = a;
     const struct hand *second = b;
     if (first->load != second->load)
         return first->load < second->load ? -1 : 1;
-    if (first->owned != second->owned)
-        return first->owned > second->owned ? -1 : 1;
+    if (first->has_more != second->has_more)
+        return first->has_more ? -1 : 1;
     return first->member - second->member;
 }
 
@@ -36,9 +37,10 @@ static void deal_stage(const int32_t *owners, int32_t *assignees, size_t width, 
                        size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        hands[i].owned = 0;
+        size_t owned = 0;
         for (size_t task = 0; task < width; task++)
-            hands[i].owned += owners[task] == hands[i].member;
+            owned += owners[task] == hands[i].member;
+        hands[i].has_more = owned > width / count;
     }
     qsort(hands, count, sizeof *hands, compare_hands);
     for (size_t i = 0; i < count; i++) {
