@@ -70,8 +70,8 @@ static void forget(struct async *async, struct request *request)
 static void close_async(struct op *op)
 {
     struct async *async = (struct async *)op;
-    while (async->count > 0)
-        forget(async, CONTAINER_OF(async->requests.next, struct request, link));
+    LIST_EACH (link, &async->requests)
+        forget(async, CONTAINER_OF(link, struct request, link));
     mailbox_close(async->mailbox);
     table_free(&async->lanes);
     builder_free(&async->rejected);
@@ -164,6 +164,7 @@ static void collect(struct async *async)
         conclude(async, call->asker);
     for (struct request *request;
          (request = longest_waiting(async)) != NULL && request->deadline_ms <= now_ms;) {
+        list_pop(&async->waiting);
         mailbox_release(request->call);
         request->call = NULL;
         request->timed_out = true;
@@ -260,10 +261,12 @@ static void flush(struct op *op)
     hold_time_back((struct async *)op);
 }
 
-/* An idle edge does not hold time back, and one that has ended is not waited for. */
+/* These say that no row is on its way, and cannot be held back as a watermark can. */
 static void advance(struct op *op)
 {
-    if (op->inputs[0].idle || op->watermark_ms == END_OF_TIME)
+    const struct frontier *input = &op->inputs[0];
+    bool has_caught_up = input->caught_up && !op->output.caught_up;
+    if (input->idle || has_caught_up || op->watermark_ms == END_OF_TIME)
         flush(op);
 }
 

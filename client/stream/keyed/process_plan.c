@@ -101,9 +101,10 @@ leat_stream *process_plan(struct vertex *vertex, leat_stream *first, leat_stream
     config->answer_schema = plan_answers(pipeline, config->declarations);
     vertex->has_callbacks = true;
     vertex_sign_types(vertex, "key", config->key_schema, NULL);
-    leat_stream *output = vertex_give(vertex, NULL, schema);
-    output->updating = false;
-    return output;
+    vertex->emits_insertions = true;
+    if (config->has_broadcast)
+        vertex->inputs.items[1]->timeless = true;
+    return vertex_give(vertex, NULL, schema);
 }
 
 static leat_stream *add_process(leat_stream *first, leat_stream *second, bool has_broadcast,

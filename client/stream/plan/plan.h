@@ -76,9 +76,10 @@ struct vertex {
     const char *signature;
     bool has_callbacks; /* The user's. They may emit to side outputs, and are impure unless said. */
     bool declared_pure;
-    bool unrepeatable; /* Running it again over the same events may give something else. */
-    bool solitary;     /* Its stage has one task. */
-    size_t late_port;  /* 0 if none of its rows can be late. */
+    bool emits_insertions; /* Its callbacks' rows have weight 1, whatever their input has. */
+    bool unrepeatable;     /* Running it again over the same events may give something else. */
+    bool solitary;         /* Its stage has one task. */
+    size_t late_port;      /* 0 if none of its rows can be late. */
     const char *output_topic;
     struct vertex *loop_head; /* For the end of a loop. */
     bool awaits_feedback;     /* For the start of one. */
@@ -96,7 +97,7 @@ struct leat_pipeline {
     leat_stream broken; /* What calls return after one. */
     VECTOR(struct vertex *) vertices;
     struct cleanup *cleanups;
-    bool loads_tables; /* Some operator waits until an input has caught up. */
+    bool loads_tables;                    /* Some operator waits until an input has caught up. */
     struct own_aggregate *own_aggregates; /* From leat_define_aggregate(). */
 
     bool sealed;

@@ -86,14 +86,17 @@ leat_stream *vertex_give(struct vertex *vertex, const char *name, struct schema 
                             .bounded = true};
     for (size_t i = 0; i < vertex->inputs.count; i++) {
         const leat_stream *input = vertex->inputs.items[i]->from;
-        stream->updating |= input->updating;
+        stream->updating |= input->updating && !vertex->emits_insertions;
+        if (vertex->inputs.items[i]->timeless)
+            continue;
         stream->timed &= input->timed;
         stream->bounded &= input->bounded;
         /* One that ends holds time back only until then. */
         stream->watermarked &= input->watermarked || input->bounded;
     }
     for (size_t i = 0; i < vertex->inputs.count && stream->bounded; i++)
-        stream->watermarked &= vertex->inputs.items[i]->from->watermarked;
+        if (!vertex->inputs.items[i]->timeless)
+            stream->watermarked &= vertex->inputs.items[i]->from->watermarked;
     *VECTOR_PUSH(&vertex->ports) =
         (struct port){.name = plan_text(vertex->pipeline, name), .stream = stream};
     return stream;

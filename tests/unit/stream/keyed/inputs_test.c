@@ -71,6 +71,19 @@ START_TEST(every_key_sees_broadcast_state_at_any_parallelism)
 }
 END_TEST
 
+START_TEST(a_broadcast_input_does_not_hold_time_back)
+{
+    for (int parallelism = 1; parallelism <= 2; parallelism++) {
+        struct rig *rig = broadcast_rig("v integer, m map(integer, integer)");
+        rig_start(rig, LEAT_DRIVER(.parallelism = parallelism));
+        rig_send(rig, "in", "a,1,timer e 10 -1");
+        rig_send(rig, "in", "b,10,");
+        ck_assert_said(rig, "+I[a, e10#-1]");
+        rig_free(rig);
+    }
+}
+END_TEST
+
 START_TEST(what_would_make_tasks_differ_is_not_allowed)
 {
     struct rig *rig = broadcast_rig("v integer, m map(integer, integer)");
@@ -92,6 +105,77 @@ START_TEST(what_would_make_tasks_differ_is_not_allowed)
 }
 END_TEST
 
-TEST_SUITE(inputs, two_inputs_share_a_keys_state_and_the_slower_holds_timers_back,
+static void label(void *context, const leat_row *row, leat_scope *scope)
+{
+    (void)context;
+    LEAT_EMIT(scope, leat_get(row, "value"), leat_state_get(scope, "label"));
+}
+
+static void relabel(void *context, const leat_row *row, leat_scope *scope)
+{
+    leat_state_set(scope, "label", leat_get(row, "value"));
+    if (bytes_is(leat_get_bytes(row, "value"), "loud"))
+        label(context, row, scope);
+}
+
+START_TEST(the_other_input_needs_no_key_and_only_it_may_emit)
+{
+    struct rig *rig = rig_new(LEAT_PIPELINE(.bad_rows = LEAT_BAD_ROWS_SKIP));
+    leat_source *source = LEAT_SOURCE(.format = LEAT_FORMAT_RAW, .columns = "value text");
+    leat_stream *input = leat_from_topic(rig->pipeline, "in", source);
+    leat_stream *labels = leat_from_topic(rig->pipeline, "labels", source);
+    leat_processor *processor =
+        LEAT_PROCESSOR(.columns = "value text, label text", .broadcast_state = "label text",
+                       .on_row = label, .on_second_row = relabel);
+    struct capture *out = rig_capture(rig, leat_process_broadcast(input, labels, processor));
+    rig_start(rig, LEAT_DRIVER(.parallelism = 2, .partitions = 2));
+    rig_send(rig, "labels", "red");
+    rig_send(rig, "labels", "loud");
+    rig_queue(rig, "in", 0, "a");
+    rig_queue(rig, "in", 1, "b");
+    rig_finish(rig);
+    ck_assert_str_eq(capture_folded(out), "[a, red] [b, red]");
+    ck_assert_ptr_nonnull(strstr((const char *)rig->bad_rows.data, "may not emit"));
+    rig_free(rig);
+}
+END_TEST
+
+static void note_weight(void *context, const leat_row *row, leat_scope *scope)
+{
+    (void)context;
+    leat_emit_to(scope, "weights",
+                 LEAT_VALUES(leat_get(row, "n"), leat_integer(leat_row_weight(row))));
+}
+
+static void answer_at_once(void *context, const leat_row *row, leat_call *call, leat_scope *scope)
+{
+    (void)context, (void)row, (void)scope;
+    leat_call_answer(call, NULL, 0);
+}
+
+START_TEST(an_input_that_is_updated_gives_its_weights_and_an_output_that_is_not)
+{
+    struct rig *rig = rig_new(NULL);
+    leat_stream *counts = leat_aggregate(script_input(rig, "in", 0), "count(*) as n");
+    leat_stream *noted = leat_process(counts, LEAT_PROCESSOR(.on_row = note_weight));
+    leat_stream *weights = leat_side_output(noted, "weights", "n integer, weight integer");
+    rig_capture(rig, leat_map_async(weights, LEAT_ASYNC(.start = answer_at_once)));
+    rig_start(rig, NULL);
+    rig_send(rig, "in", "a,1,");
+    rig_send(rig, "in", "a,2,");
+    ck_assert_said(rig, "+I[1, 1] +I[1, -1] +I[2, 1]");
+    rig_free(rig);
+
+    rig = rig_new(NULL);
+    counts = leat_aggregate(script_input(rig, "in", 0), "count(*) as n");
+    rig_capture(rig, leat_map_async(counts, LEAT_ASYNC(.start = answer_at_once)));
+    rig_expect_refusal(rig, "async-1: its input is updated");
+    rig_free(rig);
+}
+END_TEST
+
+TEST_SUITE(inputs, an_input_that_is_updated_gives_its_weights_and_an_output_that_is_not,
+           the_other_input_needs_no_key_and_only_it_may_emit,
+           two_inputs_share_a_keys_state_and_the_slower_holds_timers_back,
            keys_of_different_types_are_refused, every_key_sees_broadcast_state_at_any_parallelism,
-           what_would_make_tasks_differ_is_not_allowed);
+           a_broadcast_input_does_not_hold_time_back, what_would_make_tasks_differ_is_not_allowed);

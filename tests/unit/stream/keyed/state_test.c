@@ -80,8 +80,6 @@ static uint64_t bytes_after_keys_expire(struct rig *rig, int round)
     rig_run(rig);
     uint64_t full_bytes = rig_counts(rig, "p").state_bytes;
     rig_wait(rig, 100);
-    rig_restart(rig, 0); /* What has been removed is noted until a snapshot. */
-    rig_run(rig);
     uint64_t bytes = rig_counts(rig, "p").state_bytes;
     ck_assert_uint_lt(bytes, full_bytes / 10);
     return bytes;

@@ -91,6 +91,42 @@ START_TEST(state_that_does_not_fit_is_an_error_that_says_what_to_do)
 }
 END_TEST
 
+static void move_to_map(void *context, int32_t old_version, const leat_row *key, leat_scope *scope)
+{
+    (void)context, (void)old_version;
+    if (key == NULL)
+        leat_state_put(scope, "m", leat_integer(0), leat_state_get(scope, "old"));
+    else
+        leat_state_append(scope, "l", leat_state_find(scope, "m", leat_integer(0)));
+}
+
+static struct rig *broadcast_rig(leat_processor *processor)
+{
+    struct rig *rig = rig_new(NULL);
+    processor->state = "v integer, l list(integer)";
+    processor->on_second_row = script_row;
+    leat_stream *input = script_input(rig, "in", 0);
+    rig_capture(rig, leat_process_broadcast(input, script_input(rig, "rules", 0), processor));
+    return rig;
+}
+
+START_TEST(broadcast_state_is_upgraded_before_the_keys)
+{
+    struct rig *old = broadcast_rig(SCRIPT(.broadcast_state = "old integer"));
+    rig_start(old, LEAT_DRIVER(.parallelism = 2));
+    rig_send(old, "rules", "r,1,set old 7");
+    rig_send(old, "in", "a,1,set v 1");
+    struct rig *rig = broadcast_rig(
+        SCRIPT(.broadcast_state = "m map(int, int)", .version = 1, .upgrade = move_to_map));
+    ck_assert_ok(edit(old, rig, 3), &rig->err);
+    rig_restart(rig, 1);
+    rig_send(rig, "in", "a,1,show");
+    ck_assert_said(rig, "+I[a, v=1 l=7 m=0:7]");
+    rig_free(rig);
+    rig_free(old);
+}
+END_TEST
+
 /* The time is what is added. */
 static void add_narrow(void *context, const leat_row *row, void *state, leat_scope *scope)
 {
@@ -166,7 +202,8 @@ START_TEST(a_struct_changes_its_size_only_through_an_upgrade)
 }
 END_TEST
 
-TEST_SUITE(upgrade, an_upgrade_runs_once_for_each_key_and_can_read_what_is_dropped,
+TEST_SUITE(upgrade, broadcast_state_is_upgraded_before_the_keys,
+           an_upgrade_runs_once_for_each_key_and_can_read_what_is_dropped,
            a_state_may_be_added_without_an_upgrade,
            state_that_does_not_fit_is_an_error_that_says_what_to_do,
            a_struct_is_kept_until_it_is_zeros_or_expires,
