@@ -111,14 +111,21 @@ static struct frontier idle_frontier(const struct source *source)
         time_shift(furthest_ms, drift_ms - source->config->options.max_delay_ms), .idle = true};
 }
 
+/* One that ends has caught up only then. */
+static bool is_awaited(const struct source *source)
+{
+    const struct vertex *vertex = source->op.vertex;
+    return vertex->pipeline->loads_tables && !vertex->ports.items[0].stream->bounded;
+}
+
 bool split_is_loading(const struct source *source, const struct split *split)
 {
-    return source->op.vertex->pipeline->loads_tables && !split->caught_up && !split->ended;
+    return is_awaited(source) && !split->caught_up && !split->ended;
 }
 
 static bool has_caught_up(const struct source *source)
 {
-    if (!source->op.vertex->pipeline->loads_tables || !source->listed)
+    if (!is_awaited(source) || !source->listed)
         return false;
     TABLE_EACH (struct split, split, &source->splits)
         if (split_is_loading(source, split))

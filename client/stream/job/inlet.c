@@ -122,6 +122,16 @@ static void note_quiet(struct inlet *inlet, struct strand *strand, const struct 
         moment_wake(moment, MIN(idle_ms / 4 + REVIEW_MS, CALM_REVIEW_MS));
 }
 
+static void note_caught_up(struct inlet *inlet, struct strand *strand)
+{
+    if (strand->first_latest == LEAT_NO_OFFSET)
+        strand->first_latest = strand->latest;
+    bool has_passed = strand->first_latest != LEAT_NO_OFFSET &&
+                      strand->split->next_offset >= strand->first_latest;
+    if (split_is_loading(inlet->source, strand->split) && (strand->at_end || has_passed))
+        play(inlet, strand, EVENT_CAUGHT_UP, 0);
+}
+
 static void warn_of_stall(struct inlet *inlet, struct moment *moment)
 {
     const struct source *source = inlet->source;
@@ -171,6 +181,7 @@ leat_status inlet_review(struct inlet *inlet, struct moment *moment, leat_error 
         strand->latest = gauge.latest;
         strand->at_end = gauge.at_end;
         LEAT_TRY(pass_to(inlet, strand, gauge.position, err));
+        note_caught_up(inlet, strand);
         if (!split->ended && !strand->paused)
             note_quiet(inlet, strand, &gauge, moment);
     }

@@ -17,7 +17,8 @@ struct strand {
     struct uuid topic_id;
     int64_t end_offset; /* INT64_MAX unless the source has `until_end`. */
     int64_t latest;
-    int64_t committed; /* To the group. */
+    int64_t first_latest; /* That was seen in this tenure. */
+    int64_t committed;    /* To the group. */
     bool at_end;
     bool paused;
     bool was_read; /* In this tenure. */

@@ -15,6 +15,7 @@ static void add_strand(struct inlet *inlet, struct split *split)
     *strand = (struct strand){.split = split,
                               .end_offset = INT64_MAX,
                               .latest = LEAT_NO_OFFSET,
+                              .first_latest = LEAT_NO_OFFSET,
                               .committed = LEAT_NO_OFFSET,
                               .bare_since_ms = NEVER};
     if (split->position.size == sizeof strand->topic_id + sizeof strand->end_offset) {

@@ -114,6 +114,8 @@ void journal_play(struct journal *journal, const struct event *event)
         split_changed(event->source, event->split);
     } else if (event->kind == EVENT_QUIET) {
         source_note_quiet(event->source, event->split, event->value);
+    } else if (event->kind == EVENT_CAUGHT_UP) {
+        source_note_caught_up(event->source, event->split);
     } else {
         ASSERT(event->kind == EVENT_END);
         source_end_split(event->source, event->split);

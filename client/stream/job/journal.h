@@ -17,6 +17,7 @@ enum event_kind {
     EVENT_SKIP,    /* The next offset, past a gap. */
     EVENT_QUIET,   /* For how long. */
     EVENT_END,
+    EVENT_CAUGHT_UP,
     EVENT_PARCEL, /* The next one in the shuffle. */
 };
 

@@ -5,8 +5,7 @@
 static bool is_loaded(const struct op *op)
 {
     const struct frontier *table = &op->inputs[SIDE_RIGHT];
-    bool ends = op->vertex->inputs.items[SIDE_RIGHT]->from->bounded;
-    return table->watermark_ms == END_OF_TIME || (!ends && table->caught_up);
+    return table->watermark_ms == END_OF_TIME || table->caught_up;
 }
 
 static void loaded_open(struct op *op)

@@ -3,7 +3,6 @@
 #include "tests/unit/stream/join/sides.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 enum {
     EVENTS = 70,
@@ -253,9 +252,8 @@ static void try_join(enum method method, uint64_t seed)
 
 START_TEST(every_join_equals_nested_loops)
 {
-    const char *rounds = getenv("LEAT_ROUNDS"); /* NOLINT(concurrency-mt-unsafe) */
     struct rng rng = {test_seed()};
-    for (long round = rounds == NULL ? 12 : strtol(rounds, NULL, 10); round > 0; round--)
+    for (size_t round = test_rounds(12); round > 0; round--)
         for (enum method method = 0; method < METHOD_COUNT; method++)
             try_join(method, rng_next(&rng));
 }

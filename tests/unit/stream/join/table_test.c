@@ -132,6 +132,70 @@ START_TEST(a_table_that_ends_is_loaded_to_its_end)
 }
 END_TEST
 
+START_TEST(a_result_that_is_updated_is_a_table)
+{
+    struct rig *rig = rig_new(NULL);
+    leat_stream *sums = leat_aggregate(side(rig, "right", 100), "sum(v) as total");
+    struct capture *out = capture_joined(rig, temporal(rig, sums));
+    rig_start(rig, NULL);
+    put(rig, "right", "a", 1, 1);
+    put(rig, "right", "a", 10, 10);
+    put(rig, "right", "a", 5, 100);
+    put(rig, "left", "a", 0, 0);
+    put(rig, "left", "a", 7, 0);
+    put(rig, "left", "a", 10, 0);
+    rig_finish(rig);
+    ck_assert_str_eq(capture_changes(out),
+                     "+I[[a, 0, 0, null]@0] +I[[a, 7, 0, 1]@7] +I[[a, 10, 0, 111]@10]");
+    rig_free(rig);
+}
+END_TEST
+
+START_TEST(a_stream_that_is_updated_joins_only_a_table_that_ends)
+{
+    for (int ends = 0; ends < 2; ends++) {
+        struct rig *rig = rig_new(NULL);
+        const leat_source *source =
+            LEAT_SOURCE(.columns = "k text, price integer", .until_end = ends);
+        leat_stream *table = leat_key_by(leat_from_topic(rig->pipeline, "prices", source), "k");
+        leat_stream *sums = leat_aggregate(side(rig, "left", 0), "sum(v) as total");
+        struct capture *out = rig_capture(rig, leat_table_join(sums, table, NULL));
+        if (ends) {
+            rig_start(rig, NULL);
+            put(rig, "left", "a", 1, 5);
+            put(rig, "left", "a", 2, 3);
+            rig_send(rig, "prices", "{'k': 'a', 'price': 7}");
+            rig_finish(rig);
+            ck_assert_str_eq(capture_changes(out), "+I[a, 5, 7] -U[a, 5, 7] +U[a, 8, 7]");
+        } else {
+            rig_expect_refusal(rig, "the left input is a result that is updated");
+        }
+        rig_free(rig);
+    }
+}
+END_TEST
+
+START_TEST(a_table_is_loaded_through_the_operators_before_it)
+{
+    for (uint64_t seed = 1; seed <= 6; seed++) {
+        struct rig *rig = rig_new(NULL);
+        leat_stream *sums = leat_aggregate(side(rig, "right", 0), "sum(v) as total");
+        leat_stream *table = leat_table_join(side(rig, "middle", 0), sums, NULL);
+        leat_stream *left = leat_key_by(leat_project(side(rig, "left", 0), "k"), "k");
+        struct capture *out = rig_capture(rig, leat_table_join(left, table, NULL));
+        rig_start(rig,
+                  LEAT_DRIVER(.seed = test_seed() + seed, .parallelism = (int32_t)(1 + seed % 3)));
+        rig_queue(rig, "left", 0, "{'k': 'a', 't': 1}");
+        rig_queue(rig, "middle", 0, "{'k': 'a', 't': 2, 'v': 3}");
+        for (int i = 1; i <= 10; i++)
+            rig_queue(rig, "right", 0, "{'k': 'a', 't': %d, 'v': %d}", i, i);
+        rig_run(rig);
+        ck_assert_str_eq(capture_folded(out), "[a, 2, 3, 55]");
+        rig_free(rig);
+    }
+}
+END_TEST
+
 START_TEST(a_table_has_no_outer_side)
 {
     struct rig *rig = rig_new(NULL);
@@ -144,4 +208,6 @@ END_TEST
 TEST_SUITE(table, a_row_takes_the_version_of_its_time, a_row_waits_for_the_watermark_of_the_table,
            a_tombstone_deletes_from_its_time_on, a_tombstone_has_the_time_of_its_record,
            rows_wait_until_the_table_is_loaded, a_table_that_ends_is_loaded_to_its_end,
-           a_table_has_no_outer_side);
+           a_result_that_is_updated_is_a_table,
+           a_stream_that_is_updated_joins_only_a_table_that_ends,
+           a_table_is_loaded_through_the_operators_before_it, a_table_has_no_outer_side);

@@ -5,7 +5,6 @@
 #include "tests/unit/stream/pattern/search.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 enum {
     KEYS = 3,
@@ -193,9 +192,8 @@ static void compare(struct trial *trial, const struct naive_search *search, cons
 
 START_TEST(the_automaton_finds_what_backtracking_does)
 {
-    const char *rounds = getenv("LEAT_ROUNDS"); /* NOLINT(concurrency-mt-unsafe) */
     struct trial trial = {.rng = {test_seed()}};
-    for (long left = rounds == NULL ? 200 : strtol(rounds, NULL, 10); left > 0;) {
+    for (size_t left = test_rounds(200); left > 0;) {
         struct naive_search search = draw_search(&trial);
         struct event all[KEYS * 12];
         draw_events(&trial, all, COUNT_OF(all));
