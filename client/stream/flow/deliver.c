@@ -248,6 +248,11 @@ bool operator_is_replaying(const struct op *op)
     return op->flow->replaying;
 }
 
+bool operator_is_winding_down(const struct op *op)
+{
+    return op->flow->winding_down;
+}
+
 void operator_send(struct op *op, const char *topic, const leat_record *record)
 {
     const struct flow_host *host = &op->flow->settings.host;

@@ -276,6 +276,11 @@ uint64_t flow_epoch(const struct flow *flow)
     return flow->epoch;
 }
 
+void flow_wind_down(struct flow *flow)
+{
+    flow->winding_down = flow->changed = true;
+}
+
 void flow_end_epoch(struct flow *flow)
 {
     EACH_OP (op, flow)
@@ -285,7 +290,7 @@ void flow_end_epoch(struct flow *flow)
             crossing_flush(flow, flow->by_edge[e]);
     flow_remember(flow);
     flow->epoch_ended = true;
-    flow->changed = false;
+    flow->winding_down = flow->changed = false;
 }
 
 void flow_commit(struct flow *flow)

@@ -80,6 +80,9 @@ bool flow_is_busy(const struct flow *flow);
 bool flow_has_changed(const struct flow *flow);
 /* The number of the epoch under way. It counts from 1 in each lineage. */
 uint64_t flow_epoch(const struct flow *flow);
+/* The epoch under way is the last before a clean stop, so sinks publish what they hold open. A
+ * replay would not do that, so in a job this epoch needs a snapshot. */
+void flow_wind_down(struct flow *flow);
 /* Flushes the operators, and sends the watermarks after the rows. */
 void flow_end_epoch(struct flow *flow);
 /* The epoch that ended is durable. The next one begins. */

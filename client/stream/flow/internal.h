@@ -55,6 +55,7 @@ struct flow {
     bool epoch_ended;
     bool changed;
     bool replaying;
+    bool winding_down;
     bool opening;
     unsigned depth; /* Of flow_enter(). */
     int64_t counted_bytes;

@@ -143,6 +143,8 @@ const struct flow_settings *operator_settings(const struct op *op);
 uint64_t operator_epoch(const struct op *op);
 /* What it is given now has been committed before, so it must have no effect outside. */
 bool operator_is_replaying(const struct op *op);
+/* In `flush`: a clean stop follows this epoch. */
+bool operator_is_winding_down(const struct op *op);
 /* Writes to a topic, as part of the epoch. */
 void operator_send(struct op *op, const char *topic, const leat_record *record);
 /* Another operator of this task, or NULL. */
