@@ -15,3 +15,4 @@ dist_doc_DATA += docs/cluster.md docs/mirror.md docs/replication.md
 dist_doc_DATA += docs/streams/state.md
 dist_doc_DATA += docs/streams/joins.md docs/streams/patterns.md
 dist_doc_DATA += docs/streams/aggregates.md docs/streams/windows.md
+dist_doc_DATA += docs/streams/connectors.md

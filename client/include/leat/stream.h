@@ -25,6 +25,7 @@
 
 #include <leat/stream/async.h>
 #include <leat/stream/aggregate.h>
+#include <leat/stream/connect.h>
 #include <leat/stream/dataflow.h>
 #include <leat/stream/driver.h>
 #include <leat/stream/join.h>
