@@ -80,8 +80,7 @@ static void report(void *context, struct trail trail, bool timed_out, int64_t at
         return;
     if (at_ms == END_OF_TIME)
         at_ms = MAX(finder->progress.time_ms, finder->op.output.watermark_ms);
-    const struct stretch *end = &trail.stretches[trail.count - 1];
-    struct stamp last = taken_rows_stamp(&finder->taken, end->first + end->count - 1);
+    struct stamp last = taken_rows_stamp(&finder->taken, trail_last(trail));
 
     leat_scope *scope = &finder->scope;
     leat_match match = taken_rows_view(&finder->taken, trail);

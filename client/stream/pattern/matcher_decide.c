@@ -70,7 +70,7 @@ static uint64_t resumption(const struct matcher *matcher, const struct partial *
     if (match->phase != PHASE_MATCHED || rules->skip == LEAT_SKIP_TO_NEXT)
         return 0;
     if (rules->skip == LEAT_SKIP_PAST_LAST)
-        return trail.stretches[trail.count - 1].first + trail.stretches[trail.count - 1].count;
+        return trail_last(trail) + 1;
     size_t index = rules->skip == LEAT_SKIP_TO_FIRST ? 0 : trail_count(trail, rules->skip_step) - 1;
     return trail_row(trail, rules->skip_step, index).first;
 }

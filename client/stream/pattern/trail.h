@@ -15,6 +15,12 @@ struct trail {
     size_t count;
 };
 
+static inline uint64_t trail_last(struct trail trail)
+{
+    ASSERT(trail.count > 0);
+    return trail.stretches[trail.count - 1].first + trail.stretches[trail.count - 1].count - 1;
+}
+
 /* In these, NO_STEP means every step. */
 
 static inline size_t trail_count(struct trail trail, uint32_t step)

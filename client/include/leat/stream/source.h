@@ -45,19 +45,19 @@ typedef struct leat_source {
     int64_t idle_ms;
 
     /* These are for topics. */
-    leat_where from;            /* Where a new job starts. Partitions added later start at 0. */
-    bool until_end;             /* The input ends where each partition did at the first start. */
-    const char *brokers;        /* Another cluster than the job's. */
-    const leat_options *client; /* For that cluster. Borrowed until the pipeline is freed. */
+    leat_where from; /* Where a new job starts. Partitions added later start at 0. */
+    bool until_end;  /* The input ends where each partition did at the first start. */
     /* Adds the boolean column "tombstone", which is true for a record whose value is null. Such a
      * record then gives a row, with the record's own time and nulls for what its value would hold.
      */
     bool tombstones;
+    const char *brokers;        /* Another cluster than the job's. */
+    const leat_options *client; /* For that cluster. Borrowed until the pipeline is freed. */
 } leat_source;
 #define LEAT_SOURCE(...) (&(leat_source){.size = sizeof(leat_source), __VA_ARGS__})
 
 /* `topics` is as for leat_subscribe(). Only committed records are read. In JSON and CSV, a record
- * whose value is null or blank is passed over, and counted as filtered. */
+ * whose value is null or blank is passed over, and counted as filtered; but see `tombstones`. */
 LEAT_API leat_stream *leat_from_topic(leat_pipeline *pipeline, const char *topics,
                                       const leat_source *options);
 

@@ -136,9 +136,9 @@ static void draw_events(struct trial *trial, struct event *events, int count)
         struct event *event = &events[i];
         *event = (struct event){.key = i % KEYS, .partition = between(trial, 0, PARTITIONS - 1)};
         event->time_ms = i / 2 + between(trial, 0, DELAY_MS + 3);
-        for (char letter = 'a'; letter <= 'c'; letter++)
+        for (int letter = 'a'; letter <= 'c'; letter++)
             if (between(trial, 0, 4) < 2)
-                event->letters[strlen(event->letters)] = letter;
+                event->letters[strlen(event->letters)] = (char)letter;
         event->late = event->time_ms < greatest_ms[event->partition] - DELAY_MS;
         greatest_ms[event->partition] = MAX(greatest_ms[event->partition], event->time_ms);
     }
