@@ -45,3 +45,7 @@ client_examples_trending_hashtags_SOURCES = client/examples/trending_hashtags.c
 client_examples_trending_hashtags_LDADD = libleat.la
 client_examples_word_count_SOURCES = client/examples/word_count.c
 client_examples_word_count_LDADD = libleat.la
+
+noinst_PROGRAMS += client/examples/hourly_sales
+client_examples_hourly_sales_SOURCES = client/examples/hourly_sales.c
+client_examples_hourly_sales_LDADD = libleat.la

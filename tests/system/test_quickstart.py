@@ -31,6 +31,7 @@ def test_the_tour_runs_the_main_job_and_checks_its_counts(start_tour):
     tour = start_tour()
     tour.wait()
     assert "Nothing was lost: 86400 orders, each exactly once." in tour.stdout
+    assert "The result is exact: 161 sums, each exactly once." in tour.stdout
     assert "All counts are right." in tour.stdout
     assert tour.stderr == ""
 
@@ -40,6 +41,7 @@ def test_the_tour_of_a_cluster_loses_nothing_with_its_leader(start_tour):
     tour.wait()
     assert "Kill the leader of partition 0" in tour.stdout
     assert "Nothing was lost: 86400 orders, each exactly once." in tour.stdout
+    assert "The result is exact: 161 sums, each exactly once." in tour.stdout
     assert "All counts are right." in tour.stdout
     assert tour.stderr == ""
 
@@ -48,6 +50,7 @@ def test_a_lost_record_fails_the_tour(start_tour, tmp_path):
     lossy = tmp_path / "lossy"
     lossy.write_text(f'#!/bin/sh\n[ "$1" != produce ] || sed -i 9d "$3"\nexec "{PROGRAM}" "$@"\n')
     lossy.chmod(0o755)
+    (tmp_path / "client").symlink_to(PROGRAM.parent / "client")
     tour = start_tour(lossy)
     tour.wait(status=1)
     assert "found 43199 records" in tour.stderr

@@ -33,7 +33,10 @@ typedef struct leat_wide {
 typedef struct leat_value {
     leat_type type;
     int32_t scale; /* Of a decimal. */
-    union {
+#if defined(__GNUC__)
+    __extension__ /* For C99. */
+#endif
+        union {
         leat_wide unscaled; /* A decimal, times 10^scale. */
         bool boolean;
         int64_t integer; /* A timestamp too. */
