@@ -8,7 +8,7 @@ from clients import HEADERS, Client, Row, wait_until_shared
 from confluent_kafka import Producer
 from hanging import check_hanging_transaction
 from harness import Leat, wait_for
-from library import BUILD, QUIET_SUITES, check_transform_example, run_suite
+from library import BUILD, JOB_SUITES, QUIET_SUITES, check_transform_example, run_suite
 from peers import Kafka
 
 PARTITIONS = 6
@@ -43,6 +43,11 @@ def leat(kafka, tmp_path):
 @pytest.mark.parametrize("suite", [*QUIET_SUITES, "transactions", "outages"])
 def test_the_library_passes_its_suite_on_kafka(kafka, tmp_path, suite):
     run_suite(suite, kafka, tmp_path)
+
+
+@pytest.mark.parametrize("suite", JOB_SUITES)
+def test_the_job_runtime_passes_its_suite_on_kafka(kafka, tmp_path, suite):
+    run_suite(suite, kafka, tmp_path, "job-runtime-checks")
 
 
 def test_the_transform_example_copies_each_record_once_on_kafka(kafka, leat, tmp_path):

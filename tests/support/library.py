@@ -12,6 +12,8 @@ from peers import Kafka
 BUILD = Path(PROGRAM).parent
 # These leave the broker alone. The suites "outages" and "transactions" kill it.
 QUIET_SUITES = ("admin", "consuming", "groups", "inspecting", "producing")
+# Those of job-runtime-checks.
+JOB_SUITES = ("changes", "inputs", "recovery")
 
 
 def obey(order: str, broker: Broker | Kafka) -> None:
@@ -23,7 +25,9 @@ def obey(order: str, broker: Broker | Kafka) -> None:
         os.kill(broker.pid, {"freeze": signal.SIGSTOP, "thaw": signal.SIGCONT}[order])
 
 
-def run_suite(suite: str, broker: Broker | Kafka, folder: Path) -> None:
+def run_suite(
+    suite: str, broker: Broker | Kafka, folder: Path, program: str = "library-checks"
+) -> None:
     """Carries out the tests' orders to the broker until the program ends."""
     ours, theirs = socket.socketpair()
     variables = {
@@ -34,7 +38,7 @@ def run_suite(suite: str, broker: Broker | Kafka, folder: Path) -> None:
     log = folder / f"{suite}.log"
     with ours, theirs, log.open("wb") as output, ours.makefile() as orders:
         process = subprocess.Popen(
-            [BUILD / "library-checks"],
+            [BUILD / program],
             env=environment(variables),
             pass_fds=[theirs.fileno()],
             stdout=output,

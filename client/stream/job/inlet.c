@@ -81,11 +81,31 @@ static bool is_ahead(const struct inlet *inlet, const struct split *split)
            split_watermark(inlet->source, split) > inlet->behind_ms;
 }
 
+/* A partition that is at its end holds back no other, or an empty one would stop the job. */
+static leat_status align(struct inlet *inlet, leat_error *err)
+{
+    inlet->behind_ms = END_OF_TIME;
+    for (size_t i = 0; i < inlet->strands.count; i++) {
+        const struct strand *strand = inlet->strands.items[i];
+        if (!strand->at_end && !strand->split->ended)
+            inlet->behind_ms = MIN(inlet->behind_ms, split_watermark(inlet->source, strand->split));
+    }
+    for (size_t i = 0; i < inlet->strands.count; i++) {
+        struct strand *strand = inlet->strands.items[i];
+        bool waits = strand->rows_ahead >= AHEAD_ROWS_MAX && is_ahead(inlet, strand->split);
+        if (!strand->split->ended)
+            LEAT_TRY(set_paused(inlet, strand, waits, err));
+    }
+    return LEAT_OK;
+}
+
 leat_status inlet_feed(struct inlet *inlet, leat_error *err)
 {
-    if (!inlet->assigned)
+    if (!inlet->assigned) {
         LEAT_TRY(inlet_assign(inlet, err));
-    inlet->assigned = true;
+        LEAT_TRY(align(inlet, err));
+        inlet->assigned = true;
+    }
     size_t count;
     const leat_record *records = inlet->records;
     LEAT_TRY(inlet_receive(inlet, ROWS_MAX, &count, err));
@@ -99,7 +119,8 @@ leat_status inlet_feed(struct inlet *inlet, leat_error *err)
     if (count > 0)
         journal_records(inlet->journal, inlet->source, strand->split, records, count);
     strand->rows_ahead = is_ahead(inlet, strand->split) ? strand->rows_ahead + (int64_t)count : 0;
-    return pass_to(inlet, strand, next_offset, err);
+    LEAT_TRY(pass_to(inlet, strand, next_offset, err));
+    return strand->rows_ahead >= AHEAD_ROWS_MAX ? align(inlet, err) : LEAT_OK;
 }
 
 /* Time counts as quiet only between two answers of the broker with no record between them, so a
@@ -147,24 +168,6 @@ static void warn_of_stall(struct inlet *inlet, struct moment *moment)
                 " ms%s",
                 source->op.vertex->name, split->input, split->partition, patience_ms,
                 inlet->options->idle_ms == 0 ? "; with idle_ms time would go on without it" : "");
-}
-
-/* A partition that is at its end holds back no other, or an empty one would stop the job. */
-static leat_status align(struct inlet *inlet, leat_error *err)
-{
-    inlet->behind_ms = END_OF_TIME;
-    for (size_t i = 0; i < inlet->strands.count; i++) {
-        const struct strand *strand = inlet->strands.items[i];
-        if (!strand->at_end && !strand->split->ended)
-            inlet->behind_ms = MIN(inlet->behind_ms, split_watermark(inlet->source, strand->split));
-    }
-    for (size_t i = 0; i < inlet->strands.count; i++) {
-        struct strand *strand = inlet->strands.items[i];
-        bool waits = strand->rows_ahead >= AHEAD_ROWS_MAX && is_ahead(inlet, strand->split);
-        if (!strand->split->ended)
-            LEAT_TRY(set_paused(inlet, strand, waits, err));
-    }
-    return LEAT_OK;
 }
 
 leat_status inlet_review(struct inlet *inlet, struct moment *moment, leat_error *err)
