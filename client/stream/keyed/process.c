@@ -35,7 +35,7 @@ void process_open(struct op *op)
     process->latest_ms = stored_latest_ms(process);
     builder_init(&process->key, config->key_schema);
     scope_init(&process->scope, op);
-    store_open(&process->store, op);
+    keyed_store_open(&process->store, op);
     process_upgrade(process);
     plan_wake(process);
 }

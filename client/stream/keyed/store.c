@@ -17,7 +17,7 @@ struct undo {
     bool was_set;
 };
 
-void store_open(struct store *store, struct op *op)
+void keyed_store_open(struct store *store, struct op *op)
 {
     store->op = op;
     store->undoable = op->vertex->pipeline->options.bad_rows != LEAT_BAD_ROWS_STOP;

@@ -44,7 +44,7 @@ struct store {
     struct buffer timer_key;
 };
 
-void store_open(struct store *store, struct op *op);
+void keyed_store_open(struct store *store, struct op *op);
 void store_close(struct store *store);
 /* Takes up what is stored under that name. It moves the slots. */
 void store_add(struct store *store, const struct declaration *declaration);
