@@ -13,6 +13,7 @@ job_runtime_checks_SOURCES = \
 	tests/system/job_runtime/changes_test.c \
 	tests/system/job_runtime/inputs_test.c \
 	tests/system/job_runtime/recovery_test.c \
+	tests/system/job_runtime/tables_test.c \
 	tests/system/job_runtime/volume_test.c \
 	tests/system/job_runtime/works.c tests/system/job_runtime/works.h \
 	tests/system/library/stage.c tests/system/library/stage.h
