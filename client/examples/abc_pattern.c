@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 /* Gives the column of a row of that kind, and false if it is of another or the value is null. */
-static bool read_as(const leat_row *row, char kind, const char *column, int64_t *number)
+static bool read_as(const leat_row *row, uint8_t kind, const char *column, int64_t *number)
 {
     leat_bytes text = leat_get_bytes(row, "kind");
     *number = leat_get_integer(row, column);

@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-#define PATIENCE_MS LEAT_SECONDS(2 * 3600)
+#define PATIENCE_MS LEAT_SECONDS(7200)
 
 static void pair_up(void *context, const leat_row *row, leat_scope *scope)
 {

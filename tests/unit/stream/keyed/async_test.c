@@ -152,6 +152,15 @@ static void *serve_at_random(void *context)
     return NULL;
 }
 
+static void stop_serving(struct service *service, pthread_t thread)
+{
+    pthread_mutex_lock(&service->lock);
+    service->stops = true;
+    pthread_cond_signal(&service->changed);
+    pthread_mutex_unlock(&service->lock);
+    pthread_join(thread, NULL);
+}
+
 /* The input is in order, so a row behind the watermark has been overtaken by it. */
 static void note_order(void *context, const leat_row *row, leat_scope *scope)
 {
@@ -195,11 +204,7 @@ static void run_round(struct rng *rng)
             rig_restart(rig, 1 + (int32_t)rng_below(rng, (uint64_t)parallelism));
     }
     rig_finish(rig);
-    pthread_mutex_lock(&service.lock);
-    service.stops = true;
-    pthread_cond_signal(&service.changed);
-    pthread_mutex_unlock(&service.lock);
-    pthread_join(thread, NULL);
+    stop_serving(&service, thread);
 
     ck_assert_str_eq(capture_folded(noted), bag_text(&expected));
     ck_assert_uint_le(service.most, (size_t)capacity * (size_t)parallelism);
@@ -215,7 +220,47 @@ START_TEST(answers_from_another_thread_in_any_order_lose_nothing_and_are_not_ove
 }
 END_TEST
 
-TEST_SUITE(async, rows_keep_their_order_or_at_least_that_of_their_key,
+static void generate(void *context, int64_t number, leat_scope *scope)
+{
+    (void)context;
+    LEAT_EMIT(scope, leat_integer(number % KEYS), leat_integer(number), leat_null());
+}
+
+/* Each key is in one task, so its slot needs no lock. */
+static void expect_next(void *context, leat_row_change change, const leat_row *row,
+                        leat_scope *scope)
+{
+    (void)change;
+    int64_t key = leat_get_integer(row, "k");
+    int64_t *seen = (int64_t *)context + key;
+    if (leat_get_integer(row, "answer") != 2 * (key + KEYS * (*seen)++))
+        leat_fail(scope, "a row is out of order");
+}
+
+START_TEST(a_run_with_threads_ends_only_when_every_row_has_its_answer)
+{
+    struct service service = SERVICE;
+    int64_t seen[KEYS] = {0};
+    leat_error err;
+    pthread_t thread;
+    ck_assert_ok(thread_start(&thread, "service", serve_at_random, &service, &err), &err);
+    leat_pipeline *pipeline = leat_pipeline_new(NULL);
+    leat_source *source = LEAT_SOURCE(.columns = "k int, t int, orders text", .time = "t");
+    leat_stream *rows = leat_from_generator(pipeline, "numbers", source,
+                                            LEAT_GENERATOR(.generate = generate, .count = 5000));
+    leat_async *asking = LEAT_ASYNC(.columns = "answer integer", .start = ask, .context = &service,
+                                    .unordered = true, .timeout_ms = 600000);
+    leat_for_each(leat_map_async(leat_key_by(rows, "k"), asking), expect_next, seen);
+    ck_assert_ok(leat_run(pipeline, LEAT_JOB(.parallelism = 2, .epoch_ms = 5), &err), &err);
+    leat_pipeline_free(pipeline);
+    stop_serving(&service, thread);
+    for (size_t key = 0; key < KEYS; key++)
+        ck_assert_int_eq(seen[key], 5000 / KEYS);
+}
+END_TEST
+
+TEST_SUITE(async, a_run_with_threads_ends_only_when_every_row_has_its_answer,
+           rows_keep_their_order_or_at_least_that_of_their_key,
            an_answer_after_the_timeout_or_the_run_is_dropped,
            a_call_that_goes_wrong_makes_its_own_row_bad,
            an_asynchronous_map_that_makes_no_sense_is_refused,
