@@ -18,3 +18,4 @@ dist_doc_DATA += docs/streams/aggregates.md docs/streams/windows.md
 dist_doc_DATA += docs/streams/connectors.md
 dist_doc_DATA += docs/streams/pipelines.md docs/streams/semantics.md docs/streams/tutorial.md
 dist_doc_DATA += docs/streams/recovery.md
+dist_doc_DATA += docs/streams/jobs.md

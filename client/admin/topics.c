@@ -152,13 +152,19 @@ static int compare_partitions(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
+static bool starts_with(leat_bytes name, const char *prefix)
+{
+    return bytes_is(bytes_of(name.data, MIN(name.size, strlen(prefix))), prefix);
+}
+
 static void copy_topic(leat_topics *topics, const struct metadata_topic *said)
 {
     leat_topic *topic = topics->items[topics->count++];
     *topic =
         (leat_topic){.name = result_text(topics, said->name),
                      .id = result_text(topics, leat_str(uuid_format(said->id).text)),
-                     .internal = said->internal,
+                     .internal = said->internal || starts_with(said->name, JOB_PREFIX) ||
+                                 starts_with(said->name, SNAPSHOT_PREFIX),
                      .partition_count = said->partitions.count,
                      .partitions = RESULT_LIST(topics, leat_partition, said->partitions.count)};
     for (size_t i = 0; i < said->partitions.count; i++) {

@@ -4,6 +4,10 @@
 #include "common/base/bytes.h"
 
 #define TOPIC_NAME_MAX_BYTES 249
+/* Of the topics of stream jobs and their named snapshots. The brokers see nothing special in them.
+ */
+#define JOB_PREFIX "__job."
+#define SNAPSHOT_PREFIX "__snapshot."
 
 /* Takes the next item off a list separated by commas, less its spaces. Empty items are skipped. */
 bool name_list_next(leat_bytes *list, leat_bytes *item);

@@ -21,3 +21,4 @@ include client/stream/join/local.mk
 include client/stream/pattern/local.mk
 include client/stream/connect/local.mk
 include client/stream/job/local.mk
+include client/stream/manage/local.mk

@@ -3,16 +3,17 @@ broker, so that none can reach whatever listens on the default port."""
 
 import socket
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "cluster")
+pytest.register_assert_rewrite("harness", "cluster", "job_rig")
 
 from cluster import Cluster  # noqa: E402
 from harness import Broker, Leat  # noqa: E402
+from job_rig import BROKER_SETTINGS, job_for  # noqa: E402
 
 QUICK_GROUPS = {"group.initial.rebalance.delay.ms": 0}
 
@@ -78,3 +79,17 @@ def offline(tmp_path: Path) -> Iterator[Leat]:
         runner = Leat(tmp_path, f"127.0.0.1:{reserved.getsockname()[1]}")
         yield runner
         runner.close()
+
+
+@pytest.fixture(scope="module")
+def job_broker(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Broker]:
+    with closing(Broker(tmp_path_factory.mktemp("broker"), BROKER_SETTINGS)) as shared:
+        shared.start()
+        yield shared
+
+
+@pytest.fixture
+def job(request: pytest.FixtureRequest, tmp_path: Path, job_broker: Broker) -> Iterator[Any]:
+    """A stream job with topics of its own, and no process yet."""
+    with job_for(request, tmp_path, job_broker) as made:
+        yield made

@@ -15,3 +15,8 @@ library_checks_SOURCES = \
 	tests/system/library/stage.h \
 	tests/system/library/transactions_test.c
 endif
+
+# A stream job whose options come from its arguments; see tests/system/job_rig.py.
+check_PROGRAMS += job-program
+job_program_SOURCES = tests/system/job_program.c
+job_program_LDADD = $(STREAM_LIBS)

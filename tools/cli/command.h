@@ -60,6 +60,7 @@ extern const struct command bench_command;
 extern const struct command cluster_command;
 extern const struct command consume_command;
 extern const struct command group_command;
+extern const struct command job_command;
 extern const struct command log_command;
 extern const struct command mirror_command;
 extern const struct command produce_command;

@@ -20,6 +20,8 @@ libcli_la_SOURCES += \
 	tools/cli/consume.c tools/cli/consume.h tools/cli/consume_loop.c \
 	tools/cli/diagnosis.c tools/cli/diagnosis.h \
 	tools/cli/group.c tools/cli/group.h tools/cli/group_describe.c tools/cli/group_reset.c \
+	tools/cli/job.c tools/cli/job.h tools/cli/job_describe.c tools/cli/job_reset.c \
+	tools/cli/job_snapshot.c \
 	tools/cli/lag.c tools/cli/lag.h \
 	tools/cli/ledger.c tools/cli/ledger.h \
 	tools/cli/lookup.c tools/cli/lookup.h \

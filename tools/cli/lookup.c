@@ -25,7 +25,7 @@ leat_status check_topic_names(struct invocation *call, const struct words *names
     return LEAT_OK;
 }
 
-static leat_status not_found(const char *kind, const struct suggestion *suggestion, leat_error *err)
+leat_status lookup_not_found(const char *kind, const struct suggestion *suggestion, leat_error *err)
 {
     if (suggestion->best != NULL)
         return error_set(err, LEAT_NOT_FOUND, "there is no %s '%.*s'; did you mean '%s'?", kind,
@@ -44,7 +44,7 @@ leat_status lookup_topic(leat_client *client, const char *name, leat_topics **re
         if (leat_describe_topics(client, NULL, &topics, NULL) == LEAT_OK)
             for (size_t i = 0; i < topics->count; i++)
                 suggestion_offer(&suggestion, topics->items[i]->name);
-        not_found("topic", &suggestion, err);
+        lookup_not_found("topic", &suggestion, err);
     }
     leat_free(topics);
     return status;
@@ -61,7 +61,7 @@ leat_status lookup_group(leat_client *client, const char *name, leat_group **res
         if (leat_list_groups(client, &groups, NULL) == LEAT_OK)
             for (size_t i = 0; i < groups->count; i++)
                 suggestion_offer(&suggestion, groups->items[i]->name);
-        not_found("group", &suggestion, err);
+        lookup_not_found("group", &suggestion, err);
         leat_free(groups);
     }
     leat_free(group);

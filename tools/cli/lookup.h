@@ -2,6 +2,7 @@
  * topic or a group. */
 #pragma once
 
+#include "common/base/text.h"
 #include "tools/cli/command.h"
 
 #include <leat/leat.h>
@@ -10,6 +11,9 @@
 MUST_USE leat_status check_topic_names(struct invocation *call, const struct words *names,
                                        leat_error *err);
 
+/* Fails with the nearest name. `kind` is the command that lists them. */
+leat_status lookup_not_found(const char *kind, const struct suggestion *suggestion,
+                             leat_error *err);
 /* Each gives LEAT_NOT_FOUND with the nearest name that exists. A NULL result only checks. */
 MUST_USE leat_status lookup_topic(leat_client *client, const char *name, leat_topics **result,
                                   leat_error *err);

@@ -21,9 +21,19 @@ static const struct command version_command = {
 
 /* In the order that help shows them. */
 static const struct command *const commands[] = {
-    &serve_command, &topic_command,       &produce_command, &consume_command,
-    &group_command, &transaction_command, &cluster_command, &mirror_command,
-    &bench_command, &log_command,         &version_command, NULL,
+    &serve_command,
+    &topic_command,
+    &produce_command,
+    &consume_command,
+    &group_command,
+    &transaction_command,
+    &job_command,
+    &cluster_command,
+    &mirror_command,
+    &bench_command,
+    &log_command,
+    &version_command,
+    NULL,
 };
 
 static const struct command program = {

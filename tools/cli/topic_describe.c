@@ -50,7 +50,8 @@ const struct command topic_list_command = {
                 "leat topic list --json | jq -r '.[].name'\n",
     .flags =
         (const struct flag[]){
-            {OPTION("all", all), .help = "Include the broker's internal topics."},
+            {OPTION("all", all),
+             .help = "Include the brokers' internal topics, and those of jobs."},
             {OPTION("json", json), .help = "Print JSON."},
             {0},
         },

@@ -65,7 +65,7 @@ typedef struct leat_partition {
 typedef struct leat_topic {
     const char *name;
     const char *id;
-    bool internal;
+    bool internal; /* The brokers' own, a stream job's or a named snapshot's. */
     size_t partition_count;
     leat_partition **partitions; /* By index. */
 } leat_topic;

@@ -29,6 +29,7 @@
 #include <leat/stream/dataflow.h>
 #include <leat/stream/driver.h>
 #include <leat/stream/join.h>
+#include <leat/stream/manage.h>
 #include <leat/stream/pattern.h>
 #include <leat/stream/keyed.h>
 #include <leat/stream/pipeline.h>

@@ -214,6 +214,8 @@ static leat_status follow_generation(struct crew *crew, leat_error *err)
             return LEAT_AGAIN;
         crew_unpost(crew);
     }
+    if (definition_is_vacant(current))
+        return error_set(err, LEAT_FENCED, "it has been reset or deleted");
     if (!bytes_equal(current->outline, buffer_bytes(&crew->outline)))
         return error_set(err, LEAT_FENCED, "a process with another pipeline has taken it over");
     if (crew->posting.member != NULL)

@@ -217,6 +217,15 @@ static leat_status adopt_edited(struct crew *crew, leat_error *err)
                                : seal(crew, err);
 }
 
+/* G5 */
+static leat_status fill_vacancy(struct crew *crew, const struct definition *vacant, leat_error *err)
+{
+    const struct base *base = &vacant->base;
+    LEAT_TRY(check_fit(crew, vacant, base->count > 0 ? base->outline : buffer_bytes(&crew->outline),
+                       err));
+    return define(crew, (uint32_t)crew->job.parallelism, vacant->seed, *base, NO_CUT, err);
+}
+
 leat_status crew_adopt(struct crew *crew, leat_error *err)
 {
     const struct ledger *ledger = &crew->ledger;
@@ -227,6 +236,8 @@ leat_status crew_adopt(struct crew *crew, leat_error *err)
     uint32_t parallelism = (uint32_t)crew->job.parallelism;
     if (crew->posting.definition != NULL && crew->posting.definition != current)
         crew_unpost(crew);
+    if (definition_is_vacant(current))
+        return fill_vacancy(crew, current, err);
     LEAT_TRY(check_fit(crew, current, current->outline, err));
     if (!bytes_equal(current->outline, buffer_bytes(&crew->outline)))
         return adopt_edited(crew, err);

@@ -2,8 +2,8 @@
  *   E1  The committed entries of a task have the epochs 1, 2, 3 and so on.
  *   E2  The first has a manifest. A manifest's snapshot is of its entry's epoch, or an earlier one.
  *   E3  Every entry after the epoch of the last manifest can be replayed.
- *   E4  An entry with a manifest has a status. Once a task has been at rest for a second, so has
- * its last entry. */
+ *   E4  An entry with a manifest has a status, and so has the one of the manifest's epoch.
+ *   E5  Once a task has been at rest for a second, its last entry has a status. */
 #pragma once
 
 #include "client/stream/job/chunk.h"

@@ -3,33 +3,28 @@
  * fits, so the log's order settles every race. To learn whether a note took effect, read on to it.
  *
  * A generation is one set of tasks, with topics of its own. A cut is a moment at which it has no
- * row in flight and every task has a snapshot, so that those snapshots are a state of the whole
- * job. G1  While a cut is open or the job is halted, no task reads a source or moves its clock. G2
- * A cut takes `rounds` rounds. In the first a task commits what it has read. In each later one,
- *       begun once all tasks have ended the one before, it reads its shuffle to the end and
- * commits. The last commit has a snapshot. Each round is told in a NOTE_REACHED after its commit.
+ * row in flight and every task has a snapshot, so that those snapshots are a state of the job.
+ *
+ *   G1  While a cut is open or the job is halted, no task reads a source or moves its clock.
+ *   G2  A cut takes `rounds` rounds. In the first a task commits what it has read. In each later
+ *       one, begun once all tasks have ended the one before, it reads its shuffle to the end and
+ *       commits. The last commit has a snapshot. A NOTE_REACHED follows each round's commit.
  *   G3  A task reads the ledger to its end after it has fenced its predecessors. So whoever appends
  *       a note and then fences a task knows that no owner of it goes on in ignorance of the note.
  *   G4  A generation that carries on from another starts from the cut at which that is halted, or
  *       from snapshots that are as good (sealer.h).
+ *   G5  A generation with no outline is vacant: it has a base, but no tasks or topics. The next
+ *       process to start defines another on that base, with any pipeline that fits it.
  *
- * What the commands do:
- *   stop     Append NOTE_CUT with CUT_STOP, and read on until `halted`. The processes then return
- *            LEAT_STOPPED. It takes live processes; to give up, append NOTE_RESUME. A process that
- *            starts later resumes the job.
- *   rescale  The same with CUT_RESCALE. The processes define the next generation, and go on in it.
- *   reset    Append NOTE_DEFINE: the current definition with the next number, a new lineage, no
- *            `after_cut`, and as its base a point or nothing. A point is a cut of a generation that
- *            is not forgotten or, at a parallelism of 1, any entry with a manifest. It is kept if
- *            its entries and the chunks that they name have not been trimmed. Running processes
- *            would follow at once, so stop them first. They create the generation's topics.
- *   snapshot Take the cut at which the job is halted, or append NOTE_CUT with CUT_MARK and read on
- *            until `cuts` grows. For each task copy the chunks that its manifest admits (chunk.h)
- * to the same partitions of the snapshot's state topic, and an entry with the manifest, its offsets
- * changed to match, to the snapshot's epoch log. A base's offset may be too low. Last, write to the
- * snapshot's control topic a NOTE_DEFINE of generation 1, with the job's seed and key groups, whose
- * base is those entries. Until then it does not exist. delete   Stop the job. Delete every
- * generation's topics, the group, and last the control topic. */
+ * What the commands do (client/stream/manage/):
+ *
+ * - stop: append NOTE_CUT with CUT_STOP. Once the job is halted its processes return LEAT_STOPPED,
+ *   and one that starts later resumes it. To give up, append NOTE_RESUME.
+ * - rescale: the same with CUT_RESCALE. The processes define the next generation, and go on in it.
+ * - reset: define a vacant generation, whose base is a point or nothing. A point is a cut of a
+ *   generation that is not forgotten or, at a parallelism of 1, any entry with a manifest.
+ * - snapshot: ask for a CUT_MARK, and copy each task's manifest and the chunks that it admits.
+ * - delete: reset to nothing; delete every generation's topics, and last the control topic. */
 #pragma once
 
 #include <leat/leat.h>
@@ -61,6 +56,12 @@ struct definition {
     struct base base;
     int64_t after_cut; /* It holds only if this cut has not been ended. Or NO_CUT. */
 };
+
+/* G5 */
+static inline bool definition_is_vacant(const struct definition *definition)
+{
+    return definition->outline.size == 0;
+}
 
 /* A cut that is open takes on any later kind that is asked for. */
 enum cut_kind {

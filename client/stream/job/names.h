@@ -13,8 +13,6 @@
 #include "client/core/topic_name.h"
 
 #define JOB_NAME_MAX_BYTES 200
-#define JOB_PREFIX "__job."
-#define SNAPSHOT_PREFIX "__snapshot."
 
 struct job_name {
     char text[TOPIC_NAME_MAX_BYTES + 1];

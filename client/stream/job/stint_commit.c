@@ -93,7 +93,8 @@ static leat_status enter(struct stint *stint, leat_error *err)
     int64_t now_ms = stint->moment->now_ms;
     if (stint->ending.has_manifest)
         archivist_give(&stint->archivist, &manifest);
-    if (stint->ending.has_manifest || now_ms - STATUS_EVERY_MS >= stint->status_ms) {
+    if (stint->ending.has_manifest || stint->archivist.manifest.epoch == flow_epoch(stint->flow) ||
+        now_ms - STATUS_EVERY_MS >= stint->status_ms) {
         stint_describe(stint, &description);
         stint->status_ms = now_ms;
     }
