@@ -9,16 +9,11 @@ uint64_t rank_of_word(const leat_value *value)
 
 leat_value word_of_rank(uint64_t rank, leat_type type)
 {
-    leat_value value = leat_value_of(type);
-    if (type == LEAT_BOOLEAN) {
-        value.boolean = rank != 0;
-    } else if (type == LEAT_DOUBLE) {
-        uint64_t bits = rank & SIGN_BIT ? rank ^ SIGN_BIT : ~rank;
-        memcpy(&value.real, &bits, sizeof bits);
-    } else {
-        value.integer = (int64_t)(rank ^ SIGN_BIT);
-    }
-    return value;
+    if (type == LEAT_BOOLEAN)
+        return (leat_value){type, .boolean = rank != 0};
+    /* A double's bits go through the union. */
+    uint64_t bits = type == LEAT_DOUBLE && !(rank & SIGN_BIT) ? ~rank : rank ^ SIGN_BIT;
+    return (leat_value){type, .integer = (int64_t)bits};
 }
 
 void rank_write(struct buffer *out, const leat_value *value)

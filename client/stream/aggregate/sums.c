@@ -9,6 +9,9 @@
 
 #define TEN_TO_THE_19 UINT64_C(10000000000000000000)
 
+/* leat_integer() is built in a copy, which costs more than all the rest of a result. */
+#define INTEGER_RESULT(number) ((leat_value){LEAT_INTEGER, .integer = (number)})
+
 /* ---- count ------------------------------------------------------------------------------------
  */
 
@@ -27,12 +30,12 @@ static void count_merge(const struct slot *into, const struct slot *from)
 
 static leat_value count_result(const struct slot *slot)
 {
-    return leat_integer(*(const int64_t *)slot->cell);
+    return INTEGER_RESULT(*(const int64_t *)slot->cell);
 }
 
 static leat_value row_count_result(const struct slot *slot)
 {
-    return leat_integer(
+    return INTEGER_RESULT(
         *(const int64_t *)(void *)((uint8_t *)slot->cell - slot->aggregate->offset));
 }
 
@@ -83,7 +86,7 @@ static leat_value integer_result(const struct slot *slot)
     if ((int64_t)count <= 0)
         return leat_null();
     if (!(slot->aggregate->variant & VARIANT_MEAN))
-        return sum == (int64_t)sum ? leat_integer((int64_t)sum) : slot_overflow(slot);
+        return sum == (int64_t)sum ? INTEGER_RESULT((int64_t)sum) : slot_overflow(slot);
     struct big big;
     big_set(&big, term_of_integer(sum));
     return leat_double(big_ratio(&big, &count, 1));

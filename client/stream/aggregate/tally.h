@@ -54,6 +54,13 @@ static inline int64_t tally_rows(const struct tally *tally)
     return *(const int64_t *)tally->cells;
 }
 
+/* A hint that the cells at that address will soon be used. */
+static inline void tally_prefetch(const void *cells, size_t size)
+{
+    __builtin_prefetch(cells);
+    __builtin_prefetch((const uint8_t *)cells + size - 1);
+}
+
 /* A row that the user's code fails on is bad: no aggregate takes it, and it leaves the feed. */
 void tally_add(struct tallier *tallier, struct feed *feed);
 /* Returns false if the row is bad. */

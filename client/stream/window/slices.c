@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #define CHUNK_KEYS 256
+#define PREFETCH_AHEAD 8
 
 static struct op *op_of(const struct slices *slices)
 {
@@ -87,7 +88,12 @@ struct state_table *slices_table(struct slices *slices, int64_t id, struct state
 {
     spaces_add(&slices->ids, slices->dropped, id);
     *items = tallier_items(slices->tallier, "slice-items", id);
-    return operator_table(op_of(slices), "slices", id);
+    struct state_table *table = operator_table(op_of(slices), "slices", id);
+    if (slices->usual_keys > 0 && state_count(table) == 0) {
+        state_reserve(table, slices->usual_keys);
+        slices->usual_keys = 0;
+    }
+    return table;
 }
 
 int64_t slices_next(const struct slices *slices)
@@ -160,6 +166,9 @@ static void move_slice(struct slices *slices, const struct heads *heads, int64_t
     struct tally slice = {.state = op->state,
                           .items = tallier_items(slices->tallier, "slice-items", id)};
     size_t tally_bytes = slices->tallier->plan->tally_bytes;
+    size_t half_offset = move == MOVE_ENTER ? tally_bytes : 0;
+    if (move == MOVE_ENTER)
+        slices->usual_keys = state_count(table);
     list_behind(slices, table, heads->window);
     for (size_t first = 0; first < slices->listed.count; first += CHUNK_KEYS) {
         size_t count = MIN(CHUNK_KEYS, slices->listed.count - first);
@@ -169,11 +178,15 @@ static void move_slice(struct slices *slices, const struct heads *heads, int64_t
         for (size_t i = 0; i < count; i++) {
             keys[i] = slices->listed.items[first + i].key;
             cells[i] = (void *)slices->listed.items[first + i].value.data;
+            __builtin_prefetch(keys[i].bytes.data);
         }
         if (move == MOVE_TO_FRONT)
             state_change_many(table, keys, NULL, count, tally_bytes, cells);
         state_change_many(heads->table, keys, NULL, count, 2 * tally_bytes, head_cells);
         for (size_t i = 0; i < count; i++) {
+            size_t ahead = MIN(i + PREFETCH_AHEAD, count - 1);
+            tally_prefetch(cells[ahead], tally_bytes);
+            tally_prefetch((uint8_t *)head_cells[ahead] + half_offset, tally_bytes);
             slice.cells = cells[i];
             slice.key = &keys[i];
             struct tally half = half_of(slices, heads, move == MOVE_ENTER, head_cells[i], &keys[i]);
@@ -239,6 +252,11 @@ void slices_combine(struct slices *slices, tally_visitor *visit, void *context)
     list_behind(slices, heads.table, heads.window);
     for (size_t i = 0; i < slices->listed.count && !operator_failed(tallier->op); i++) {
         const struct state_item *item = &slices->listed.items[i];
+        if (i + PREFETCH_AHEAD < slices->listed.count) {
+            const struct state_item *ahead = item + PREFETCH_AHEAD;
+            __builtin_prefetch(ahead->key.bytes.data);
+            tally_prefetch(ahead->value.data + ahead->value.size / 2, ahead->value.size / 2);
+        }
         struct tally front = half_of(slices, &heads, false, item->value.data, &item->key);
         struct tally back = half_of(slices, &heads, true, item->value.data, &item->key);
         const struct tally *whole = tally_rows(&front) == 0 ? &back : &front;

@@ -28,6 +28,7 @@ struct slices {
     int64_t furthest;
     bool moved; /* Since the positions were stored. */
     item_list listed;
+    size_t usual_keys; /* In the last slice that entered. It is only a hint. */
 };
 
 void slices_open(struct slices *slices, struct tallier *tallier, const struct window_plan *plan);
