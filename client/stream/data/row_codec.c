@@ -154,8 +154,15 @@ void decode_cells(struct reader *in, struct builder *builder, size_t row, size_t
                   size_t count)
 {
     for (size_t i = first_column; i < first_column + count; i++) {
-        leat_value value = decode_value(in, &builder->rows.columns[i].spec);
-        builder_set(builder, row, i, &value);
+        struct column *column = &builder->rows.columns[i];
+        if (type_slot_bytes(column->spec.type) == 8 && in->left > 8 && *in->next != 0) {
+            column->nulls[row] = false;
+            memcpy(&column->integers[row], in->next + 1, 8);
+            (void)reader_take(in, 9, "a value");
+        } else {
+            leat_value value = decode_value(in, &column->spec);
+            builder_set(builder, row, i, &value);
+        }
     }
 }
 

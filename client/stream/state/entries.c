@@ -5,8 +5,8 @@
 
 #define FEWEST_SLOTS 8
 #define MOST_SLOTS ((size_t)1 << 31)
-#define PREFETCH_AHEAD ((size_t)8)
-#define CACHED_ENTRIES 1024     /* A table this small gains nothing by prefetching. */
+#define PREFETCH_AHEAD ((size_t)16)
+#define GUESSED_SLOTS 4
 #define ENTRY_STORED_OVERHEAD 3 /* About what a block adds to each. */
 
 static uint32_t salted(const struct state_table *table, uint32_t hash)
@@ -256,22 +256,45 @@ static ALWAYS_INLINE const struct state_key *picked(const struct state_key *keys
     return &keys[picks == NULL ? index : picks[index]];
 }
 
+/* The entry that probably has the key, or NULL. How far a key lies from its home cannot be
+ * predicted, so this looks at the first few slots without a branch. */
+static ALWAYS_INLINE struct state_entry *guess(const struct state_table *table, uint32_t hash)
+{
+    uint32_t home = home_of(table, hash);
+    uint64_t found = 0;
+#pragma GCC unroll 4
+    for (uint32_t step = GUESSED_SLOTS; step > 0; step--) {
+        uint64_t slot = table->slots[(home + step - 1) & table->mask];
+        found = slot >> SLOT_TAG_SHIFT == (uint16_t)hash ? slot : found;
+    }
+    return slot_entry(found);
+}
+
 void state_change_many(struct state_table *table, const struct state_key *keys,
                        const uint32_t *picks, size_t count, size_t size, void **values)
 {
-    bool prefetches = table->count > CACHED_ENTRIES;
+    const struct state_table before = {
+        .slots = table->slots, .mask = table->mask, .shift = table->shift, .salt = table->salt};
     for (size_t i = 0; i < count; i++) {
-        if (prefetches && i + 2 * PREFETCH_AHEAD < count) {
-            state_prefetch(table, picked(keys, picks, i + 2 * PREFETCH_AHEAD));
-            uint32_t home = home_of(table, picked(keys, picks, i + PREFETCH_AHEAD)->hash);
-            __builtin_prefetch(slot_entry(table->slots[home]));
+        if (i + PREFETCH_AHEAD < count)
+            state_prefetch(&before, picked(keys, picks, i + PREFETCH_AHEAD));
+        values[i] = guess(&before, picked(keys, picks, i)->hash);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (i + PREFETCH_AHEAD < count) {
+            __builtin_prefetch(values[i + PREFETCH_AHEAD]);
+            __builtin_prefetch((void *)((uintptr_t)values[i + PREFETCH_AHEAD] + 63)); /* NOLINT */
         }
         const struct state_key *key = picked(keys, picks, i);
-        uint64_t *slot = probe(table, key);
-        struct state_entry *entry = slot_entry(*slot);
-        if (entry == NULL) {
-            entry = add(table, slot, key, size);
-            memset(entry_value(entry), 0, size);
+        struct state_entry *entry = values[i];
+        if (entry == NULL || entry_key_size(entry) != key->bytes.size ||
+            !same_bytes(entry->bytes, key->bytes.data, key->bytes.size)) {
+            uint64_t *slot = probe(table, key);
+            entry = slot_entry(*slot);
+            if (entry == NULL) {
+                entry = add(table, slot, key, size);
+                memset(entry_value(entry), 0, size);
+            }
         }
         note_change(table, entry);
         values[i] = entry_value(entry);
