@@ -58,33 +58,39 @@ struct compact {
     uint64_t limbs[COMPACT_LIMBS];
 };
 
-static inline void compact_add_limbs(struct compact *sum, const uint64_t *limbs, bool subtract)
+/* For two of one base. */
+static inline void compact_merge(struct compact *sum, const struct compact *more)
 {
-    uint64_t flip = subtract ? UINT64_MAX : 0;
-    uint128 carry = subtract;
+    uint128 carry = 0;
     for (int i = 0; i < COMPACT_LIMBS; i++) {
-        carry += (uint128)sum->limbs[i] + (limbs[i] ^ flip);
+        carry += (uint128)sum->limbs[i] + more->limbs[i];
         sum->limbs[i] = (uint64_t)carry;
         carry >>= 64;
     }
 }
 
 /* Returns false, changing nothing, if the term lies outside the sum's span. */
-static inline bool compact_add(struct compact *sum, struct term term)
+static ALWAYS_INLINE bool compact_add(struct compact *sum, struct term term)
 {
     if (term.magnitude == 0)
         return true;
     int shift = term.exponent & 63;
     int64_t at = (term.exponent - shift) / 64 - sum->base;
-    if (at < 0 || at >= COMPACT_LIMBS - 1)
+    uint128 low = term.magnitude << shift;
+    uint64_t high = (uint64_t)(term.magnitude >> 65) >> (63 - shift);
+    if (at < 0 || at + 1 + (high != 0) + ((low >> 64 | high) != 0) >= COMPACT_LIMBS)
         return false;
-    uint64_t limbs[COMPACT_LIMBS + 1] = {0};
-    limbs[at] = (uint64_t)(term.magnitude << shift);
-    limbs[at + 1] = (uint64_t)(term.magnitude << shift >> 64);
-    limbs[at + 2] = (uint64_t)(term.magnitude >> 64 << shift >> 64);
-    if ((limbs[COMPACT_LIMBS - 1] | limbs[COMPACT_LIMBS]) != 0)
-        return false;
-    compact_add_limbs(sum, limbs, term.negative);
+    uint128 held = (uint128)sum->limbs[at + 1] << 64 | sum->limbs[at];
+    uint128 now = term.negative ? held - low : held + low;
+    sum->limbs[at] = (uint64_t)now;
+    sum->limbs[at + 1] = (uint64_t)(now >> 64);
+    uint64_t carry = high + (term.negative ? now > held : now < held);
+    for (at += 2; carry != 0 && at < COMPACT_LIMBS; at++) {
+        uint64_t *limb = &sum->limbs[at];
+        bool over = term.negative ? __builtin_sub_overflow(*limb, carry, limb)
+                                  : __builtin_add_overflow(*limb, carry, limb);
+        carry = over;
+    }
     return true;
 }
 

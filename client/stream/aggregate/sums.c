@@ -164,12 +164,14 @@ static int64_t count_special(const struct slot *slot, uint8_t part)
     return held.data == NULL ? 0 : load_i64(held.data);
 }
 
-static void add_product(const struct slot *slot, uint8_t part, struct term term, int64_t weight)
+/* The term comes in pieces, so that the usual path can keep it in registers. */
+static void add_product(const struct slot *slot, uint8_t part, uint128 magnitude, int exponent,
+                        bool negative, int64_t weight)
 {
     struct big product;
     struct big factor;
     big_set(&product, term_of_integer(weight));
-    big_set(&factor, term);
+    big_set(&factor, (struct term){magnitude, exponent, negative});
     big_multiply(&product, &factor);
     if (part == PART_SQUARES)
         big_multiply(&product, &factor);
@@ -183,12 +185,12 @@ static ALWAYS_INLINE void add_term(const struct slot *slot, struct term term, in
     bool single = weight == 1 || weight == -1;
     struct term signed_term = {term.magnitude, term.exponent, term.negative != (weight < 0)};
     if (!single || !compact_add(&cell->parts[PART_SUM], signed_term))
-        add_product(slot, PART_SUM, term, weight);
+        add_product(slot, PART_SUM, term.magnitude, term.exponent, term.negative, weight);
     if (!squares)
         return;
     struct term square = {term.magnitude * term.magnitude, 2 * term.exponent, weight < 0};
     if (!single || term.magnitude >> 64 != 0 || !compact_add(&cell->parts[PART_SQUARES], square))
-        add_product(slot, PART_SQUARES, term, weight);
+        add_product(slot, PART_SQUARES, term.magnitude, term.exponent, term.negative, weight);
 }
 
 static ALWAYS_INLINE void add_typed(struct slot *slot, const struct feed *feed, leat_type type)
@@ -235,7 +237,7 @@ static void moments_merge(const struct slot *into, const struct slot *from)
         if (cell->count == 0 && !cell->has_map && !other->has_map) {
             *sum = other->parts[part];
         } else if (sum->base == other->parts[part].base && !other->has_map) {
-            compact_add_limbs(sum, other->parts[part].limbs, false);
+            compact_merge(sum, &other->parts[part]);
         } else {
             struct big more;
             load_part(from, part, &more);

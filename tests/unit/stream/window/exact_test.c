@@ -65,5 +65,33 @@ START_TEST(a_compact_number_takes_a_term_exactly_or_not_at_all)
 }
 END_TEST
 
-TEST_SUITE(exact, sums_products_and_ratios_are_rounded_once,
+START_TEST(a_compact_number_takes_wide_terms_with_every_carry)
+{
+    struct rng rng = {test_seed()};
+    struct compact compact = {0};
+    struct big expected;
+    big_set(&expected, term_of_integer(0));
+    for (size_t round = 0; round < 1000 * test_rounds(20); round++) {
+        uint128 bits = rng_one_in(&rng, 3) ? ~(uint128)0 : (uint128)rng_next(&rng) << 64 | 1;
+        struct term term = {bits >> rng_below(&rng, 128), (int)rng_below(&rng, 260),
+                            rng_one_in(&rng, 2)};
+        bool fits = term.exponent > 255
+                        ? false
+                        : term.exponent <= 128 || term.magnitude >> (256 - term.exponent) == 0;
+        bool added = compact_add(&compact, term);
+        struct big other;
+        big_set(&other, term);
+        if (added)
+            big_add(&expected, &other);
+        compact_load(&compact, &other);
+        other.negative = !other.negative;
+        big_add(&other, &expected);
+        if (other.count != 0 || (added != fits && term.magnitude != 0))
+            ck_abort_msg("round %zu", round);
+    }
+}
+END_TEST
+
+TEST_SUITE(exact, a_compact_number_takes_wide_terms_with_every_carry,
+           sums_products_and_ratios_are_rounded_once,
            a_compact_number_takes_a_term_exactly_or_not_at_all);

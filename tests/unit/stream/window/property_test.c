@@ -272,11 +272,25 @@ static void check_look_up(struct trial *trial, model *windows_of)
     bag_free(&expected);
 }
 
+/* The same windows as the options give, the slow way. */
+static void assign_fixed(void *context, const leat_row *row, leat_scope *scope)
+{
+    const leat_window_options *window = context;
+    int64_t time_ms = leat_row_time(row);
+    for (int64_t end_ms = time_ms + window->size_ms, start_ms; end_ms > time_ms; end_ms--)
+        if (is_fixed_window(window, end_ms, &start_ms) && start_ms <= time_ms)
+            leat_assign_window(scope, start_ms, end_ms);
+}
+
 static void try_windows(struct trial *trial, model *windows_of)
 {
     trial->window.lateness_ms = pick(trial, 0, 2) == 0 ? pick(trial, 1, 15) : 0;
     trial->window.early_rows = pick(trial, 0, 4) == 0 ? pick(trial, 1, 3) : 0;
-    trial_start(trial, leat_window(leat_key_by(trial->story.rows, "k"), &trial->window));
+    leat_window_options *assigned = LEAT_WINDOW(.assign = assign_fixed, .context = &trial->window,
+                                                .lateness_ms = trial->window.lateness_ms);
+    bool assigns = windows_of == model_fixed && pick(trial, 0, 7) == 0;
+    trial_start(trial, leat_window(leat_key_by(trial->story.rows, "k"),
+                                   assigns ? assigned : &trial->window));
     while (trial->sent.count < EVENTS) {
         send_some(trial);
         check_look_up(trial, windows_of);

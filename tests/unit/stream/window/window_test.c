@@ -230,6 +230,23 @@ START_TEST(a_window_by_count_fires_when_it_is_full_or_the_input_ends)
 }
 END_TEST
 
+START_TEST(hopping_days_follow_the_clocks_of_their_zone)
+{
+    const int64_t hour_ms = 3600000;
+    const int64_t autumn_ms = INT64_C(1383451200000); /* 2013-11-03 in New York. */
+    struct story story = story_of(NULL, 0);
+    leat_stream *days =
+        leat_window(story.rows, LEAT_WINDOW(.size_ms = 24 * hour_ms, .slide_ms = 12 * hour_ms,
+                                            .time_zone = "America/New_York"));
+    story.out = rig_capture(story.rig, leat_project(leat_aggregate(days, "count(*)"), "count"));
+    rig_start(story.rig, NULL);
+    for (int64_t hour = -24; hour < 49; hour++)
+        rig_queue(story.rig, "in", 0, "{'t':%" PRId64 "}", autumn_ms + hour * hour_ms);
+    ck_assert_str_eq(when_it_ends(&story), "+I[12] +I[24] +I[25] +I[25] +I[24] +I[24] +I[12]");
+    rig_free(story.rig);
+}
+END_TEST
+
 static const leat_window_options closing[] = {
     {.size_ms = 10},
     {.size_ms = 10, .lateness_ms = 20},
@@ -290,7 +307,8 @@ START_TEST(windows_that_make_no_sense_are_refused)
 }
 END_TEST
 
-TEST_SUITE(windows, a_window_fires_when_the_watermark_reaches_its_end,
+TEST_SUITE(windows, hopping_days_follow_the_clocks_of_their_zone,
+           a_window_fires_when_the_watermark_reaches_its_end,
            a_row_within_the_allowed_lateness_updates_the_result,
            a_result_has_the_last_time_of_its_window,
            a_row_counts_in_those_of_its_windows_that_are_open,
