@@ -278,7 +278,9 @@ uint64_t flow_epoch(const struct flow *flow)
 
 void flow_wind_down(struct flow *flow)
 {
-    flow->winding_down = flow->changed = true;
+    flow->winding_down = true;
+    EACH_OP (op, flow)
+        flow->changed |= op->own->type->is_sink && op->own->type->committed != NULL;
 }
 
 void flow_end_epoch(struct flow *flow)

@@ -90,6 +90,7 @@ struct stint {
     uint32_t rounds;
     int64_t round_end_offset; /* In the shuffle, or LEAT_NO_OFFSET. */
     bool told_finished;
+    bool wound_down;
 
     /* Epochs. */
     struct ending ending;

@@ -169,6 +169,10 @@ static leat_status end_epoch(struct stint *stint, struct ending ending, leat_err
 
 static leat_status release(struct stint *stint, leat_error *err)
 {
+    if ((stint->orders->holding || stint->orders->halted) && !stint->wound_down) {
+        stint->wound_down = true;
+        flow_wind_down(stint->flow);
+    }
     if (has_changed(stint) || stint->archivist.pending || stint->snapshot_at_ms != NEVER)
         return end_epoch(stint, (struct ending){.settles = true}, err);
     LEAT_TRY(stint_judge(stint, courier_flush(&stint->spare, err), err));
