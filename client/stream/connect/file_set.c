@@ -109,7 +109,14 @@ static bool may_vanish(struct file_set *set, const struct input_file *file,
         return is_accepted;
     }
     bool has_more = !file->is_drained || input_file_has_grown(file);
-    return !has_more || accepts(set, file, "has vanished before it was all read");
+    if (has_more)
+        return accepts(set, file, "has vanished before it was all read");
+    const struct vertex *vertex = set->source->op.vertex;
+    if (!file->split->ended && file->place.position.offset < file->fingerprint.size)
+        LOG_WARNING(&vertex->pipeline->logger,
+                    "%s: %s has vanished, and ended in bytes that were not a whole row",
+                    vertex->name, file->split->input);
+    return true;
 }
 
 static int compare_names(const void *a, const void *b)

@@ -158,6 +158,8 @@ leat_stream *leat_from_files(leat_pipeline *pipeline, const char *path, const le
     config->by_extension = options != NULL && config->reading.format == FORMAT_JSON &&
                            options->format == LEAT_FORMAT_DEFAULT;
     stream->bounded = config->files.follow == LEAT_FOLLOW_NOTHING;
+    /* Tasks would each find new files in their own time, and one could make another's rows late. */
+    vertex->solitary = !stream->bounded && config->source.has_watermark;
     vertex->unrepeatable = true;
     return stream;
 }

@@ -8,7 +8,7 @@
 
 /* A partition is paused once it has given so many rows while ahead of one that has more to read.
  * Counting rows bounds what they add to the state, whatever the pace of event time. */
-#define AHEAD_ROWS_MAX 262144
+#define AHEAD_ROWS_MAX 65536
 #define REVIEW_MS 20
 
 struct start {

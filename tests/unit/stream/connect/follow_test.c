@@ -194,7 +194,49 @@ START_TEST(files_that_grow_by_any_pieces_are_exact_through_rescales)
 }
 END_TEST
 
-TEST_SUITE(follow, new_files_and_whole_lines_are_read,
+static void write_times(const struct desk *desk, int first)
+{
+    for (int t = first; t < first + 3 && t < 60; t++) {
+        char text[24];
+        (void)snprintf(text, sizeof text, "{\"t\":%d}", t);
+        desk_write(desk, text, text);
+    }
+}
+
+/* From inside a task, so that they arrive between one task's scan and the next's. */
+static void write_more_times(void *desk, leat_row_change change, const leat_row *row,
+                             leat_scope *scope)
+{
+    (void)change;
+    (void)scope;
+    if (leat_row_time(row) % 3 == 2)
+        write_times(desk, (int)leat_row_time(row) + 1);
+}
+
+START_TEST(files_that_arrive_together_make_no_row_late_at_any_parallelism)
+{
+    struct desk desk = desk_new();
+    struct numbers numbers = {0};
+    leat_stream *rows =
+        leat_from_files(desk.rig->pipeline, desk.folder.path,
+                        LEAT_SOURCE(.columns = "t int", .time = "t", .in_order = true),
+                        LEAT_FILES(.follow = LEAT_FOLLOW_FILES));
+    leat_for_each(rows, write_more_times, &desk);
+    leat_for_each(leat_key_by(rows, "t"), numbers_note, &numbers);
+    rig_start(desk.rig,
+              LEAT_DRIVER(.real_inputs = true, .parallelism = 4, .seed = test_seed() | 1));
+    write_times(&desk, 0);
+    for (int scans = 0; scans < 40; scans++)
+        rig_wait(desk.rig, 250);
+    for (size_t i = 0; i < numbers.values.count; i++)
+        ck_assert_int_ge(numbers.values.items[i], numbers.watermarks_ms.items[i]);
+    numbers_expect_each_once(&numbers, 60);
+    rig_free(desk.rig);
+}
+END_TEST
+
+TEST_SUITE(follow, files_that_arrive_together_make_no_row_late_at_any_parallelism,
+           new_files_and_whole_lines_are_read,
            a_whole_file_needs_no_last_line_end_and_may_be_removed,
            a_file_that_changes_under_its_position_is_an_error_or_is_read_anew,
            a_file_that_vanishes_with_rows_unread_is_an_error, a_longer_copy_in_its_place_is_read_on,

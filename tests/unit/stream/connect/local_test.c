@@ -1,6 +1,7 @@
 /* leat_run() without a job's name. What needs a broker is in tests/system/test_stream_files.py. */
 #include "tests/unit/stream/connect/desk.h"
 
+#include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 
@@ -177,7 +178,42 @@ START_TEST(a_quiet_input_is_not_polled_without_rest)
 }
 END_TEST
 
-TEST_SUITE(local, a_batch_gives_every_row_on_any_number_of_threads,
+static void *run_until_stopped(void *pipeline)
+{
+    leat_error err;
+    ck_assert_int_eq(leat_run(pipeline, LEAT_JOB(.parallelism = 3, .threads = 2), &err),
+                     LEAT_STOPPED);
+    return NULL;
+}
+
+START_TEST(another_thread_looks_up_state_and_stops_the_run)
+{
+    struct tally tally = {0};
+    leat_name(leat_aggregate(leat_key_by(generated(&tally, 0, 1), "b"), "min(n) as least"),
+              "least");
+    pthread_t thread;
+    ck_assert_int_eq(pthread_create(&thread, NULL, run_until_stopped, tally.pipeline), 0);
+    while (tally.made == 0)
+        sched_yield();
+    for (int64_t key = 0; key < 7;) {
+        leat_rows *rows = NULL;
+        leat_error err;
+        leat_status status =
+            leat_look_up(tally.pipeline, "least", LEAT_VALUES(leat_integer(key)), &rows, &err);
+        if (status != LEAT_OK && status != LEAT_AGAIN)
+            ck_abort_msg("%s", err.message);
+        if (status == LEAT_OK && leat_rows_count(rows) > 0)
+            ck_assert_int_eq(leat_get_integer(leat_rows_at(rows, 0), "least"), key++);
+        leat_rows_free(rows);
+    }
+    leat_pipeline_stop(tally.pipeline);
+    ck_assert_int_eq(pthread_join(thread, NULL), 0);
+    leat_pipeline_free(tally.pipeline);
+}
+END_TEST
+
+TEST_SUITE(local, another_thread_looks_up_state_and_stops_the_run,
+           a_batch_gives_every_row_on_any_number_of_threads,
            a_stage_that_shuffles_to_itself_ends_and_keeps_each_keys_order,
            a_slow_sink_slows_the_source, a_stop_delivers_all_that_was_read,
            a_failure_in_one_task_ends_them_all, a_quiet_input_is_not_polled_without_rest);

@@ -1,5 +1,6 @@
 #include "client/stream/connect/file_sink.h"
 #include "client/stream/flow/flow.h"
+#include "client/stream/io/encoder.h"
 #include "client/stream/state/snapshot.h"
 #include "common/base/reader.h"
 #include "common/base/text.h"
@@ -92,6 +93,39 @@ START_TEST(files_roll_by_size_age_inactivity_and_the_end_of_input)
     rig_send(rig, "in", "{'n':6}");
     rig_finish(rig);
     expect_files(&disk->fs, "n\n6\n|");
+    rig_free(rig);
+    disk_free(disk);
+}
+END_TEST
+
+static void show_epoch(void *context, const leat_epoch *epoch, leat_scope *scope)
+{
+    (void)scope;
+    for (size_t i = 0; i < leat_rows_count(epoch->rows); i++) {
+        buffer_text(context, change_name(epoch->changes[i]));
+        row_show(leat_rows_at(epoch->rows, i), context);
+    }
+}
+
+START_TEST(a_result_that_is_updated_is_a_changelog_whose_updates_stay_in_one_file)
+{
+    struct disk *disk = disk_new(1);
+    struct buffer stored = {0};
+    struct rig *rig = rig_new(NULL);
+    leat_stream *sums = leat_aggregate(
+        leat_key_by(leat_from_topic(rig->pipeline, "in", LEAT_SOURCE(.columns = "k text, n int")),
+                    "k"),
+        "sum(n) as total");
+    file_sink_add(sums, "out", LEAT_SINK(.format = LEAT_FORMAT_CSV), LEAT_ROLLING(.bytes = 1),
+                  &disk->fs);
+    leat_to_store(sums, show_epoch, &stored);
+    rig_start(rig, NULL);
+    rig_send(rig, "in", "{'k':'=a','n':5}");
+    rig_send(rig, "in", "{'k':'=a','n':3}");
+    expect_files(&disk->fs, "change,k,total\n+I,'=a,5\n|change,k,total\n-U,'=a,5\n+U,'=a,8\n|");
+    buffer_u8(&stored, 0);
+    ck_assert_str_eq((const char *)stored.data, "+I[=a, 5]-U[=a, 5]+U[=a, 8]");
+    buffer_free(&stored);
     rig_free(rig);
     disk_free(disk);
 }
@@ -312,7 +346,8 @@ START_TEST(a_stop_publishes_what_is_open_and_leaves_nothing_hidden)
 }
 END_TEST
 
-TEST_SUITE(sinks, files_roll_by_size_age_inactivity_and_the_end_of_input,
+TEST_SUITE(sinks, a_result_that_is_updated_is_a_changelog_whose_updates_stay_in_one_file,
+           files_roll_by_size_age_inactivity_and_the_end_of_input,
            both_sinks_are_exact_through_restarts_and_rescales,
            a_power_cut_at_any_call_loses_and_repeats_no_row,
            an_epoch_that_could_not_be_stored_comes_again,
