@@ -20,3 +20,7 @@ endif
 check_PROGRAMS += job-program
 job_program_SOURCES = tests/system/job_program.c
 job_program_LDADD = $(STREAM_LIBS)
+# A pipeline from its arguments, for test_stream_files.py.
+check_PROGRAMS += flow-runner
+flow_runner_LDADD = $(STREAM_LIBS)
+flow_runner_SOURCES = tests/system/stream/flow_runner.c
