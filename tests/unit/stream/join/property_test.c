@@ -219,6 +219,8 @@ static void try_join(enum method method, uint64_t seed)
     struct rng rng = {seed};
     struct trial trial = {.method = method};
     int partitions = between(&rng, 1, 3);
+    uint64_t run_odds =
+        rng_one_in(&rng, 2) ? 1 : 10; /* At 1, no step of the watermark is skipped. */
     draw(&trial, &rng, partitions);
     model(&trial);
 
@@ -235,7 +237,7 @@ static void try_join(enum method method, uint64_t seed)
         rig_queue(rig, event->side == 0 ? "left" : "right", event->partition,
                   "{'k': %s%s%s, 't': %d, 'v': %d}", quote, keys[event->key], quote, event->time_ms,
                   i);
-        if (method != LOADED && rng_one_in(&rng, 10))
+        if (method != LOADED && rng_one_in(&rng, run_odds))
             rig_run(rig);
         if (method != LOADED && rng_one_in(&rng, 50))
             rig_restart(rig, between(&rng, 1, 3));
@@ -253,7 +255,7 @@ static void try_join(enum method method, uint64_t seed)
 START_TEST(every_join_equals_nested_loops)
 {
     struct rng rng = {test_seed()};
-    for (size_t round = test_rounds(12); round > 0; round--)
+    for (size_t round = test_rounds(24); round > 0; round--)
         for (enum method method = 0; method < METHOD_COUNT; method++)
             try_join(method, rng_next(&rng));
 }
