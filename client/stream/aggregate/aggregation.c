@@ -185,8 +185,7 @@ bool aggregation_add(struct aggregation *aggregation, const struct aggregate *ca
     return true;
 }
 
-/* ---- NAME([distinct] ARGUMENTS) [filter (where COLUMN)] [as NAME] -----------------------------
- */
+/* ---- NAME([distinct] ARGUMENTS) [filter (where COLUMN)] [as NAME] ---------------------------- */
 
 static bool number_comes_next(const struct phrase *phrase)
 {

@@ -18,8 +18,7 @@ static leat_bytes encode_argument(const struct slot *slot, const struct rows *ro
     return buffer_bytes(name);
 }
 
-/* ---- DISTINCT ---------------------------------------------------------------------------------
- */
+/* ---- DISTINCT -------------------------------------------------------------------------------- */
 
 /* The inner aggregate has the same cell, and the next map. */
 static struct slot inner_of(const struct slot *slot)
@@ -98,8 +97,7 @@ void make_distinct(struct aggregate *aggregate, leat_pipeline *pipeline)
     aggregate->inner = inner;
 }
 
-/* ---- approx_distinct --------------------------------------------------------------------------
- */
+/* ---- approx_distinct ------------------------------------------------------------------------- */
 
 #define INDEX_BITS 14
 #define REGISTERS (1 << INDEX_BITS)

@@ -17,8 +17,7 @@ static bool fits_a_cell(const struct aggregate *aggregate)
     return !aggregate->updating && type_is_word(aggregate->argument.type);
 }
 
-/* ---- min and max ------------------------------------------------------------------------------
- */
+/* ---- min and max ----------------------------------------------------------------------------- */
 
 /* For min the ranks are turned over, so the greatest always wins, and any is as good as none. */
 struct extreme {
@@ -81,8 +80,7 @@ void choose_extreme(struct aggregate *aggregate)
     aggregate->parameter = 1;
 }
 
-/* ---- first and last, in the cell --------------------------------------------------------------
- */
+/* ---- first and last, in the cell ------------------------------------------------------------- */
 
 struct edge_cell {
     int64_t time_ms;
@@ -127,8 +125,7 @@ static leat_value edge_result(const struct slot *slot)
     return cell->present ? word_of_rank(cell->rank, slot->aggregate->result.type) : leat_null();
 }
 
-/* ---- first and last, in the map ---------------------------------------------------------------
- */
+/* ---- first and last, in the map -------------------------------------------------------------- */
 
 static void write_name(struct buffer *name, char kind, leat_bytes first, leat_bytes second)
 {

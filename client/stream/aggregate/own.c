@@ -40,8 +40,7 @@ static bool begin_merge(const struct slot *into, const struct slot *from)
     return true;
 }
 
-/* ---- add, merge and result --------------------------------------------------------------------
- */
+/* ---- add, merge and result ------------------------------------------------------------------- */
 
 struct own_aggregate {
     leat_aggregator aggregator;
@@ -199,8 +198,7 @@ bool own_aggregate_choose(struct aggregation *aggregation, const struct own_aggr
     return !phrase_failed(&phrase);
 }
 
-/* ---- Reducers ---------------------------------------------------------------------------------
- */
+/* ---- Reducers -------------------------------------------------------------------------------- */
 
 struct reduction {
     leat_reducer *reduce;

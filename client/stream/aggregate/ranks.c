@@ -49,8 +49,7 @@ static leat_value finish_list(struct buffer *out)
     return leat_json(buffer_bytes(out));
 }
 
-/* ---- The greatest or least few ----------------------------------------------------------------
- */
+/* ---- The greatest or least few --------------------------------------------------------------- */
 
 static void offer(const struct slot *slot, leat_bytes name, int64_t copies)
 {
@@ -150,8 +149,7 @@ void choose_top_by(struct aggregate *aggregate)
     aggregate->result.type = LEAT_JSON;
 }
 
-/* ---- All values; the cell counts them ---------------------------------------------------------
- */
+/* ---- All values; the cell counts them -------------------------------------------------------- */
 
 static double round_off(double real)
 {

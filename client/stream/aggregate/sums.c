@@ -12,8 +12,7 @@
 /* leat_integer() is built in a copy, which costs more than all the rest of a result. */
 #define INTEGER_RESULT(number) ((leat_value){LEAT_INTEGER, .integer = (number)})
 
-/* ---- count ------------------------------------------------------------------------------------
- */
+/* ---- count ----------------------------------------------------------------------------------- */
 
 static void count_add(struct slot *slot, const struct feed *feed)
 {
@@ -49,8 +48,7 @@ void choose_count(struct aggregate *aggregate)
     aggregate->result.type = LEAT_INTEGER;
 }
 
-/* ---- Sums of integers -------------------------------------------------------------------------
- */
+/* ---- Sums of integers ------------------------------------------------------------------------ */
 
 struct __attribute__((packed, aligned(8))) integer_sum {
     uint128 sum; /* In two's complement. */
@@ -92,8 +90,7 @@ static leat_value integer_result(const struct slot *slot)
     return leat_double(big_ratio(&big, &count, 1));
 }
 
-/* ---- Exact sums, and sums of squares ----------------------------------------------------------
- */
+/* ---- Exact sums, and sums of squares --------------------------------------------------------- */
 
 enum part {
     PART_SUM,

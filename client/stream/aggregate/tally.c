@@ -96,8 +96,7 @@ static inline struct slot slot_of(struct tallier *tallier, const struct aggregat
                          false};
 }
 
-/* ---- Adding -----------------------------------------------------------------------------------
- */
+/* ---- Adding ---------------------------------------------------------------------------------- */
 
 static bool takes_row(const struct aggregate *aggregate, const struct rows *rows, size_t row)
 {
@@ -217,8 +216,7 @@ bool tally_add_row(struct tallier *tallier, const struct tally *tally, const str
     return feed.count == 1;
 }
 
-/* ---- Whole tallies ----------------------------------------------------------------------------
- */
+/* ---- Whole tallies --------------------------------------------------------------------------- */
 
 void tally_merge(struct tallier *tallier, const struct tally *into, const struct tally *from)
 {
@@ -288,8 +286,7 @@ bool tally_results(struct tallier *tallier, const struct tally *tally, struct bu
     return true;
 }
 
-/* ---- The rows themselves: a multiset of the stamp's order, and then the row -------------------
- */
+/* ---- The rows themselves: a multiset of the stamp's order, and then the row ------------------ */
 
 static void keep_row(const struct slot *slot, const struct rows *rows, size_t row)
 {

@@ -1,52 +1,12 @@
-/* Tumbling, hopping and cumulating windows. A window that is open has tables of its own, which are
- * dropped whole when it closes, so there are no timers:
- *
- *   tallies, items    by the window: see tally.h
- *   shown             by the window, if it may fire again: see outlet.h
- *
- * Where windows share slices, those tables have only the rows that came too late for an earlier
- * window, until the window fires. */
+/* Firing and closing fixed windows, and looking into them. */
+#include "client/stream/window/fixed.h"
+
 #include "client/stream/flow/flow.h"
-#include "client/stream/window/slices.h"
 #include "client/stream/window/spaces.h"
 
 #include <stdlib.h>
 
-#define BUCKETS_MAX 8
-
-/* The rows of a push that are in one slice, and in time for all of its windows. */
-struct bucket {
-    struct slice slice;
-    int64_t marks_below_ms; /* Which rows those are. */
-    size_t count;
-    uint32_t picks[ROWS_MAX];
-};
-
-struct fixed {
-    struct op op;
-    const struct window_summary *config;
-    const struct window_plan *plan;
-    struct outlet outlet;
-    struct slices slices;
-    space_list windows; /* Those that have tables, from `closed` on. */
-    size_t closed;
-    int64_t fired_ms; /* Those that end by then have fired. */
-    item_list listed;
-
-    struct bucket buckets[BUCKETS_MAX];
-    size_t bucket_count;
-    void *cells[ROWS_MAX];
-};
-
-struct window {
-    struct fixed *fixed;
-    struct firing firing;
-    struct state_table *tallies;
-    struct state_table *items;
-    struct state_table *shown;
-};
-
-static int64_t end_of(const struct fixed *fixed, int64_t id)
+int64_t fixed_end_ms(const struct fixed *fixed, int64_t id)
 {
     return id == NO_WINDOW ? END_OF_TIME : window_span(fixed->plan, id).end_ms;
 }
@@ -60,7 +20,7 @@ static struct window describe(struct fixed *fixed, int64_t id)
                                              .time_ms = span.end_ms - 1}};
 }
 
-static struct window open_window(struct fixed *fixed, int64_t id)
+struct window fixed_window(struct fixed *fixed, int64_t id)
 {
     struct window window = describe(fixed, id);
     spaces_add(&fixed->windows, fixed->closed, id);
@@ -71,17 +31,16 @@ static struct window open_window(struct fixed *fixed, int64_t id)
     return window;
 }
 
-static struct tally change_tally(const struct window *window, const struct state_key *key)
+struct tally fixed_change_tally(const struct window *window, const struct state_key *key)
 {
     size_t size = window->fixed->config->summary.aggregation.tally_bytes;
     return (struct tally){state_resize(window->tallies, key, size), window->fixed->op.state,
                           window->items, key};
 }
 
-/* ---- Firing -----------------------------------------------------------------------------------
- */
+/* ---- Firing ---------------------------------------------------------------------------------- */
 
-static void give_result(void *context, const struct state_key *key, const struct tally *tally)
+void fixed_give(void *context, const struct state_key *key, const struct tally *tally)
 {
     struct window *window = context;
     window->firing.key = key->bytes;
@@ -94,7 +53,7 @@ static void give_result(void *context, const struct state_key *key, const struct
 static void keep_result(void *context, const struct state_key *key, const struct tally *tally)
 {
     struct window *window = context;
-    struct tally kept = change_tally(window, key);
+    struct tally kept = fixed_change_tally(window, key);
     tally_merge(&window->fixed->outlet.tallier, &kept, tally);
 }
 
@@ -105,14 +64,14 @@ static void ignore_result(void *context, const struct state_key *key, const stru
 
 static void fire_table(struct fixed *fixed, int64_t id, bool closes)
 {
-    struct window window = open_window(fixed, id);
+    struct window window = fixed_window(fixed, id);
     if (closes && window.shown != NULL && state_count(window.shown) == 0)
         window.shown = NULL;
     state_list(window.tallies, &fixed->listed);
     for (size_t i = 0; i < fixed->listed.count && !operator_failed(&fixed->op); i++) {
         const struct state_item *item = &fixed->listed.items[i];
         struct tally tally = {(void *)item->value.data, fixed->op.state, window.items, &item->key};
-        give_result(&window, &item->key, &tally);
+        fixed_give(&window, &item->key, &tally);
     }
 }
 
@@ -121,11 +80,11 @@ static void fire(struct fixed *fixed, int64_t id, bool has_table, bool closes)
     if (fixed->config->sliced && slices_next(&fixed->slices) == id) {
         bool skipped = window_is_skipped(fixed->plan, id);
         has_table |= !closes && !skipped;
-        struct window window = has_table ? open_window(fixed, id) : describe(fixed, id);
+        struct window window = has_table ? fixed_window(fixed, id) : describe(fixed, id);
         slices_combine(&fixed->slices,
                        skipped     ? ignore_result
                        : has_table ? keep_result
-                                   : give_result,
+                                   : fixed_give,
                        &window);
     }
     if (has_table)
@@ -137,7 +96,7 @@ static void close_windows(struct fixed *fixed, int64_t last, int64_t until_ms)
     static const char *const names[] = {"tallies", "items", "shown"};
     while (fixed->closed < fixed->windows.count) {
         int64_t id = fixed->windows.items[fixed->closed];
-        if (id > last || end_of(fixed, id) > until_ms)
+        if (id > last || fixed_end_ms(fixed, id) > until_ms)
             break;
         for (size_t i = 0; i < COUNT_OF(names); i++)
             spaces_drop_table(fixed->op.state, fixed->op.vertex->name, names[i], id);
@@ -151,7 +110,7 @@ static int64_t next_table(const struct fixed *fixed, int64_t after)
     size_t first = spaces_find(&fixed->windows, fixed->closed, after + 1);
     for (size_t end = fixed->windows.count; first < end;) {
         size_t middle = first + (end - first) / 2;
-        if (end_of(fixed, fixed->windows.items[middle]) <= fixed->fired_ms)
+        if (fixed_end_ms(fixed, fixed->windows.items[middle]) <= fixed->fired_ms)
             first = middle + 1;
         else
             end = middle;
@@ -164,12 +123,12 @@ static int64_t next_sliced(const struct fixed *fixed)
     return fixed->config->sliced ? slices_next(&fixed->slices) : NO_WINDOW;
 }
 
-static void plan_ahead(struct fixed *fixed)
+void fixed_plan_ahead(struct fixed *fixed)
 {
     struct op *op = &fixed->op;
     op->hold_ms = time_shift(windows_reached_ms(op), -fixed->config->lateness_ms);
     if (fixed->plan->options.processing_time)
-        op->wake_ms = end_of(fixed, MIN(next_table(fixed, NO_TIME), next_sliced(fixed)));
+        op->wake_ms = fixed_end_ms(fixed, MIN(next_table(fixed, NO_TIME), next_sliced(fixed)));
 }
 
 static void fixed_advance(struct op *op)
@@ -180,149 +139,17 @@ static void fixed_advance(struct op *op)
     for (int64_t id = NO_TIME; !operator_failed(op);) {
         int64_t with_table = next_table(fixed, id);
         id = MIN(with_table, next_sliced(fixed));
-        if (id == NO_WINDOW || end_of(fixed, id) > reached_ms)
+        if (id == NO_WINDOW || fixed_end_ms(fixed, id) > reached_ms)
             break;
-        fire(fixed, id, id == with_table, end_of(fixed, id) <= closed_ms);
+        fire(fixed, id, id == with_table, fixed_end_ms(fixed, id) <= closed_ms);
         close_windows(fixed, id, closed_ms);
     }
     close_windows(fixed, NO_WINDOW, closed_ms);
     fixed->fired_ms = reached_ms;
-    plan_ahead(fixed);
+    fixed_plan_ahead(fixed);
 }
 
-/* ---- Adding -----------------------------------------------------------------------------------
- */
-
-static void add_to_table(struct fixed *fixed, struct feed *feed, struct state_table *table)
-{
-    state_change_many(table, feed->keys, feed->picks, feed->count,
-                      fixed->config->summary.aggregation.tally_bytes, feed->tallies);
-    tally_add(&fixed->outlet.tallier, feed);
-}
-
-static void empty_buckets(struct fixed *fixed, const struct rows *rows)
-{
-    for (size_t i = 0; i < fixed->bucket_count; i++) {
-        struct bucket *bucket = &fixed->buckets[i];
-        const struct slice *slice = &bucket->slice;
-        struct feed feed = {rows, bucket->picks, fixed->cells, bucket->count,
-                            .keys = fixed->op.keys};
-        if (fixed->config->sliced && feed.count > 0) {
-            add_to_table(fixed, &feed, slices_table(&fixed->slices, slice->id, &feed.items));
-            continue;
-        }
-        for (int64_t id = slice->first_window; id <= slice->last_window && feed.count > 0;
-             id += fixed->plan->stride_ms) {
-            if (window_is_skipped(fixed->plan, id))
-                continue;
-            struct window window = open_window(fixed, id);
-            feed.items = window.items;
-            add_to_table(fixed, &feed, window.tallies);
-        }
-    }
-    fixed->bucket_count = 0;
-}
-
-static struct bucket *find_bucket(struct fixed *fixed, const struct rows *rows, int64_t time_ms)
-{
-    for (size_t i = 0; i < fixed->bucket_count; i++) {
-        const struct span *span = &fixed->buckets[i].slice.span;
-        if (time_ms >= span->start_ms && time_ms < span->end_ms)
-            return &fixed->buckets[i];
-    }
-    if (fixed->bucket_count == BUCKETS_MAX)
-        empty_buckets(fixed, rows);
-    struct bucket *bucket = &fixed->buckets[fixed->bucket_count++];
-    bucket->slice = window_slice_at(fixed->plan, time_ms);
-    bucket->count = 0;
-    int64_t end_ms = end_of(fixed, bucket->slice.first_window);
-    bool waits = !fixed->config->eager && windows_reached_ms(&fixed->op) < end_ms &&
-                 bucket->slice.first_window <= bucket->slice.last_window;
-    bucket->marks_below_ms = waits ? end_ms + fixed->config->lateness_ms : NO_TIME;
-    return bucket;
-}
-
-/* For a row that is late for some of its windows, or fires them, or has none. */
-static void add_alone(struct fixed *fixed, const struct slice *slice, const struct rows *rows,
-                      size_t row)
-{
-    struct op *op = &fixed->op;
-    int64_t closed_ms = time_shift(operator_mark(op, rows, row), -fixed->config->lateness_ms);
-    if (slice->first_window > slice->last_window) {
-        op->counts.filtered++;
-        return;
-    }
-    if (end_of(fixed, slice->last_window) <= closed_ms) {
-        operator_drop_late(op, op->vertex->late_port, rows, row);
-        return;
-    }
-    for (int64_t id = slice->first_window; id <= slice->last_window; id += fixed->plan->stride_ms) {
-        if (end_of(fixed, id) <= closed_ms || window_is_skipped(fixed->plan, id))
-            continue;
-        struct window window = open_window(fixed, id);
-        struct tally tally = change_tally(&window, &op->keys[row]);
-        if (!tally_add_row(&fixed->outlet.tallier, &tally, rows, row))
-            return;
-        window.firing.origin = rows->origins[row];
-        if (window.firing.ended || fixed->config->eager)
-            give_result(&window, tally.key, &tally);
-    }
-}
-
-/* Takes rows from `row` on while they belong in the bucket, and returns the first that does not. */
-static size_t fill_bucket(struct bucket *bucket, const struct rows *rows, size_t row)
-{
-    const int64_t *times_ms = rows->times_ms;
-    const int64_t *marks_ms = rows->marks_ms;
-    struct span span = bucket->slice.span;
-    int64_t below_ms = bucket->marks_below_ms;
-    uint32_t *pick = bucket->picks + bucket->count;
-    for (size_t end = rows->count; row < end && times_ms[row] >= span.start_ms &&
-                                   times_ms[row] < span.end_ms && marks_ms[row] < below_ms;)
-        *pick++ = (uint32_t)row++;
-    bucket->count = (size_t)(pick - bucket->picks);
-    return row;
-}
-
-static void add_by_event_time(struct fixed *fixed, const struct rows *rows)
-{
-    for (size_t row = 0; row < rows->count && !operator_failed(&fixed->op);) {
-        if (rows->times_ms[row] == NO_TIME) {
-            operator_reject(&fixed->op, rows, row++, "the row has no event time");
-            continue;
-        }
-        struct bucket *bucket = find_bucket(fixed, rows, rows->times_ms[row]);
-        if (rows->marks_ms[row] < bucket->marks_below_ms)
-            row = fill_bucket(bucket, rows, row);
-        else
-            add_alone(fixed, &bucket->slice, rows, row++);
-    }
-}
-
-static void add_by_clock(struct fixed *fixed, const struct rows *rows)
-{
-    struct bucket *bucket = find_bucket(fixed, rows, operator_now(&fixed->op));
-    if (bucket->slice.first_window > bucket->slice.last_window)
-        fixed->op.counts.filtered += rows->count;
-    for (; bucket->count < rows->count && bucket->slice.first_window <= bucket->slice.last_window;
-         bucket->count++)
-        bucket->picks[bucket->count] = (uint32_t)bucket->count;
-}
-
-static void fixed_push(struct op *op, size_t input, const struct rows *rows)
-{
-    (void)input;
-    struct fixed *fixed = (struct fixed *)op;
-    if (fixed->plan->options.processing_time)
-        add_by_clock(fixed, rows);
-    else
-        add_by_event_time(fixed, rows);
-    empty_buckets(fixed, rows);
-    plan_ahead(fixed);
-}
-
-/* ---- The rest ---------------------------------------------------------------------------------
- */
+/* ---- The rest -------------------------------------------------------------------------------- */
 
 static void fixed_open(struct op *op)
 {
@@ -336,7 +163,7 @@ static void fixed_open(struct op *op)
     /* Key groups from another task may be further behind. To fire again gives nothing new. */
     bool caught_up = operator_settings(op)->continues && fixed->config->revises;
     fixed->fired_ms = caught_up ? op->watermark_ms : NO_TIME;
-    plan_ahead(fixed);
+    fixed_plan_ahead(fixed);
 }
 
 static void fixed_close(struct op *op)

@@ -1,18 +1,4 @@
-#include "client/stream/window/panes.h"
-
-enum tag {
-    TAG_DUE,
-    TAG_TRIGGER,
-};
-
-/* A pane in hand. It is not moved, since its tally points at its key. */
-struct pane {
-    struct state_key row_key;
-    struct state_key key;
-    struct pane_record *record;
-    struct tally tally;
-    struct origin origin; /* Of what it emits. */
-};
+#include "client/stream/window/pane.h"
 
 void panes_open(struct panes *panes, struct op *op)
 {
@@ -43,103 +29,7 @@ void panes_close(struct panes *panes)
     buffer_free(&panes->joined);
 }
 
-/* ---- Records ----------------------------------------------------------------------------------
- */
-
-struct span_name {
-    uint8_t bytes[SPAN_BYTES];
-};
-
-static struct span_name name_of(struct span span)
-{
-    struct span_name name;
-    store_u64(name.bytes, (uint64_t)span.start_ms ^ (uint64_t)INT64_MIN);
-    store_u64(name.bytes + 8, (uint64_t)span.end_ms ^ (uint64_t)INT64_MIN);
-    return name;
-}
-
-static leat_bytes index_name(const struct panes *panes, const struct span_name *name)
-{
-    return bytes_of(name->bytes, window_merges(panes->plan) ? 8 : SPAN_BYTES);
-}
-
-static struct sorted *index_of(struct panes *panes, const struct state_key *row_key)
-{
-    sorted_aim(&panes->index, panes->index_table, row_key);
-    return &panes->index;
-}
-
-static void hold(struct pane *pane, const void *record)
-{
-    pane->record = (struct pane_record *)record;
-    pane->tally.cells = record == NULL ? NULL : pane->record + 1;
-}
-
-/* Takes a pane in one of two hands, to read. Its record is NULL if there is no such pane. */
-static void find(struct panes *panes, size_t hand, const struct state_key *row_key,
-                 const uint8_t *birth, struct pane *pane)
-{
-    struct state *state = panes->op->state;
-    *pane = (struct pane){
-        *row_key,
-        state_subkey(state, row_key, bytes_of(birth, SPAN_BYTES), &panes->key_bytes[hand]),
-        .tally = {NULL, state, panes->items, &pane->key}};
-    hold(pane, state_get(panes->table, &pane->key).data);
-}
-
-static void change(struct panes *panes, struct pane *pane)
-{
-    size_t size = sizeof(struct pane_record) + panes->config->summary.aggregation.tally_bytes;
-    hold(pane, state_resize(panes->table, &pane->key, size));
-}
-
-static void list_pane(struct panes *panes, const struct pane *pane, bool listed)
-{
-    struct span_name name = name_of(pane->record->span);
-    struct sorted *index = index_of(panes, &pane->row_key);
-    leat_bytes birth = bytes_of(pane->key.bytes.data + pane->row_key.bytes.size, SPAN_BYTES);
-    (void)(listed ? sorted_put(index, index_name(panes, &name), birth)
-                  : sorted_remove(index, index_name(panes, &name)));
-}
-
-static void set_timer(struct timers *timers, const struct pane *pane, enum tag tag, int64_t *set_ms,
-                      int64_t at_ms)
-{
-    if (*set_ms == at_ms)
-        return;
-    if (*set_ms != END_OF_TIME)
-        (void)timers_cancel(timers, &pane->key, *set_ms, tag);
-    if (at_ms != END_OF_TIME)
-        timers_set(timers, &pane->key, at_ms, tag);
-    *set_ms = at_ms;
-}
-
-static void set_due(struct panes *panes, const struct pane *pane, int64_t at_ms)
-{
-    set_timer(panes->plan->options.processing_time ? panes->clock : panes->timers, pane, TAG_DUE,
-              &pane->record->due_ms, at_ms);
-}
-
-static void set_trigger_timers(struct panes *panes, const struct pane *pane, int64_t event_ms,
-                               int64_t clock_ms)
-{
-    set_timer(panes->timers, pane, TAG_TRIGGER, &pane->record->event_timer_ms, event_ms);
-    set_timer(panes->clock, pane, TAG_TRIGGER, &pane->record->clock_timer_ms, clock_ms);
-}
-
-static void forget(struct panes *panes, struct pane *pane)
-{
-    set_due(panes, pane, END_OF_TIME);
-    set_trigger_timers(panes, pane, END_OF_TIME, END_OF_TIME);
-    list_pane(panes, pane, false);
-    tally_clear(&panes->outlet.tallier, &pane->tally);
-    if (panes->shown != NULL)
-        (void)state_remove(panes->shown, &pane->key);
-    (void)state_remove(panes->table, &pane->key);
-}
-
-/* ---- Firing -----------------------------------------------------------------------------------
- */
+/* ---- Firing ---------------------------------------------------------------------------------- */
 
 /* A row at a session's very end still joins it, so time must pass the end. */
 static int64_t ending_ms(const struct panes *panes, const struct pane_record *record)
@@ -222,7 +112,7 @@ static void consult(struct panes *panes, struct pane *pane, leat_trigger_cause c
                               ? decide(panes, &event)
                               : ask_trigger(panes, &firing, &event);
     record->note = event.note;
-    set_trigger_timers(panes, pane, event.event_timer_ms, event.clock_timer_ms);
+    pane_set_timers(panes, pane, event.event_timer_ms, event.clock_timer_ms);
     if (panes->shown != NULL && (verdict == LEAT_FIRE || stale))
         outlet_revise(&panes->outlet, &firing, &pane->tally, panes->shown);
     else if (verdict == LEAT_FIRE)
@@ -241,27 +131,26 @@ static void put_down(struct panes *panes, struct pane *pane)
                     !window_merges(panes->plan) &&
                     (panes->shown == NULL || state_get(panes->shown, &pane->key).data == NULL);
     if (is_blank)
-        forget(panes, pane);
+        pane_forget(panes, pane);
     else
-        set_due(panes, pane, MIN(record->due_ms, next_due_ms(panes, record)));
+        pane_set_due(panes, pane, MIN(record->due_ms, next_due_ms(panes, record)));
 }
 
-/* ---- Adding -----------------------------------------------------------------------------------
- */
+/* ---- Adding ---------------------------------------------------------------------------------- */
 
 /* Takes in the first hand the earliest pane that the span overlaps or touches, if there is one.
  * Returns how many there are. */
 static size_t find_touched(struct panes *panes, const struct state_key *row_key, struct span span,
                            struct pane *pane)
 {
-    struct sorted *index = index_of(panes, row_key);
-    struct span_name after = name_of((struct span){span.end_ms + 1, 0});
-    struct span_name birth = name_of(span);
+    struct sorted *index = pane_index(panes, row_key);
+    struct span_name after = span_name_of((struct span){span.end_ms + 1, 0});
+    struct span_name birth = span_name_of(span);
     struct sorted_item item;
     size_t count = 0;
-    for (bool more = sorted_before(index, index_name(panes, &after), &item); more;
+    for (bool more = sorted_before(index, pane_index_name(panes, &after), &item); more;
          more = sorted_previous(index, &item)) {
-        find(panes, 0, row_key, item.value.data, pane);
+        pane_find(panes, 0, row_key, item.value.data, pane);
         if (pane->record->span.end_ms < span.start_ms)
             break;
         count++;
@@ -269,7 +158,7 @@ static size_t find_touched(struct panes *panes, const struct state_key *row_key,
             return count;
         memcpy(birth.bytes, item.value.data, SPAN_BYTES);
     }
-    find(panes, 0, row_key, birth.bytes, pane);
+    pane_find(panes, 0, row_key, birth.bytes, pane);
     return count;
 }
 
@@ -277,17 +166,18 @@ static size_t find_touched(struct panes *panes, const struct state_key *row_key,
 static void absorb_next(struct panes *panes, struct pane *pane)
 {
     struct pane_record *record = pane->record;
-    struct span_name after = name_of((struct span){record->span.start_ms + 1, 0});
+    struct span_name after = span_name_of((struct span){record->span.start_ms + 1, 0});
     struct sorted_item item;
-    ASSERT(sorted_at_or_after(index_of(panes, &pane->row_key), index_name(panes, &after), &item));
+    ASSERT(sorted_at_or_after(pane_index(panes, &pane->row_key), pane_index_name(panes, &after),
+                              &item));
     struct pane next;
-    find(panes, 1, &pane->row_key, item.value.data, &next);
-    change(panes, &next);
+    pane_find(panes, 1, &pane->row_key, item.value.data, &next);
+    pane_change(panes, &next);
     tally_merge(&panes->outlet.tallier, &pane->tally, &next.tally);
     record->span.end_ms = next.record->span.end_ms;
     record->new_rows += next.record->new_rows;
-    set_trigger_timers(panes, pane, MIN(record->event_timer_ms, next.record->event_timer_ms),
-                       MIN(record->clock_timer_ms, next.record->clock_timer_ms));
+    pane_set_timers(panes, pane, MIN(record->event_timer_ms, next.record->event_timer_ms),
+                    MIN(record->clock_timer_ms, next.record->clock_timer_ms));
     leat_bytes shown = panes->shown == NULL ? (leat_bytes){0} : state_get(panes->shown, &next.key);
     if (shown.data != NULL) {
         leat_bytes own = state_get(panes->shown, &pane->key);
@@ -296,7 +186,7 @@ static void absorb_next(struct panes *panes, struct pane *pane)
         buffer_put(&panes->joined, shown.data, shown.size);
         state_put(panes->shown, &pane->key, buffer_bytes(&panes->joined));
     }
-    forget(panes, &next);
+    pane_forget(panes, &next);
 }
 
 /* Makes the pane hold the span and the `others` that it touches. Returns whether it grew. */
@@ -309,9 +199,9 @@ static bool grow(struct panes *panes, struct pane *pane, struct span span, size_
         absorb_next(panes, pane);
     own->end_ms = MAX(own->end_ms, span.end_ms);
     if (span.start_ms < own->start_ms) {
-        list_pane(panes, pane, false);
+        pane_list(panes, pane, false);
         own->start_ms = span.start_ms;
-        list_pane(panes, pane, true);
+        pane_list(panes, pane, true);
     }
     return true;
 }
@@ -324,19 +214,19 @@ bool panes_add(struct panes *panes, struct span span, const struct rows *rows, s
     if (window_merges(panes->plan))
         touched = find_touched(panes, row_key, span, &pane);
     else
-        find(panes, 0, row_key, name_of(span).bytes, &pane);
+        pane_find(panes, 0, row_key, span_name_of(span).bytes, &pane);
     bool is_new = pane.record == NULL;
-    change(panes, &pane);
+    pane_change(panes, &pane);
     struct pane_record *record = pane.record;
     if (is_new) {
         *record =
             (struct pane_record){span, NO_TIME, .due_ms = END_OF_TIME,
                                  .event_timer_ms = END_OF_TIME, .clock_timer_ms = END_OF_TIME};
-        list_pane(panes, &pane, true);
+        pane_list(panes, &pane, true);
     }
     if (!tally_add_row(&panes->outlet.tallier, &pane.tally, rows, row)) {
         if (is_new)
-            forget(panes, &pane);
+            pane_forget(panes, &pane);
         return false;
     }
     bool grew = touched > 0 && grow(panes, &pane, span, touched - 1);
@@ -351,8 +241,7 @@ bool panes_add(struct panes *panes, struct span span, const struct rows *rows, s
     return true;
 }
 
-/* ---- Time -------------------------------------------------------------------------------------
- */
+/* ---- Time ------------------------------------------------------------------------------------ */
 
 static void ring(struct panes *panes, const struct due_timer *timer, bool by_clock)
 {
@@ -360,10 +249,10 @@ static void ring(struct panes *panes, const struct due_timer *timer, bool by_clo
     bytes.size -= SPAN_BYTES;
     struct state_key row_key = state_key_of(panes->op->state, bytes);
     struct pane pane;
-    find(panes, 0, &row_key, bytes.data + bytes.size, &pane);
+    pane_find(panes, 0, &row_key, bytes.data + bytes.size, &pane);
     ASSERT(pane.record != NULL);
     pane.row_key.bytes.data = pane.key.bytes.data; /* The timer's own will not last. */
-    change(panes, &pane);
+    pane_change(panes, &pane);
     struct pane_record *record = pane.record;
     if (timer->tag == TAG_TRIGGER) {
         *(by_clock ? &record->clock_timer_ms : &record->event_timer_ms) = END_OF_TIME;
@@ -379,7 +268,7 @@ static void ring(struct panes *panes, const struct due_timer *timer, bool by_clo
         consult(panes, &pane, LEAT_TRIGGER_END, NULL, false);
     }
     if (record->ended && next_due_ms(panes, record) <= timer->at_ms)
-        forget(panes, &pane);
+        pane_forget(panes, &pane);
     else
         put_down(panes, &pane);
 }
@@ -406,11 +295,11 @@ void panes_advance(struct panes *panes)
 
 void panes_look_up(struct panes *panes, const struct state_key *key, struct builder *answer)
 {
-    struct sorted *index = index_of(panes, key);
+    struct sorted *index = pane_index(panes, key);
     struct sorted_item item;
     for (bool more = sorted_first(index, &item); more; more = sorted_next(index, &item)) {
         struct pane pane;
-        find(panes, 0, key, item.value.data, &pane);
+        pane_find(panes, 0, key, item.value.data, &pane);
         struct firing firing = firing_of(panes, &pane);
         outlet_peek(&panes->outlet, &firing, &pane.tally, answer);
     }

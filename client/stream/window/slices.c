@@ -30,8 +30,7 @@ static int64_t pivot_of(const struct slices *slices, int64_t window)
     return -floor_divide(-window_start(plan, window), period) * period;
 }
 
-/* ---- Positions: the key is the group (2 bytes), and the value a window (8), big-endian --------
- */
+/* ---- Positions: the key is the group (2 bytes), and the value a window (8), big-endian ------- */
 
 static struct state_key position_key(const struct slices *slices, uint32_t group, uint8_t *bytes)
 {
@@ -107,8 +106,7 @@ int64_t slices_next(const struct slices *slices)
     return MAX(next, time_shift(slices->position, plan->stride_ms));
 }
 
-/* ---- Moving to a window -----------------------------------------------------------------------
- */
+/* ---- Moving to a window ---------------------------------------------------------------------- */
 
 struct heads {
     int64_t window;
@@ -270,8 +268,7 @@ void slices_combine(struct slices *slices, tally_visitor *visit, void *context)
     depart(slices, &heads);
 }
 
-/* ---- Looking up -------------------------------------------------------------------------------
- */
+/* ---- Looking up ------------------------------------------------------------------------------ */
 
 static struct tally find_tally(struct slices *slices, const char *name, const char *items,
                                int64_t space, const struct state_key *key)

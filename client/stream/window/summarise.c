@@ -3,6 +3,7 @@
 #include "client/stream/plan/phrase.h"
 #include "client/stream/window/operators.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 static struct vertex *add_operator(leat_stream *input)
@@ -120,6 +121,9 @@ static leat_stream *give_windows(struct vertex *vertex, const leat_stream *input
     vertex->has_callbacks |= options->assign != NULL || options->trigger != NULL;
 
     window_sign(window, vertex);
+    /* With more of it, a window that has closed would start again from nothing. */
+    if (config->lateness_ms > 0)
+        vertex_sign(vertex, "lateness %" PRId64 " ms", config->lateness_ms);
     vertex_sign(vertex, "%s%s%s",
                 options->purges   ? "purged"
                 : config->revises ? "revised"

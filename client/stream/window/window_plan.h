@@ -54,8 +54,7 @@ static inline bool window_has_trigger(const struct window_plan *plan)
 /* Adds what decides which rows share a window to the vertex's signature. */
 void window_sign(const struct window_plan *plan, struct vertex *vertex);
 
-/* ---- Fixed windows only -----------------------------------------------------------------------
- */
+/* ---- Fixed windows only ---------------------------------------------------------------------- */
 
 /* Replaces `spans` with the windows that hold a time, by rising end. There may be none. */
 void window_list(const struct window_plan *plan, int64_t time_ms, span_list *spans);

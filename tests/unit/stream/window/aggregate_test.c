@@ -239,6 +239,25 @@ START_TEST(merged_sketches_stay_within_their_stated_error)
 }
 END_TEST
 
+static void emit_many(void *context, const leat_row *row, leat_scope *scope)
+{
+    (void)context, (void)row;
+    for (int64_t i = 0; i < 100000; i++)
+        LEAT_EMIT(scope, leat_integer(i));
+}
+
+START_TEST(a_sketch_whose_registers_are_all_in_use_stays_within_its_error)
+{
+    struct story story = story_of(NULL, 0);
+    leat_stream *many = leat_flat_map(story.rows, "x integer", emit_many, NULL);
+    story_start(&story,
+                leat_aggregate_with(many, "approx_distinct(x)", LEAT_AGGREGATE(.per_batch = true)));
+    when_time(&story, 1);
+    ck_assert_double_eq_tol(strtod(capture_folded(story.out) + 1, NULL), 100000, 2500);
+    rig_free(story.rig);
+}
+END_TEST
+
 START_TEST(a_list_that_makes_no_sense_is_refused)
 {
     const char *cases[][2] = {
@@ -265,11 +284,13 @@ START_TEST(a_list_that_makes_no_sense_is_refused)
 }
 END_TEST
 
-static leat_status restart_with(const char *aggregates, int64_t size_ms)
+static leat_status restart_with(const char *aggregates, int64_t size_ms, int64_t lateness_ms)
 {
-    struct story story = story_of_windows(0, LEAT_WINDOW(.size_ms = 10), "sum(v), top(v, 2)");
+    struct story story =
+        story_of_windows(0, LEAT_WINDOW(.size_ms = 10, .lateness_ms = 1), "sum(v), top(v, 2)");
     struct story edited = story_of(NULL, 0);
-    leat_stream *windows = leat_window(edited.rows, LEAT_WINDOW(.size_ms = size_ms));
+    leat_stream *windows =
+        leat_window(edited.rows, LEAT_WINDOW(.size_ms = size_ms, .lateness_ms = lateness_ms));
     rig_capture(edited.rig, leat_name(leat_aggregate(windows, aggregates), "it"));
     when_time(&story, 1);
     leat_status status = leat_driver_restart(story.rig->driver, edited.rig->pipeline, 0, NULL);
@@ -280,14 +301,16 @@ static leat_status restart_with(const char *aggregates, int64_t size_ms)
 
 START_TEST(state_fits_an_edit_only_if_it_keeps_its_meaning)
 {
-    ck_assert_int_eq(restart_with("sum(v) as total, top(v, 2)", 10), LEAT_OK);
-    ck_assert_int_eq(restart_with("sum(v), top(v, 2)", 20), LEAT_INVALID);
-    ck_assert_int_eq(restart_with("sum(v), top(v, 3)", 10), LEAT_INVALID);
-    ck_assert_int_eq(restart_with("max(v), top(v, 2)", 10), LEAT_INVALID);
+    ck_assert_int_eq(restart_with("sum(v) as total, top(v, 2)", 10, 1), LEAT_OK);
+    ck_assert_int_eq(restart_with("sum(v), top(v, 2)", 20, 1), LEAT_INVALID);
+    ck_assert_int_eq(restart_with("sum(v), top(v, 3)", 10, 1), LEAT_INVALID);
+    ck_assert_int_eq(restart_with("sum(v), top(v, 2)", 10, 9), LEAT_INVALID);
+    ck_assert_int_eq(restart_with("max(v), top(v, 2)", 10, 1), LEAT_INVALID);
 }
 END_TEST
 
-TEST_SUITE(aggregates, a_running_sum_gives_a_change_only_when_it_changes,
+TEST_SUITE(aggregates, a_sketch_whose_registers_are_all_in_use_stays_within_its_error,
+           a_running_sum_gives_a_change_only_when_it_changes,
            rows_that_come_together_give_a_change_each_unless_asked, an_emptied_group_is_deleted,
            with_no_key_the_row_stays_and_min_and_max_survive_retraction,
            with_no_key_an_empty_input_has_a_result, aggregates_pass_over_nulls,

@@ -117,8 +117,7 @@ static void trial_free(struct trial *trial)
     free(trial);
 }
 
-/* ---- The model --------------------------------------------------------------------------------
- */
+/* ---- The model ------------------------------------------------------------------------------- */
 
 /* For two events in the order in which they were sent. */
 static bool stays_first(const struct event *a, const struct event *b)
