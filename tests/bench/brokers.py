@@ -31,6 +31,8 @@ KAFKA_SETTINGS = {
     "num.network.threads": max(CORES, 2),
     # An I/O thread waits out each sync, so a durable load needs more than the default 8.
     "num.io.threads": max(2 * CORES, 16),
+    # A new Streams application starts at once, and not after 3 s.
+    "group.initial.rebalance.delay.ms": 0,
     # A deleted topic's files go at once, and not in the middle of a later run.
     "log.initial.task.delay.ms": 100,
     "log.segment.delete.delay.ms": 100,

@@ -4,17 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Not getrusage()'s figure, which starts from that of the process that ran this one. */
-static double peak_rss_mb(void)
-{
-    char status[4096] = "";
-    FILE *file = fopen("/proc/self/status", "r");
-    check_system(file != NULL && fread(status, 1, sizeof status - 1, file) > 0, "read /proc");
-    fclose(file);
-    const char *line = strstr(status, "VmHWM:");
-    return line == NULL ? 0 : strtod(line + strlen("VmHWM:"), NULL) * 1024 / 1e6;
-}
-
 bool steady_advance(struct steady *steady)
 {
     if (steady->sent == 0)

@@ -15,6 +15,8 @@ import lifecycle
 import peers
 import replicated
 import report
+import stream_state
+import streams
 import transactions
 import workloads
 from brokers import CORES
@@ -48,6 +50,11 @@ WORKLOADS = {
     "B11": Workload("pauses in failover", replicated.failover, "clusters", ("kafka", "librdkafka")),
     "B12": Workload("small transactions", transactions.small_transactions),
     "C1": Workload("libleat beside librdkafka", workloads.client_libraries, peers=("librdkafka",)),
+    "S1": Workload("a job, topic to topic", streams.topic_to_topic, None, ("kafka", "streams")),
+    "S3": Workload("a sum over a JSON file", streams.file_sum, None, ("flink-sql",)),
+    "S4": Workload("recovery of a job with 1 GB of state", stream_state.recovery, None, ()),
+    "S5": Workload("hopping windows of any overlap", streams.overlap, None, ()),
+    "S6": Workload("a job's memory over a long run", stream_state.flat_memory, None, ()),
 }
 
 
@@ -55,14 +62,14 @@ def parse_options() -> argparse.Namespace:
     listing = "\n".join(f"  {name:3}  {workload.summary}" for name, workload in WORKLOADS.items())
     parser = argparse.ArgumentParser(
         prog="tools/bench",
-        description="Runs Leat beside Kafka, librdkafka and the floor. See docs/benchmarks.md.",
+        description="Runs Leat beside its peers and the floor. See docs/benchmarks.md.",
         epilog=f"workloads:\n{listing}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
     add("names", nargs="*", metavar="NAME", type=str.upper, help="workloads to run (default: all)")
     add("--quick", action="store_true", help="for tuning: --runs 1 --scale 0.3")
-    add("--only-leat", action="store_true", help="leave out Kafka and librdkafka, not the floor")
+    add("--only-leat", action="store_true", help="leave out the peers, but not the floor")
     add("--runs", type=int, metavar="N", help="measured runs of each contender (default: 3)")
     add("--scale", type=float, metavar="X", help="multiplies sizes and durations (default: 1)")
     add(
@@ -101,6 +108,10 @@ def prepare(needed_peers: Sequence[str]) -> None:
             sys.exit(f"tools/bench: {' '.join(step)} failed")
 
 
+def jar_version(peer: str, pattern: str) -> str:
+    return next(peers.installed(peer).glob(f"lib/{pattern}.jar")).stem.split("-")[-1]
+
+
 def describe(session: Session, needed_peers: Sequence[str]) -> str:
     def first_line(*words: object, library: str = "") -> str:
         with Program([str(word) for word in words], session.client_variables(library)) as program:
@@ -108,8 +119,12 @@ def describe(session: Session, needed_peers: Sequence[str]) -> str:
 
     versions = [first_line(PROGRAMS / "leat", "--version")]
     if "kafka" in needed_peers:
-        jar = next(peers.KAFKA_LIB.glob("kafka_*.jar"))
-        versions.append(f"Kafka {jar.stem.split('-')[-1]} on {first_line('java', '--version')}")
+        java = first_line("java", "--version")
+        versions.append(f"Kafka {jar_version('kafka', 'kafka_*')} on {java}")
+    if "streams" in needed_peers:
+        versions.append(f"Kafka Streams {jar_version('streams', 'kafka-streams-*')}")
+    if "flink-sql" in needed_peers:
+        versions.append(f"Flink {jar_version('flink-sql', 'flink-table-runtime-*')}")
     if "librdkafka" in needed_peers:
         version = first_line(PROGRAMS / "bench-librdkafka", "version", library="librdkafka")
         versions.append(f"librdkafka {version}")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -37,6 +38,7 @@ class Program:
         self._process = subprocess.Popen(words, stdout=subprocess.PIPE, text=True, env=environment)
         assert self._process.stdout is not None
         self.output = self._process.stdout
+        self.pid = self._process.pid
 
     def __enter__(self) -> "Program":
         return self
@@ -45,6 +47,13 @@ class Program:
         self._process.kill()
         self._process.wait()
         self.output.close()
+
+    def wait(self, limit_s: float) -> int:
+        return self._process.wait(limit_s)
+
+    def stop(self) -> Sample:
+        os.kill(self.pid, signal.SIGTERM)
+        return self.finish()
 
     def finish(self) -> Sample:
         """What it printed, and the CPU time that it used."""

@@ -1,6 +1,7 @@
 """One invocation of tools/bench: its options, its brokers, and how contenders take turns."""
 
 import itertools
+import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -14,9 +15,20 @@ from measure import Program, Sample, command, expect, run
 # Each contender's runs.
 Runs = dict[str, list[Sample]]
 
+NO_SYNC = "log.flush.before.ack=false"
+
 
 def note(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
+
+
+def java_classes(folder: Path, *names: str, libraries: Sequence[str] = ("kafka",)) -> Path:
+    """Compiles programs of ours beforehand, so that no wait for one includes the compiler."""
+    classes, sources = folder / "classes", [Path(__file__).with_name(f"{n}.java") for n in names]
+    words = ["javac", "-proc:none", "-cp", peers.jars(*libraries), "-d", str(classes)]
+    status = subprocess.run([*words, *sources], check=False).returncode
+    expect(status == 0, f"{sources[0].name} does not compile")
+    return classes
 
 
 @dataclass
@@ -67,8 +79,8 @@ class Session:
     def new_folder(self) -> Path:
         return self.folder / str(next(self._serials))
 
-    def new_leat(self) -> Leat:
-        return Leat(self.programs, self.new_folder(), self.leat_settings)
+    def new_leat(self, *settings: str) -> Leat:
+        return Leat(self.programs, self.new_folder(), [*settings, *self.leat_settings])
 
     def new_kafka(self) -> Kafka:
         return Kafka(self.programs, self.new_folder())
@@ -97,6 +109,10 @@ class Session:
                 warm_up(broker)
             self._standing[name] = broker
         return self._standing[name]
+
+    def unsynced_leat(self) -> Broker:
+        """No topic on it is synced, those that a job makes for itself included."""
+        return self.standing("Leat, no sync", make=lambda: self.new_leat(NO_SYNC))
 
     def close_brokers(self) -> None:
         self._standing.clear()

@@ -7,13 +7,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
-from pathlib import Path
 
 import peers
 from brokers import PATIENCE_S
 from clusters import IDS, Cluster
 from measure import Failure, command, expect, wait_for
-from session import Session, Topic
+from session import Session, Topic, java_classes
 
 RECORDS_PER_S = 500
 PARTITIONS = len(IDS)
@@ -32,14 +31,6 @@ class Client:
 
 
 @cache
-def java_classes(folder: Path, name: str) -> Path:
-    """Compiled once and beforehand, so that no wait for a producer includes the compiler."""
-    classes, source = folder / "classes", Path(__file__).with_name(f"{name}.java")
-    words = ["javac", "-proc:none", "-cp", f"{peers.KAFKA_LIB}/*", "-d", str(classes), str(source)]
-    expect(subprocess.run(words, check=False).returncode == 0, f"{source.name} does not compile")
-    return classes
-
-
 class Producer:
     """Record N goes to partition N % PARTITIONS. The program logs each acknowledgement's record and
     time, and runs until its standard input ends."""

@@ -75,6 +75,17 @@ void sleep_until(int64_t time_ns)
     clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
 }
 
+/* Not getrusage()'s figure, which starts from that of the process that ran this one. */
+double peak_rss_mb(void)
+{
+    char status[4096] = "";
+    FILE *file = fopen("/proc/self/status", "r");
+    check_system(file != NULL && fread(status, 1, sizeof status - 1, file) > 0, "read /proc");
+    fclose(file);
+    const char *line = strstr(status, "VmHWM:");
+    return line == NULL ? 0 : strtod(line + strlen("VmHWM:"), NULL) * 1024 / 1e6;
+}
+
 void write_events(uint64_t seed, size_t size, struct buffer *out)
 {
     static const char *const actions[] = {"view", "search", "add-to-cart", "checkout", "return"};

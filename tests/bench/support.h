@@ -33,5 +33,7 @@ static inline double seconds_of(int64_t duration_ns)
     return (double)duration_ns / NS_PER_S;
 }
 
+double peak_rss_mb(void);
+
 /* Appends `size` bytes of JSON events that depend only on `seed`. lz4 shrinks them by about 2.7. */
 void write_events(uint64_t seed, size_t size, struct buffer *out);

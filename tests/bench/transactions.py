@@ -8,8 +8,7 @@ import peers
 from brokers import PATIENCE_S, Broker
 from measure import Sample, expect, run
 from report import Line, Target
-from session import Session
-from steady import java_classes
+from session import Session, java_classes
 
 
 def with_libleat(session: Session, broker: Broker) -> Sample:
