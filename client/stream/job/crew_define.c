@@ -142,11 +142,15 @@ leat_status crew_post(struct crew *crew, leat_error *err)
         pthread_mutex_unlock(&crew->lock);
     }
     const char *const topics[] = {posting->epochs.text, posting->state.text, posting->shuffle.text};
-    for (; crew->created < (posting_shuffles(posting) ? 3U : 2U); crew->created++) {
-        const char *topic = topics[crew->created];
+    size_t topic_count = posting_shuffles(posting) ? 3 : 2;
+    /* Kafka's controller answers before its brokers have heard, so each is then looked for. */
+    for (; crew->created < 2 * topic_count; crew->created++) {
+        const char *topic = topics[crew->created % topic_count];
         uint32_t count = definition->task_count * (topic == posting->state.text ? CHAIN_COUNT : 1);
         struct question question = {INQUIRE_CREATE, topic, .partition_count = (int32_t)count,
                                     .replicas = (int16_t)crew->job.replicas};
+        if (crew->created >= topic_count)
+            question = question_of_end(topic, 0);
         LEAT_TRY(inquire(&crew->inquiry, crew->courier.client, &question, crew->moment, err));
     }
     return LEAT_OK;

@@ -78,7 +78,7 @@ struct crew {
     int64_t sealed_cut;
     int64_t unclean_ms;
     bool refuses_edit;
-    size_t created; /* Of the generation's topics. */
+    size_t created; /* Of the generation's topics; and beyond their number, those seen. */
 
     leat_consumer *former; /* The last generation's member. It keeps the group from emptying. */
     size_t session;        /* Which timeout is being tried. */

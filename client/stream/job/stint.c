@@ -124,6 +124,8 @@ size_t stint_fds(const struct stint *stint, struct moment *moment, int *fds, siz
 static bool is_passing(const leat_error *error)
 {
     switch (error->kafka_code) {
+    /* A broker may not have heard of a new topic. If it is truly missing, recovery says so. */
+    case KAFKA_UNKNOWN_TOPIC_OR_PARTITION:
     case KAFKA_ILLEGAL_GENERATION:
     case KAFKA_UNKNOWN_MEMBER_ID:
     case KAFKA_REBALANCE_IN_PROGRESS:
