@@ -219,7 +219,14 @@ def test_topics_to_their_end_are_a_batch(run, leat, broker, start_broker):
     assert numbers(last) == [2998, 2999, 3008, 3009]
 
     other = start_broker().address
-    run(brokers=other, source_brokers=broker.address, key="n", to_topic="out", parallelism=3, **batch)
+    run(
+        brokers=other,
+        source_brokers=broker.address,
+        key="n",
+        to_topic="out",
+        parallelism=3,
+        **batch,
+    )
     copied = run(brokers=other, topics="out", columns="n int", until_end=1)
     assert numbers(copied) == list(range(3010))
 
@@ -252,7 +259,9 @@ def test_the_last_window_appears_when_every_partition_is_idle(start, leat, broke
     leat("topic", "create", "in", "-p", 2)
     send(leat, "in", [1, 2, 101])
     windows = {"time": "n", "delay": 0, "size": 100, "aggregates": "count(*) as c"}
-    process = start(brokers=broker.address, topics="in", columns="n int", idle=100, parallelism=2, **windows)
+    process = start(
+        brokers=broker.address, topics="in", columns="n int", idle=100, parallelism=2, **windows
+    )
     process.wait_until(lambda: len(process.lines) == 2)
     process.stop()
     assert results(process) == [(0, 100, 2), (100, 200, 1)]

@@ -72,6 +72,9 @@ static void take_turn(struct file_source *self, struct input_file *file)
         break;
     case FILE_DRAINED:
         file->drained_ms = MIN(file->drained_ms, operator_now(&self->source.op));
+        if (!may_grow && file->place.position.offset == 0)
+            LOG_WARNING(&self->source.op.vertex->pipeline->logger, "%s: %s has no rows",
+                        self->source.op.vertex->name, file->split->input);
         if (!may_grow) {
             file_set_shut(&self->set, file);
             source_end_split(&self->source, file->split);

@@ -8,9 +8,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static leat_bytes job_of(const struct outbox *outbox)
+static const char *job_of(const struct outbox *outbox)
 {
-    return leat_str(operator_settings(outbox->op)->job);
+    const char *job = operator_settings(outbox->op)->job;
+    return job == NULL ? "" : job;
 }
 
 /* A key, big-endian, in the task's own group:
@@ -22,7 +23,7 @@ static struct state_key key_of(struct outbox *outbox, struct letter_id id)
     buffer_u64(&outbox->key, id.lineage);
     buffer_u32(&outbox->key, id.task);
     buffer_u64(&outbox->key, id.number);
-    buffer_put(&outbox->key, job_of(outbox).data, job_of(outbox).size);
+    buffer_text(&outbox->key, job_of(outbox));
     return state_key_in(outbox->op->state, TASK_GROUP, buffer_bytes(&outbox->key));
 }
 
@@ -48,7 +49,7 @@ void outbox_open(struct outbox *outbox, struct op *op)
         const struct state_item *item = &outbox->items.items[i];
         leat_bytes job;
         bool is_adopted = letter_of(outbox, item, &job).is_adopted;
-        if (!bytes_equal(job, job_of(outbox)) || (is_adopted && op->share->index != 0))
+        if (!bytes_is(job, job_of(outbox)) || (is_adopted && op->share->index != 0))
             (void)state_remove(outbox->table, &item->key);
     }
 }

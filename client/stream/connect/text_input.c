@@ -1,7 +1,7 @@
 #include "client/stream/connect/text_input.h"
 
 #include "client/format/csv_cells.h"
-#include "common/base/text.h"
+#include "client/stream/io/advice.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -66,9 +66,6 @@ static const char *fault_of(const leat_dialect *dialect)
 {
     if (dialect->max_row_bytes < 0 || dialect->max_row_bytes > ROW_BYTES_MAX)
         return "max_row_bytes must be from 0 to 256 MiB";
-    if (dialect->date_order != NULL && strcmp(dialect->date_order, "dmy") != 0 &&
-        strcmp(dialect->date_order, "mdy") != 0)
-        return "date_order must be \"dmy\" or \"mdy\"";
     if (dialect->decimal_mark != 0 && dialect->decimal_mark != '.' && dialect->decimal_mark != ',')
         return "decimal_mark must be '.' or ','";
     if (dialect->header_line < 0 || dialect->data_line < 0)
@@ -80,7 +77,7 @@ static const char *fault_of(const leat_dialect *dialect)
 
 bool text_plan(struct vertex *vertex, const leat_dialect *given, struct read_options *reading)
 {
-    struct source_config *config = vertex->config;
+    const struct source_config *config = vertex->config;
     leat_dialect dialect;
     if (!vertex_copy_options(vertex, "leat_dialect", given, &dialect, sizeof dialect))
         return false;
@@ -88,8 +85,6 @@ bool text_plan(struct vertex *vertex, const leat_dialect *given, struct read_opt
         (void)vertex_refuse(vertex, "%s", fault_of(&dialect));
         return false;
     }
-    if (dialect.date_order != NULL)
-        config->times.order = dialect.date_order[0] == 'd' ? DATE_DAY_FIRST : DATE_MONTH_FIRST;
     leat_format format = config->options.format;
     *reading =
         (struct read_options){.format = format == LEAT_FORMAT_RAW   ? FORMAT_LINES
@@ -117,59 +112,14 @@ bool text_plan(struct vertex *vertex, const leat_dialect *given, struct read_opt
     return trial != NULL;
 }
 
-struct advice {
-    char text[sizeof((leat_error){0}.message)];
-};
-
-/* The readers' messages name the commands' flags. A program has fields instead. */
-static struct advice advice_of(const char *message)
-{
-    static const char *const names[][2] = {{"--columns", ".names"},
-                                           {"--data-line", ".data_line"},
-                                           {"--date-order", ".date_order"},
-                                           {"--decimal-mark", ".decimal_mark"},
-                                           {"--delimiter", ".delimiter"},
-                                           {"--encoding", ".encoding"},
-                                           {"--format", ".format"},
-                                           {"--header-line", ".header_line"},
-                                           {"--keep-blank-lines", ".keep_blank_lines"},
-                                           {"--max-row-bytes", ".max_row_bytes"},
-                                           {"--no-header", ".no_header"},
-                                           {"--no-quotes", ".no_quotes"},
-                                           {"--null", ".nulls"},
-                                           {"--skip-totals", ".skip_totals"},
-                                           {"--text", ".text_columns"}};
-    struct buffer out = {0};
-    bool in_excerpt = false;
-    for (const char *at = message; *at != '\0';) {
-        size_t i = in_excerpt ? COUNT_OF(names) : 0;
-        while (i < COUNT_OF(names) && strncmp(at, names[i][0], strlen(names[i][0])) != 0)
-            i++;
-        if (i < COUNT_OF(names)) {
-            buffer_text(&out, names[i][1]);
-            at += strlen(names[i][0]);
-            continue;
-        }
-        in_excerpt ^= *at == '"';
-        size_t size = in_excerpt && at[0] == '\\' && at[1] != '\0' ? 2 : 1;
-        buffer_put(&out, at, size);
-        at += size;
-    }
-    struct advice advice = {{0}};
-    if (out.size > 0)
-        memcpy(advice.text, out.data, MIN(out.size, sizeof advice.text - 1));
-    buffer_free(&out);
-    return advice;
-}
-
 static void tell(void *context, uint64_t line, const char *text)
 {
     const struct text_input *input = context;
     const struct vertex *vertex = input->source->op.vertex;
     /* Names are matched in any case. */
     if (!input->is_resumed && strstr(text, "--keep-case") == NULL)
-        LOG_INFO(&vertex->pipeline->logger, "%s: %s:%" PRIu64 ": %s", vertex->name,
-                 input->split->input, input->lines_before + line, advice_of(text).text);
+        LOG_WARNING(&vertex->pipeline->logger, "%s: %s:%" PRIu64 ": %s", vertex->name,
+                    input->split->input, input->lines_before + line, advice_of(text).text);
 }
 
 void text_input_open(struct text_input *input, struct source *source, struct split *split,
@@ -232,7 +182,7 @@ static leat_status add_row(struct text_input *input, struct text_place *place)
                       record.offset, advice_of(cause.message).text);
         return status;
     } else if (!place->was_reported || !input->is_resumed) {
-        source_add_bad(input->source, input->split, &record, advice_of(cause.message).text);
+        source_add_bad(input->source, input->split, &record, cause.message);
     }
     *place = (struct text_place){row.end, row.is_unfinished};
     input->is_resumed = false;

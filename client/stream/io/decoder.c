@@ -3,6 +3,7 @@
 #include "client/format/csv_cells.h"
 #include "client/format/excerpt.h"
 #include "client/format/json_scan.h"
+#include "client/stream/io/advice.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
 
@@ -76,7 +77,8 @@ void decoder_reject(struct decoder *decoder, const struct split *split, const le
     if (decoder->source->op.vertex->pipeline->options.bad_rows == LEAT_BAD_ROWS_STOP)
         decoder_emit(decoder);
     struct origin origin = {split->partition, split->input_number, record->offset};
-    operator_reject_record(&decoder->source->op, origin, record->key, record->value, cause);
+    operator_reject_record(&decoder->source->op, origin, record->key, record->value,
+                           advice_of(cause).text);
 }
 
 /* Bytes as they are into a column of any type: a number's are its digits. */

@@ -1,4 +1,6 @@
 libstream_la_SOURCES += \
+	client/stream/io/advice.c \
+	client/stream/io/advice.h \
 	client/stream/io/decoder.c \
 	client/stream/io/decoder.h \
 	client/stream/io/encoder.c \

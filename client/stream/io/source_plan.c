@@ -23,6 +23,12 @@ static bool plan_times(struct vertex *vertex, struct source_config *config)
     if (options->time_unit != NULL && config->times.unit == TIME_UNIT_UNKNOWN)
         vertex_refuse(vertex, "time_unit is %s; it can be s, ms, us, ns or days",
                       EXCERPT(leat_str(options->time_unit)));
+    leat_bytes order = leat_str(options->date_order);
+    config->times.order = bytes_is(order, "dmy")   ? DATE_DAY_FIRST
+                          : bytes_is(order, "mdy") ? DATE_MONTH_FIRST
+                                                   : DATE_ORDER_UNKNOWN;
+    if (order.data != NULL && config->times.order == DATE_ORDER_UNKNOWN)
+        vertex_refuse(vertex, "date_order is %s; it can be dmy or mdy", EXCERPT(order));
     struct time_zone *zone = NULL;
     leat_error err;
     if (options->time_zone != NULL && time_zone_open(options->time_zone, &zone, &err) != LEAT_OK)
@@ -140,6 +146,7 @@ static bool plan_options(struct vertex *vertex, const leat_source *given, leat_f
     options->columns = plan_text(pipeline, options->columns);
     options->time_zone = plan_text(pipeline, options->time_zone);
     options->time_unit = plan_text(pipeline, options->time_unit);
+    options->date_order = plan_text(pipeline, options->date_order);
     options->time = plan_text(pipeline, options->time);
     options->brokers = plan_text(pipeline, options->brokers);
     if ((unsigned)options->format > LEAT_FORMAT_RAW)

@@ -27,7 +27,7 @@ static int64_t number(const char *name)
 static void stop(int signal_number)
 {
     (void)signal_number;
-    leat_pipeline_stop(pipeline);
+    leat_pipeline_stop(pipeline); /* NOLINT(bugprone-signal-handler): it is made for this. */
 }
 
 static void log_line(void *context, leat_log_level level, const char *line)

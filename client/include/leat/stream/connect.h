@@ -16,10 +16,9 @@ extern "C" {
 /* How text is written. Zero finds out what can be found out, and fails on what is ambiguous. */
 typedef struct leat_dialect {
     size_t size;
-    const char *encoding;   /* A name that iconv knows, or "binary" for raw lines as they are. */
-    int64_t max_row_bytes;  /* 1 MiB. A longer row is bad. */
-    bool keep_blank_lines;  /* Of the raw format. */
-    const char *date_order; /* Of 01/02/2024: "dmy" or "mdy". */
+    const char *encoding;  /* A name that iconv knows, or "binary" for raw lines as they are. */
+    int64_t max_row_bytes; /* 1 MiB. A longer row is bad. */
+    bool keep_blank_lines; /* Of the raw format. */
 
     /* These are for CSV. Lines count from 1, and lists have commas between their items. */
     char decimal_mark;

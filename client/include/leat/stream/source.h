@@ -29,7 +29,8 @@ typedef struct leat_source {
     /* What a time that is a bare number counts: "s", "ms", "us" or "ns". By default that is judged
      * by its size, and a number that could be before March 1973 is a bad row. */
     const char *time_unit;
-    char delimiter; /* Of CSV: found out in a file, and a comma in a record. */
+    const char *date_order; /* Of 01/02/2024: "dmy" or "mdy". */
+    char delimiter;         /* Of CSV: found out in a file, and a comma in a record. */
 
     /* The column that holds event time: a timestamp, or an integer of milliseconds. Without it,
      * that is the record's timestamp. */

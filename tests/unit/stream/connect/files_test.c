@@ -98,14 +98,26 @@ START_TEST(what_cannot_be_read_says_why)
 }
 END_TEST
 
+START_TEST(advice_names_options_and_leaves_the_users_text_alone)
+{
+    struct desk desk = desk_new();
+    desk_write(&desk, "a.jsonl", "{\"t\":\"01/02/2024\"}\n{\"t\":\"--text\"}\n");
+    desk_read(&desk, "a.jsonl", LEAT_SOURCE(.columns = "t timestamp"), NULL);
+    rig_run(desk.rig);
+    ck_assert_ptr_nonnull(strstr((const char *)desk.rig->bad_rows.data, "give .date_order"));
+    ck_assert_ptr_nonnull(strstr((const char *)desk.rig->bad_rows.data, "\"--text\""));
+    rig_free(desk.rig);
+}
+END_TEST
+
 START_TEST(a_dialect_settles_what_is_ambiguous)
 {
     struct desk desk = desk_new();
     desk_write(&desk, "a.csv", "02/01/1970|1.234|-\n");
-    desk_read(&desk, "a.csv", LEAT_SOURCE(.columns = "day timestamp, n int, m int"),
-              LEAT_FILES(.dialect =
-                             LEAT_DIALECT(.date_order = "dmy", .decimal_mark = ',',
-                                          .no_header = true, .names = "day,n,m", .nulls = "?, -")));
+    desk_read(&desk, "a.csv",
+              LEAT_SOURCE(.columns = "day timestamp, n int, m int", .date_order = "dmy"),
+              LEAT_FILES(.dialect = LEAT_DIALECT(.decimal_mark = ',', .no_header = true,
+                                                 .names = "day,n,m", .nulls = "?, -")));
     rig_run(desk.rig);
     ck_assert_str_eq(capture_changes(desk.rows), "+I[86400000, 1234, null]");
     rig_free(desk.rig);
@@ -220,5 +232,6 @@ END_TEST
 
 TEST_SUITE(files, files_as_people_save_them_give_the_same_rows, raw_lines_have_their_numbers,
            a_bad_row_is_reported_with_its_file_and_line, what_cannot_be_read_says_why,
+           advice_names_options_and_leaves_the_users_text_alone,
            a_dialect_settles_what_is_ambiguous, a_path_is_a_file_a_folder_or_a_pattern,
            each_row_comes_once_and_on_time_through_restarts, many_files_need_few_descriptors);

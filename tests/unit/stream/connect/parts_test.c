@@ -105,7 +105,7 @@ START_TEST(each_file_appears_once_and_whole_after_a_crash_at_any_call)
         uint64_t operation = 1;
         while (crash_at(operation, rng_next(&rng)))
             operation++;
-        ck_assert_uint_gt(operation, STEPS * 2);
+        ck_assert_uint_gt(operation, (uint64_t)STEPS * 2);
     }
 }
 END_TEST
