@@ -1,12 +1,11 @@
 /* Its tables, by the row's key:
  *
  *   tallies, items    see tally.h
- *   shown             see outlet.h. Only where the last result cannot be had from the tally again.
- */
+ *   shown             see outlet.h. Only where the tally cannot give the last result again. */
 #include "client/stream/aggregate/running.h"
 
 #define NO_ROW UINT32_MAX
-#define SEEN_SLOTS (2 * ROWS_MAX)
+#define SEEN_SLOTS ((size_t)2 * ROWS_MAX)
 
 struct running {
     struct op op;

@@ -46,8 +46,7 @@ void panes_open(struct panes *panes, struct op *op);
 /* Harmless on zero. */
 void panes_close(struct panes *panes);
 
-/* Adds the row to the key's window of that span, which may merge others. False if the row is bad.
- */
+/* Adds the row to the key's window of that span, which may merge others. False if it is bad. */
 bool panes_add(struct panes *panes, struct span span, const struct rows *rows, size_t row);
 /* Deals with the timers that are due, and sets the operator's hold and its next tick. */
 void panes_advance(struct panes *panes);

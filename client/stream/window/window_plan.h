@@ -75,6 +75,5 @@ int64_t window_after(const struct window_plan *plan, int64_t point);
 /* Its start on the grid. */
 int64_t window_start(const struct window_plan *plan, int64_t window);
 struct span window_span(const struct window_plan *plan, int64_t window);
-/* Whether a change of the clocks leaves it with the same span as the next. It then gives nothing.
- */
+/* Whether a change of the clocks leaves it with the span of the next, and so no result. */
 bool window_is_skipped(const struct window_plan *plan, int64_t window);
