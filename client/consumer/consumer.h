@@ -65,6 +65,8 @@ struct member {
     uint64_t seen_receives;
     int64_t seen_at_ms;
     uint64_t confirmations; /* Answers that showed it to be a member. */
+    size_t vouched;         /* Transactions under way with offsets in this generation's name. */
+    int64_t vouched_until_ms;
     struct leadership *leadership;
     struct dealer dealer;
 };

@@ -2,6 +2,8 @@
 
 #include "client/consumer/consumer.h"
 
+#define VOUCHING_MS 2000
+
 void consumer_set_dealer(leat_consumer *consumer, struct dealer dealer)
 {
     client_lock(consumer->client);
@@ -78,6 +80,18 @@ struct progress *consumer_vouch(leat_consumer *consumer, const leat_offset *held
     if (held == NULL || (is_seated(consumer) &&
                          feed_find(consumer, leat_str(held->topic), held->partition) != NULL))
         progress = copy_progress(consumer, held != NULL, offsets);
+    if (progress != NULL && held != NULL) {
+        consumer->member.vouched++;
+        consumer->member.vouched_until_ms = client_read_clock_ms(consumer->client) + VOUCHING_MS;
+    }
     client_unlock(consumer->client);
     return progress;
+}
+
+void consumer_end_vouching(leat_consumer *consumer)
+{
+    client_lock(consumer->client);
+    if (--consumer->member.vouched == 0 && consumer->member.wants_join)
+        client_kick(consumer->client);
+    client_unlock(consumer->client);
 }

@@ -36,3 +36,6 @@ bool consumer_will_revoke(leat_consumer *consumer, const char *topic, int32_t pa
  * a transaction unchecked. */
 struct progress *consumer_vouch(leat_consumer *consumer, const leat_offset *held,
                                 leat_offsets offsets);
+/* Follows each success with a `held`, once the transaction is over. Until then the member puts off
+ * joining a rebalance for a little, since a new generation would have the offsets refused. */
+void consumer_end_vouching(leat_consumer *consumer);

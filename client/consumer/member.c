@@ -271,6 +271,8 @@ static bool may_join(leat_consumer *consumer)
         assignment_propose(consumer, (leat_offsets){0}, false);
         return false;
     }
+    if (member->vouched > 0 && !client_due(consumer->client, member->vouched_until_ms))
+        return false;
     return !commits_pending_before(consumer, member->commit_barrier) &&
            client_due(consumer->client, member->backoff.until_ms) &&
            coordinator_ready(consumer, &consumer->coordinator.parked);

@@ -75,6 +75,8 @@ void stint_free(struct stint *stint)
 {
     if (stint == NULL)
         return;
+    if (stint->ending.is_vouched)
+        consumer_end_vouching(stint->posting->member);
     if (stint->attendant != NULL)
         control_detach(stint->attendant, stint->keeps_counts);
     replayer_free(stint->replayer);

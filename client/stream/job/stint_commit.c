@@ -162,6 +162,7 @@ static leat_status offer(struct stint *stint, leat_error *err)
         return LEAT_AGAIN;
     }
     stint->offsets.count = 0;
+    stint->ending.is_vouched = progress->generation >= 0;
     LEAT_TRY(stint_judge(
         stint, transaction_add_offsets_take(stint->main.client, progress, NULL, err), err));
     leat_status status = leat_commit_transaction(stint->main.client, 0, err);
@@ -175,6 +176,9 @@ static leat_status await_commit(struct stint *stint, leat_error *err)
     leat_status status =
         stint->ending.is_committed ? LEAT_OK : leat_commit_transaction(stint->main.client, 0, err);
     LEAT_TRY(stint_judge(stint, status == LEAT_TIMEOUT ? LEAT_AGAIN : status, err));
+    if (stint->ending.is_vouched)
+        consumer_end_vouching(stint->posting->member);
+    stint->ending.is_vouched = false;
     return stint_enter(stint, PHASE_APPLY, STEP_COMMITTED);
 }
 

@@ -42,6 +42,7 @@ struct ending {
     bool finishes;
     bool is_empty; /* It only brings a manifest or a status. */
     bool has_manifest;
+    bool is_vouched; /* By the member, until the commit is over. */
     bool is_committed;
     bool is_told;
 };
