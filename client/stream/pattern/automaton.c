@@ -279,8 +279,9 @@ leat_status automaton_build(const struct term *pattern, struct arena *arena,
     for (uint32_t i = 0; i < draft.position_nodes.count && draft.problem == NULL; i++)
         find_moves(&draft, i);
     if (draft.problem == NULL)
-        *automaton = (struct automaton){KEEP(arena, draft.positions), KEEP(arena, draft.moves),
-                                        KEEP(arena, draft.gaps), checksum_of(&draft)};
+        *automaton =
+            (struct automaton){KEEP(arena, draft.positions), KEEP(arena, draft.moves),
+                               KEEP(arena, draft.gaps), draft.gaps.count, checksum_of(&draft)};
     free(draft.nodes.items);
     free(draft.gaps.items);
     free(draft.position_nodes.items);

@@ -63,6 +63,7 @@ struct automaton {
     const struct position *positions;
     const struct move *moves;
     const struct gap *gaps;
+    size_t gap_count;
     uint32_t checksum; /* Of all that gives a stored partial match its meaning. */
 };
 

@@ -41,6 +41,8 @@ struct finder {
     struct matcher matcher;
     leat_scope scope;
     struct buffer bytes;
+    bool holds_time;   /* Until the input ends. */
+    int64_t passed_ms; /* The watermark that it has passed on, also before a rescale. */
 
     /* For the key and the row at hand. */
     struct progress progress;
@@ -79,7 +81,7 @@ static void report(void *context, struct trail trail, bool timed_out, int64_t at
     if (operator_failed(&finder->op))
         return;
     if (at_ms == END_OF_TIME)
-        at_ms = MAX(finder->progress.time_ms, finder->op.output.watermark_ms);
+        at_ms = MAX(finder->progress.time_ms, finder->passed_ms);
     struct stamp last = taken_rows_stamp(&finder->taken, trail_last(trail));
 
     leat_scope *scope = &finder->scope;
@@ -96,11 +98,21 @@ static void report(void *context, struct trail trail, bool timed_out, int64_t at
     operator_spill(&finder->op);
 }
 
+/* A match that the end decides must not be behind the watermark, and how far that has come by then
+ * is chance. So where there will be an end, and it may decide a match, the watermark waits. */
+static void pass_time_on(struct finder *finder)
+{
+    struct op *op = &finder->op;
+    op->hold_ms = finder->holds_time && op->watermark_ms != END_OF_TIME ? NO_TIME : END_OF_TIME;
+    finder->passed_ms = MIN(op->watermark_ms, op->hold_ms);
+}
+
 static void finder_open(struct op *op)
 {
     struct finder *finder = (struct finder *)op;
     const struct finder_config *config = op->config;
-    struct schema schema = op->vertex->inputs.items[0]->from->schema;
+    const leat_stream *input = op->vertex->inputs.items[0]->from;
+    struct schema schema = input->schema;
     finder->config = config;
     finder->waiting.table = operator_table(op, "waiting", 0);
     finder->partials = operator_table(op, "partials", 0);
@@ -111,6 +123,8 @@ static void finder_open(struct op *op)
     scope_init(&finder->scope, op);
     builder_init(&finder->row, schema);
     finder->answers = mem_zalloc(config->steps.count, 1);
+    finder->holds_time = input->bounded && match_rules_wait_for_ever(&config->rules);
+    pass_time_on(finder);
 }
 
 static void finder_close(struct op *op)
@@ -236,6 +250,7 @@ static void finder_advance(struct op *op)
     while (!operator_failed(op) &&
            timers_pop(finder->timers, time_shift(op->watermark_ms, -1), &due))
         advance_key(finder, &due.key);
+    pass_time_on(finder);
 }
 
 const struct operator_type finder_type = {

@@ -5,6 +5,14 @@
 
 #include <stdlib.h>
 
+bool match_rules_wait_for_ever(const struct match_rules *rules)
+{
+    for (size_t i = 0; i < rules->automaton.gap_count && rules->span_ms == END_OF_TIME; i++)
+        if (rules->automaton.gaps[i].max_ms == END_OF_TIME)
+            return true;
+    return false;
+}
+
 void matcher_free(struct matcher *matcher)
 {
     free(matcher->now.partials.items);

@@ -22,6 +22,9 @@ struct match_rules {
     bool reports_timeouts;
 };
 
+/* Whether there can be a partial match that no passing of time decides. */
+bool match_rules_wait_for_ever(const struct match_rules *rules);
+
 struct matcher_host {
     /* Whether the row at hand meets a step. */
     bool (*meets)(void *context, uint32_t step, struct trail so_far);

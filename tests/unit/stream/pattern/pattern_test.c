@@ -176,6 +176,32 @@ START_TEST(a_match_that_the_end_of_the_input_decides_has_the_last_time)
 }
 END_TEST
 
+static void expect_at_the_end(bool ends, const leat_gap *gap, const char *before, const char *after)
+{
+    struct rig *rig = rig_new(NULL);
+    const leat_source *source = LEAT_SOURCE(.columns = "k text, t integer, is text", .time = "t",
+                                            .in_order = true, .until_end = ends);
+    leat_stream *input = leat_key_by(leat_from_topic(rig->pipeline, "events", source), "k");
+    leat_pattern *pattern = leat_pattern_repeat(step(rig, 'a'), LEAT_REPEAT(.min = 2), gap);
+    struct capture *out = rig_capture(rig, find(input, pattern, NULL));
+    rig_start(rig, NULL);
+    play(rig, "a1 a2");
+    rig_send(rig, "events", "{'k': 'other', 't': 50, 'is': 'x'}");
+    ck_assert_str_eq(capture_changes(out), before);
+    rig_restart(rig, 2);
+    rig_finish(rig);
+    ck_assert_str_eq(capture_changes(out), after);
+    rig_free(rig);
+}
+
+START_TEST(in_an_input_that_ends_the_time_of_a_match_does_not_depend_on_the_watermark)
+{
+    expect_at_the_end(true, NULL, "", "+I[a1 a2 @2]");
+    expect_at_the_end(true, LEAT_GAP(.max_ms = 10), "+I[a1 a2 @12]", "");
+    expect_at_the_end(false, NULL, "", "+I[a1 a2 @50]");
+}
+END_TEST
+
 TEST_SUITE(pattern, a_and_b_in_either_order_then_c_from_5_to_15_seconds_later,
            contiguity_says_which_rows_may_be_passed_over,
            the_window_of_a_match_includes_its_end_and_times_out_after_it,
@@ -184,4 +210,5 @@ TEST_SUITE(pattern, a_and_b_in_either_order_then_c_from_5_to_15_seconds_later,
            the_first_row_that_fits_an_alternative_is_taken_by_the_first_that_it_fits,
            the_skip_strategy_says_where_the_next_match_may_start,
            a_condition_sees_the_rows_matched_so_far, rows_are_sorted_first_and_late_ones_set_aside,
-           a_match_that_the_end_of_the_input_decides_has_the_last_time);
+           a_match_that_the_end_of_the_input_decides_has_the_last_time,
+           in_an_input_that_ends_the_time_of_a_match_does_not_depend_on_the_watermark);
