@@ -139,11 +139,14 @@ static void forget_before(struct joiner *joiner, int64_t time_ms)
 static void close_fixed(struct window_join *join, struct span window)
 {
     join_window(join, window);
-    /* A window that ends later and starts before this end holds the end itself. */
-    window_list(join->plan, window.end_ms, &join->spans);
+    /* Those that close after it may end with it, where the clocks are put forward. */
+    window_list(join->plan, window.end_ms - 1, &join->spans);
     int64_t needed_ms = window.end_ms;
-    for (size_t i = 0; i < join->spans.count; i++)
-        needed_ms = MIN(needed_ms, join->spans.items[i].start_ms);
+    for (size_t i = 0; i < join->spans.count; i++) {
+        struct span other = join->spans.items[i];
+        if (other.end_ms > window.end_ms || other.start_ms > window.start_ms)
+            needed_ms = MIN(needed_ms, other.start_ms);
+    }
     forget_before(&join->joiner, needed_ms);
 }
 
