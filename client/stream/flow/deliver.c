@@ -185,7 +185,9 @@ void operator_follow_up(struct op *op)
     output.watermark_ms = MIN(output.watermark_ms, op->hold_ms);
     if (op->own->type->advance != NULL)
         output.watermark_ms = MAX(output.watermark_ms, op->output.watermark_ms);
-    output.idle &= output.watermark_ms != END_OF_TIME;
+    /* One that holds all of time back has rows to come, however quiet its inputs are. */
+    bool holds_all = op->hold_ms == NO_TIME && op->watermark_ms != NO_TIME;
+    output.idle &= output.watermark_ms != END_OF_TIME && !holds_all;
     if (frontiers_equal(output, op->output))
         return;
     op->output = output;

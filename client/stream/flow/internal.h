@@ -34,6 +34,7 @@ struct crossing {
     struct frontier announced;
 
     bool receives;
+    bool from_sources;      /* The senders' stage has one. */
     struct frontier *heard; /* From each sender. */
     struct builder arrivals;
 };

@@ -18,6 +18,16 @@ enum parcel_item {
     PARCEL_FRONTIER,
 };
 
+static bool stage_has_source(const leat_pipeline *pipeline, uint32_t stage)
+{
+    for (size_t v = 0; v < pipeline->vertices.count; v++) {
+        const struct vertex *vertex = pipeline->vertices.items[v];
+        if (vertex->stage == stage && vertex->type->is_source)
+            return true;
+    }
+    return false;
+}
+
 struct crossing *crossing_open(struct flow *flow, const struct edge *edge)
 {
     const struct flow_settings *settings = &flow->settings;
@@ -32,7 +42,8 @@ struct crossing *crossing_open(struct flow *flow, const struct edge *edge)
         layout_stage(settings->pipeline, settings->parallelism, edge->to->stage),
         .sends = sends,
         .announced = {.watermark_ms = NO_TIME},
-        .receives = receives};
+        .receives = receives,
+        .from_sources = stage_has_source(settings->pipeline, edge->from->vertex->stage)};
     crossing->drafts = mem_zalloc(crossing->receivers.width, sizeof *crossing->drafts);
     crossing->heard = mem_zalloc(crossing->senders.width, sizeof *crossing->heard);
     for (uint32_t i = 0; i < crossing->senders.width; i++)
@@ -134,6 +145,16 @@ static void hand_over(struct flow *flow, struct crossing *crossing)
     builder_clear(&crossing->arrivals);
 }
 
+/* The tasks of a stage without sources are all told the same times, some sooner than others. One
+ * that is behind has yet to emit what those times bring, so it holds time back even while idle. */
+static struct frontier senders_frontier(const struct crossing *crossing)
+{
+    struct frontier frontier = frontiers_combine(crossing->heard, NULL, crossing->senders.width);
+    for (uint32_t i = 0; i < crossing->senders.width && !crossing->from_sources; i++)
+        frontier.watermark_ms = MIN(frontier.watermark_ms, crossing->heard[i].watermark_ms);
+    return frontier;
+}
+
 static void read_item(struct flow *flow, struct crossing *crossing, uint32_t sender,
                       struct reader *in)
 {
@@ -156,8 +177,7 @@ static void read_item(struct flow *flow, struct crossing *crossing, uint32_t sen
             return;
         hand_over(flow, crossing);
         crossing->heard[sender] = frontier;
-        edge_advance(flow, crossing->edge,
-                     frontiers_combine(crossing->heard, NULL, crossing->senders.width));
+        edge_advance(flow, crossing->edge, senders_frontier(crossing));
     } else {
         reader_fail(in, "an item");
     }

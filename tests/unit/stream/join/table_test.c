@@ -132,6 +132,31 @@ START_TEST(a_table_that_ends_is_loaded_to_its_end)
 }
 END_TEST
 
+START_TEST(rows_that_wait_for_the_table_hold_time_back_though_their_stream_is_idle)
+{
+    for (int32_t parallelism = 1; parallelism <= 3; parallelism++) {
+        struct rig *rig = rig_new(NULL);
+        const leat_source *sales = LEAT_SOURCE(.columns = "k text, t integer, v integer",
+                                               .time = "t", .in_order = true, .idle_ms = 100);
+        const leat_source *prices = LEAT_SOURCE(.columns = "k text", .until_end = true);
+        leat_stream *stream = leat_key_by(leat_from_topic(rig->pipeline, "left", sales), "k");
+        leat_stream *table = leat_key_by(leat_from_topic(rig->pipeline, "prices", prices), "k");
+        leat_stream *joined = leat_table_join(stream, table, NULL);
+        leat_stream *all = leat_key_by(leat_union(joined, side(rig, "other", 0)), "v");
+        struct capture *out = rig_capture(
+            rig, leat_aggregate(leat_window(all, LEAT_WINDOW(.size_ms = 10)), "count(*) as n"));
+        rig_start(rig, LEAT_DRIVER(.parallelism = parallelism));
+        put(rig, "left", "a", 5, 1);
+        rig_wait(rig, 1000);
+        put(rig, "other", "b", 25, 2);
+        rig_send(rig, "prices", "{'k': 'a'}");
+        rig_finish(rig);
+        ck_assert_str_eq(capture_folded(out), "[1, 0, 10, 1] [2, 20, 30, 1]");
+        rig_free(rig);
+    }
+}
+END_TEST
+
 START_TEST(a_result_that_is_updated_is_a_table)
 {
     struct rig *rig = rig_new(NULL);
@@ -208,6 +233,7 @@ END_TEST
 TEST_SUITE(table, a_row_takes_the_version_of_its_time, a_row_waits_for_the_watermark_of_the_table,
            a_tombstone_deletes_from_its_time_on, a_tombstone_has_the_time_of_its_record,
            rows_wait_until_the_table_is_loaded, a_table_that_ends_is_loaded_to_its_end,
+           rows_that_wait_for_the_table_hold_time_back_though_their_stream_is_idle,
            a_result_that_is_updated_is_a_table,
            a_stream_that_is_updated_joins_only_a_table_that_ends,
            a_table_is_loaded_through_the_operators_before_it, a_table_has_no_outer_side);

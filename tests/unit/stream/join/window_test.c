@@ -60,6 +60,49 @@ START_TEST(a_session_is_made_of_the_rows_of_both_sides)
 }
 END_TEST
 
+START_TEST(windows_that_a_change_of_the_clocks_ends_together_keep_their_rows)
+{
+    const int64_t hour_ms = 3600000;
+    const int64_t change_ms = 1362898800000; /* 2013-03-10 in New York: 02:00 becomes 03:00. */
+    struct rig *rig = rig_new(NULL);
+    const leat_window_options *hops =
+        LEAT_WINDOW(.size_ms = 2 * hour_ms, .slide_ms = hour_ms, .time_zone = "America/New_York");
+    struct capture *out = rig_capture(
+        rig, leat_project(windowed(rig, 0, hops, LEAT_INNER_JOIN), "window_start, window_end"));
+    rig_start(rig, NULL);
+    put(rig, "left", "a", change_ms - 2, 1);
+    put(rig, "right", "a", change_ms - 1, 2);
+    rig_finish(rig);
+    ck_assert_str_eq(capture_changes(out),
+                     "+I[1362891600000, 1362898800000] +I[1362895200000, 1362898800000]");
+    rig_free(rig);
+}
+END_TEST
+
+START_TEST(no_result_is_late_when_idle_inputs_close_the_window)
+{
+    for (uint64_t seed = 1; seed <= 8; seed++) {
+        struct rig *rig = rig_new(NULL);
+        const leat_source *source = LEAT_SOURCE(.columns = "k text, t integer, v integer",
+                                                .time = "t", .in_order = true, .idle_ms = 100);
+        const leat_window_options *second = LEAT_WINDOW(.size_ms = 1000);
+        leat_stream *rows =
+            leat_window(leat_key_by(leat_from_topic(rig->pipeline, "left", source), "k"), second);
+        leat_stream *joined = leat_key_by(leat_window_join(rows, rows, NULL), "v");
+        struct capture *out =
+            rig_capture(rig, leat_aggregate(leat_window(joined, second), "count(*) as n"));
+        rig_start(rig, LEAT_DRIVER(.seed = test_seed() + seed, .parallelism = 3));
+        for (int key = 0; key < 12; key++)
+            rig_queue(rig, "left", 0, "{'k': '%d', 't': 5, 'v': 1}", key);
+        rig_run(rig);
+        rig_wait(rig, 200);
+        rig_wait(rig, 2000);
+        ck_assert_str_eq(capture_folded(out), "[1, 0, 1000, 12]");
+        rig_free(rig);
+    }
+}
+END_TEST
+
 static void expect_refusal(const leat_window_options *left, const leat_window_options *right,
                            const char *words)
 {
@@ -85,4 +128,6 @@ END_TEST
 TEST_SUITE(window, a_window_is_joined_when_the_watermark_reaches_its_end,
            a_row_is_matched_or_padded_in_each_of_its_windows,
            a_session_is_made_of_the_rows_of_both_sides,
+           windows_that_a_change_of_the_clocks_ends_together_keep_their_rows,
+           no_result_is_late_when_idle_inputs_close_the_window,
            windows_that_cannot_be_joined_in_are_refused);
