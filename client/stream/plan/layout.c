@@ -138,7 +138,7 @@ static leat_status check_stored(const struct vertex *vertex, leat_bytes kind, le
         status =
             error_set(err, LEAT_INVALID,
                       "%s: its stored state does not fit. Undo the edit, or give it a new name "
-                      "and let the old state be dropped. It was \"%.*s %.*s\", and is \"%s %.*s\"",
+                      "and set drop_state. It was \"%.*s %.*s\", and is \"%s %.*s\"",
                       vertex->name, BYTES_ARG(kind), BYTES_ARG(signature), vertex->type->kind,
                       BYTES_ARG(buffer_bytes(&now)));
     buffer_free(&now);
@@ -166,7 +166,7 @@ leat_status plan_check_outline(const leat_pipeline *pipeline, leat_bytes outline
             return error_set(
                 err, LEAT_INVALID,
                 "%.*s: it has stored state, but the pipeline has no such operator. Give "
-                "one that name with leat_name(), or let the state be dropped",
+                "one that name with leat_name(), or set drop_state",
                 BYTES_ARG(name));
     }
     return LEAT_OK;
