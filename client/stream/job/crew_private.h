@@ -39,6 +39,7 @@ enum stop_phase {
     STOP_RELEASING,
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): grouped by subject, and few. */
 struct crew {
     struct site *site;
     leat_pipeline *pipeline;

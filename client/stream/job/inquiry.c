@@ -95,6 +95,7 @@ leat_status inquire(struct inquiry *inquiry, leat_client *client, const struct q
     client_lock(client);
     if (inquiry->client == NULL)
         begin(inquiry, client, question);
+    ASSERT(inquiry->client != NULL);
     leat_status status = advance(inquiry, moment, err);
     if (status != LEAT_AGAIN)
         make_idle(inquiry);

@@ -47,6 +47,7 @@ struct ending {
     bool is_told;
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): grouped by subject, and few. */
 struct stint {
     const struct posting *posting;
     struct bell bell;
