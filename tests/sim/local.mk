@@ -49,3 +49,18 @@ check_PROGRAMS += swarm
 swarm_LDADD = libsim.la libclient.la $(BROKER_LIBS)
 swarm_LDFLAGS = $(AM_LDFLAGS) $(SIM_TAPS)
 swarm_SOURCES = $(SIM_WORLD) tests/sim/swarm_main.c
+
+# Stream jobs in that world.
+check_PROGRAMS += test-sim-job
+TESTS += test-sim-job
+test_sim_job_LDADD = libsim.la $(HARNESS_LIBS) libstream.la libformat.la libclient.la $(BROKER_LIBS)
+test_sim_job_LDFLAGS = $(AM_LDFLAGS) $(SIM_TAPS) \
+	-Wl,--wrap=trimmer_note_manifest,--wrap=inquire,--wrap=stint_step,--wrap=leat_send \
+	-Wl,--wrap=leat_subscribe,--wrap=task_transactional_id,--wrap=consumer_vouch \
+	-Wl,--wrap=journal_sum_record,--wrap=journal_play,--wrap=courier_flush,--wrap=chain_admits \
+	-Wl,--wrap=flow_end_epoch,--wrap=crossing_flush,--wrap=state_snapshot
+test_sim_job_SOURCES = $(SIM_WORLD) tests/sim/runs.c tests/sim/runs.h \
+	tests/sim/job.c tests/sim/job.h tests/sim/job_clients.c tests/sim/job_machines.c \
+	tests/sim/job_model.c tests/sim/job_model.h tests/sim/job_pipeline.c tests/sim/job_taps.c \
+	tests/sim/job_planted_test.c tests/sim/job_steps_test.c tests/sim/job_story_test.c \
+	tests/sim/job_swarm_test.c
