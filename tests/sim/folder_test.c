@@ -38,7 +38,7 @@ START_TEST(d6_a_full_disk_holds_up_producers_alone_and_only_until_there_is_room)
 
         world_commit(world, topic->partitions, 1);
         world_audit(world);
-        world_end_all(world, (enum ending)(runs.turn / 3 % 3));
+        world_end_all(world, (enum node_ending)(runs.turn / 3 % 3));
         world_commit(world, topic->partitions, 2);
         world_audit(world);
 
@@ -67,7 +67,7 @@ START_TEST(d6_a_disk_that_stays_full_under_commits_still_allows_a_restart)
             world_commit(world, topic->partitions, offset);
             world_run_for(world, SECONDS);
         }
-        world_end_all(world, (enum ending)(runs.turn % 3));
+        world_end_all(world, (enum node_ending)(runs.turn % 3));
         world_audit(world);
     }
 }
@@ -92,7 +92,7 @@ START_TEST(d7_deleting_a_topic_removes_its_files_and_spares_its_namesake)
         world_delete_topic(world, topic);
         world_create_topic(world, topic);
         world_produce(world, topic->partitions, 3, 100);
-        world_end_all(world, (enum ending)(runs.turn % 3));
+        world_end_all(world, (enum node_ending)(runs.turn % 3));
         world_run_for(world, 15 * SECONDS);
         EXPECT(world,
                count_files(world, old_folder.text) == 0 && count_files(world, ASIDE_FOLDER) == 0);
@@ -118,7 +118,7 @@ START_TEST(d7_a_folder_that_no_topic_owns_is_set_aside_whole)
         world_produce(
             world, world_add_topic(world, (struct topic_rules){.partition_count = 1})->partitions,
             3, 100);
-        world_end_all(world, (enum ending)(runs.turn % 3));
+        world_end_all(world, (enum node_ending)(runs.turn % 3));
         put_file(world, topic_folder(uuid_from_random(7, 7)).text, "0-00000000000000000000.0.log",
                  "from another broker");
         put_file(world, LOGS_FOLDER "/notes", "keep.txt", "somebody's only copy");

@@ -160,7 +160,7 @@ START_TEST(r4_every_restart_takes_a_new_leader_epoch)
     for (struct runs runs = runs_of("in_sync", "123", 1); runs_next(&runs);) {
         struct world *world = runs.world;
         struct cast cast = given_a_partition(world, (struct topic_rules){.replicas = 1});
-        for (enum ending how = END_CLEANLY; how <= END_BY_POWER_CUT; how++) {
+        for (enum node_ending how = END_CLEANLY; how <= END_BY_POWER_CUT; how++) {
             int32_t epoch = assignment_of(world, cast.partition).leader_epoch;
             node_end(cast.a, how);
             await_leader(&cast, cast.a);

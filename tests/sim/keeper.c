@@ -38,7 +38,7 @@ static void count_ending(struct sim_node *node, bool handed_over)
     world->tally.power_cuts += state == HOST_POWERLESS;
 }
 
-void node_end(struct sim_node *node, enum ending how)
+void node_end(struct sim_node *node, enum node_ending how)
 {
     struct world *world = node->world;
     leat_error err;
@@ -133,7 +133,7 @@ void keeper_init(struct sim_node *node)
         (struct disk_faults){.context = node, .crashed = on_crash, .sync_failed = on_failed_sync};
 }
 
-void node_take_down(struct sim_node *node, enum ending how)
+void node_take_down(struct sim_node *node, enum node_ending how)
 {
     node->keep_down = true;
     node_end(node, how);

@@ -113,7 +113,7 @@ leat_status node_launch(struct sim_node *node, leat_error *err)
     return LEAT_OK;
 }
 
-void node_strike(struct sim_node *node, enum ending how)
+void node_strike(struct sim_node *node, enum node_ending how)
 {
     if (how == END_CLEANLY || node->host.state == HOST_POWERLESS)
         return;

@@ -11,7 +11,7 @@
 #define NODE_PORT 9092
 #define NODE_PEER_PORT 9093
 
-enum ending {
+enum node_ending {
     END_CLEANLY, /* At once, and without handing anything over. */
     END_BY_KILL,
     END_BY_POWER_CUT,
@@ -47,7 +47,7 @@ struct sim_node {
     bool keep_down;
     int64_t start_at_us;
     int64_t next_downtime_us;
-    enum ending crash_ending; /* What a crash inside a disk operation is. */
+    enum node_ending crash_ending; /* What a crash inside a disk operation is. */
     /* The next start that follows a crash itself crashes, in its operation of this number. */
     uint64_t recovery_crash_at;
     bool disk_has_failed; /* During this run of the broker, which may therefore give up. */
@@ -72,7 +72,7 @@ MUST_USE leat_status node_launch(struct sim_node *node, leat_error *err);
 MUST_USE leat_status node_clear_away(struct sim_node *node, leat_error *err);
 
 /* From now on nothing leaves the node or reaches its disk. Safe in the middle of its own step. */
-void node_strike(struct sim_node *node, enum ending how);
+void node_strike(struct sim_node *node, enum node_ending how);
 /* SIGTERM: it hands over, and ends when that is done. */
 void node_stop(struct sim_node *node);
 /* SIGSTOP and SIGCONT. */
@@ -93,9 +93,9 @@ void keeper_init(struct sim_node *node);
 void keeper_call(struct sim_node *node, int64_t delay_us);
 /* Ends the process now. It starts again shortly, unless `keep_down` is set. Not from one of its
  * own steps. */
-void node_end(struct sim_node *node, enum ending how);
+void node_end(struct sim_node *node, enum node_ending how);
 /* The same, and it stays down. */
-void node_take_down(struct sim_node *node, enum ending how);
+void node_take_down(struct sim_node *node, enum node_ending how);
 /* Lets it start. */
 void node_bring_up(struct sim_node *node);
 /* The same, and waits until it has its lease. */

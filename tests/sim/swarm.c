@@ -128,7 +128,7 @@ static void check_damage(struct swarm *swarm)
         &world->history.topics[rng_below(rng, world->history.topic_count)];
     world_produce(world, topic->partitions, 2, 100);
     trade_briefly(swarm);
-    node_end(node, (enum ending)rng_below(rng, 3));
+    node_end(node, (enum node_ending)rng_below(rng, 3));
     disk_settle(node->disk, NULL);
     world->disk_is_damaged = !topic->was_unsynced && rng_one_in(rng, 2);
     if (world->disk_is_damaged)

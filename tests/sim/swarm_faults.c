@@ -64,7 +64,7 @@ static void plan_return(struct swarm *swarm, struct sim_node *node)
         node->recovery_crash_at = 1 + rng_below(rng, 30);
 }
 
-static void end_process(struct swarm *swarm, struct sim_node *node, enum ending how)
+static void end_process(struct swarm *swarm, struct sim_node *node, enum node_ending how)
 {
     if (node->broker == NULL)
         return;

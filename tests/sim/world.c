@@ -177,7 +177,7 @@ bool world_keep_waiting(struct world *world, int64_t since_us, const char *condi
     return world_is_sound(world);
 }
 
-void world_end_all(struct world *world, enum ending how)
+void world_end_all(struct world *world, enum node_ending how)
 {
     for (size_t i = 0; i < MAX_NODES; i++)
         if (world->nodes[i].broker != NULL)

@@ -157,7 +157,7 @@ bool world_keep_waiting(struct world *world, int64_t since_us, const char *condi
 #define WORLD_POLL(world, condition) WORLD_AWAIT_EVERY(world, 10 * MS, condition)
 
 /* Ends every node in the same instant. Not from an action; those use node_strike(). */
-void world_end_all(struct world *world, enum ending how);
+void world_end_all(struct world *world, enum node_ending how);
 /* What one set of hosts sends no longer reaches the other. */
 void world_cut_one_way(struct world *world, uint32_t from, uint32_t to);
 void world_cut(struct world *world, uint32_t some, uint32_t others);
