@@ -28,7 +28,7 @@ leat_error runs_end_unjudged(struct runs *runs)
 {
     world_finish(runs->world);
     leat_error violation = runs->world->history.violation;
-    tally_add(&runs->tally, &runs->world->tally);
+    tally_sum(&runs->tally, &runs->world->tally);
     world_free(runs->world);
     runs->world = NULL;
     return violation;

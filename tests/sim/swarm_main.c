@@ -60,7 +60,7 @@ static void work(struct campaign *campaign, struct worker *worker)
         world_finish(world);
         if (!world_is_sound(world))
             report(campaign, worker->run, world->history.violation.message);
-        tally_add(&worker->tally, &world->tally);
+        tally_sum(&worker->tally, &world->tally);
         world_free(world);
     }
 }
@@ -100,7 +100,7 @@ static size_t print_tallies(const struct campaign *campaign)
     struct tally sum = {0};
     size_t zeros = 0;
     for (size_t i = 0; i < MAX_JOBS; i++)
-        tally_add(&sum, &campaign->workers[i].tally);
+        tally_sum(&sum, &campaign->workers[i].tally);
 #define TALLY(name)                                \
     printf("%14" PRIu64 " " #name "\n", sum.name); \
     zeros += sum.name == 0;

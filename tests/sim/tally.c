@@ -5,7 +5,7 @@
 #include "broker/replica/replication.h"
 #include "tests/sim/world.h"
 
-void tally_add(struct tally *sum, const struct tally *more)
+void tally_sum(struct tally *sum, const struct tally *more)
 {
 #define TALLY(name) sum->name += more->name;
 #include "tests/sim/tallies.def"

@@ -12,7 +12,7 @@ struct tally {
 #undef TALLY
 };
 
-void tally_add(struct tally *sum, const struct tally *more);
+void tally_sum(struct tally *sum, const struct tally *more);
 /* What the node's present run has counted, if it has one. */
 void tally_add_node(struct tally *tally, const struct sim_node *node);
 /* What the disks, the network, the history and the running nodes have counted. */
