@@ -5,6 +5,8 @@
 
 /* Less than a transaction's timeout, so that waiting for one counts as a stall. */
 #define STALL_US (20 * SECONDS)
+/* Of the events, so that a result's timestamp is its own time and not the clock's. */
+#define AGE_MS 3600000
 
 static void set_unless_given(int64_t *value, int64_t usual)
 {
@@ -39,7 +41,7 @@ struct trial *trial_begin(struct world *world, struct job_plan plan)
     trial->model = (struct job_model){.history = &world->history,
                                       .guarantee = plan.job.guarantee,
                                       .has_topics = !plan.store_only,
-                                      .now_ms = clock_wall_ms(&world->schedule.clock)};
+                                      .now_ms = clock_wall_ms(&world->schedule.clock) - AGE_MS};
     taps_follow(trial);
     world_set_number(world, "group.min.session.timeout.ms", SESSION_MS);
     EACH_NODE (node, world)

@@ -51,6 +51,7 @@ enum fate {
     FATE_NAPS,     /* It is frozen for about as long as the group waits for it. */
     FATE_CUT_OFF,  /* It runs on, and reaches no broker for about as long. */
     FATE_FAILOVER, /* It runs on, and a broker dies. */
+    FATE_SPARED,   /* So that the next trap is set. */
     FATE_COUNT,
 };
 

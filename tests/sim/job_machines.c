@@ -62,7 +62,7 @@ void machine_befall(struct machine *machine, enum fate fate, uint32_t task)
                                         "is cut off",  "sees a broker die"};
     struct trial *trial = machine->trial;
     struct host *host = &machine->seat->host;
-    if (machine->process == NULL || machine->is_frozen)
+    if (machine->process == NULL || machine->is_frozen || fate == FATE_SPARED)
         return;
     world_note(trial->world, "%s %s", host->name, words[fate]);
     trial->was_harmed = true;
