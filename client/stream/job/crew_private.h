@@ -30,7 +30,8 @@ struct slot {
     size_t worker;
     bool live;
     leat_error *failure;
-    struct stint *stint; /* The worker's own. */
+    struct stint *stint; /* These two are the worker's own. */
+    leat_error doubted;
 };
 
 enum stop_phase {

@@ -34,6 +34,8 @@ static leat_status run_stint(struct crew *crew, uint32_t task, const struct orde
     if (slot->stint == NULL)
         slot->stint = stint_new(&crew->posting, task, false, bell);
     leat_status status = stint_step(slot->stint, orders, moment, err);
+    if (status == LEAT_CORRUPT && scanner_doubts(&slot->doubted, err))
+        status = LEAT_FENCED;
     if (status != LEAT_FENCED || orders->releasing)
         return status == LEAT_FENCED ? LEAT_OK : status;
     LOG_WARNING(&crew->pipeline->logger,

@@ -101,11 +101,13 @@ static bool is_whole(const struct logbook *book)
 static leat_status look_further_back(struct logbook *book, leat_client *client, const char *topic,
                                      uint32_t task, leat_error *err)
 {
-    if (book->from_offset <= book->start_offset)
-        return error_set(err, LEAT_CORRUPT,
-                         "%s-%" PRIu32 " has lost the entries before offset %" PRId64
-                         ", and the job needs them",
-                         topic, task, book->start_offset);
+    if (book->from_offset <= book->start_offset) {
+        error_set(err, LEAT_CORRUPT,
+                  "%s-%" PRIu32 " has lost the entries before offset %" PRId64
+                  ", and the job needs them",
+                  topic, task, book->start_offset);
+        return scanner_blame_trimming(err);
+    }
     int64_t window = (book->end_offset - book->from_offset) * WINDOW_GROWTH;
     return read_from(book, client, topic, task, MAX(book->start_offset, book->end_offset - window),
                      err);

@@ -2,6 +2,7 @@
 
 #include "client/consumer/insider.h"
 #include "common/base/error.h"
+#include "common/wire/kafka_error.h"
 
 #include <inttypes.h>
 
@@ -29,10 +30,12 @@ static leat_status fetch(struct scanner *scanner, leat_error *err)
     leat_status status = leat_receive_many(scanner->consumer, 0, scanner->records, SCANNER_RECORDS,
                                            &scanner->count, err);
     scanner->next = 0;
-    if (status == LEAT_OUT_OF_RANGE)
-        return error_set(err, LEAT_CORRUPT,
-                         "offset %" PRId64 " of %s-%" PRId32 " is gone, and the job needs it",
-                         scanner->offset, scanner->topic.text, scanner->partition);
+    if (status == LEAT_OUT_OF_RANGE) {
+        error_set(err, LEAT_CORRUPT,
+                  "offset %" PRId64 " of %s-%" PRId32 " is gone, and the job needs it",
+                  scanner->offset, scanner->topic.text, scanner->partition);
+        return scanner_blame_trimming(err);
+    }
     /* The broker that was asked may not have heard of a new topic. The consumer goes on asking. */
     if (status != LEAT_TIMEOUT && status != LEAT_NOT_FOUND)
         return status;
@@ -62,4 +65,19 @@ void scanner_close(struct scanner *scanner)
 {
     leat_consumer_close(scanner->consumer);
     scanner->consumer = NULL;
+}
+
+leat_status scanner_blame_trimming(leat_error *err)
+{
+    err->kafka_code = KAFKA_OFFSET_OUT_OF_RANGE;
+    return err->status;
+}
+
+bool scanner_doubts(leat_error *last, const leat_error *err)
+{
+    if (err->status != LEAT_CORRUPT || err->kafka_code != KAFKA_OFFSET_OUT_OF_RANGE)
+        return false;
+    bool is_new = strcmp(last->message, err->message) != 0;
+    *last = *err;
+    return is_new;
 }

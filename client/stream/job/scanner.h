@@ -26,3 +26,10 @@ MUST_USE leat_status scanner_seek(struct scanner *scanner, leat_client *client, 
 MUST_USE leat_status scanner_next(struct scanner *scanner, int64_t end_offset,
                                   const leat_record **record, leat_error *err);
 void scanner_close(struct scanner *scanner);
+
+/* Marks the error as one of records that are gone, and returns its status. */
+leat_status scanner_blame_trimming(leat_error *err);
+/* Another owner of a task may trim what this one is reading, and then a reading that starts afresh
+ * gets further. So such an error is believed only when it comes twice in a row. Returns whether to
+ * start afresh. `last` is zero at first. */
+bool scanner_doubts(leat_error *last, const leat_error *err);

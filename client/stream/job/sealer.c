@@ -14,6 +14,7 @@ struct sealer {
     uint32_t unstarted;
     uint32_t checked;
     bool unclean;
+    leat_error doubted;
 
     struct courier courier; /* With the id of the task being surveyed, or of the last. */
     bool fenced;
@@ -32,14 +33,19 @@ struct sealer *sealer_new(const struct posting *posting, struct bell bell)
     return sealer;
 }
 
-void sealer_free(struct sealer *sealer)
+static void hang_up(struct sealer *sealer)
 {
-    if (sealer == NULL)
-        return;
     logbook_free(&sealer->book);
     inquiry_end(&sealer->inquiry);
     parcel_reader_close(&sealer->parcels);
     courier_close(&sealer->courier);
+}
+
+void sealer_free(struct sealer *sealer)
+{
+    if (sealer == NULL)
+        return;
+    hang_up(sealer);
     free(sealer->offsets);
     free(sealer->places);
     free(sealer);
@@ -68,7 +74,7 @@ static leat_status survey_task(struct sealer *sealer, struct moment *moment, lea
     for (size_t i = 0; i < book->entries.count; i++) {
         struct epoch_entry entry;
         LEAT_TRY(epoch_entry_decode(book->entries.items[i], &entry, err));
-        sealer->unclean |= entry.input_sum != 0 || entry.output_sum != 0;
+        sealer->unclean |= entry.events.size > 0; /* A timer alone may have reached a sink. */
     }
     sealer->unstarted += book->manifest_offset == LEAT_NO_OFFSET;
     sealer->offsets[sealer->surveyed] = book->manifest_offset;
@@ -99,8 +105,8 @@ static leat_status check_shuffle(struct sealer *sealer, struct moment *moment, l
     return LEAT_OK;
 }
 
-leat_status sealer_step(struct sealer *sealer, struct moment *moment, struct seal *seal,
-                        leat_error *err)
+static leat_status examine(struct sealer *sealer, struct moment *moment, struct seal *seal,
+                           leat_error *err)
 {
     uint32_t count = sealer->posting->definition->task_count;
     while (!sealer->unclean && sealer->surveyed < count)
@@ -113,4 +119,16 @@ leat_status sealer_step(struct sealer *sealer, struct moment *moment, struct sea
                                          : SEAL_CLEAN;
     seal->offsets = sealer->offsets;
     return LEAT_OK;
+}
+
+leat_status sealer_step(struct sealer *sealer, struct moment *moment, struct seal *seal,
+                        leat_error *err)
+{
+    leat_status status = examine(sealer, moment, seal, err);
+    if (status != LEAT_CORRUPT || !scanner_doubts(&sealer->doubted, err))
+        return status;
+    hang_up(sealer);
+    sealer->surveyed = sealer->unstarted = sealer->checked = 0;
+    sealer->fenced = false;
+    return moment_yield(moment);
 }

@@ -36,7 +36,7 @@ static leat_status take_snapshot(struct stint *stint, leat_error *err)
                   now_ms >= stint->snapshot_at_ms;
     ending->settles |= !can_be_replayed(stint) || (is_due && archivist->pending);
     if (!ending->settles && !is_due) {
-        if (stint->snapshot_at_ms == NEVER && !ending->is_empty)
+        if (stint->snapshot_at_ms == NEVER && (!ending->is_empty || stint->journal.events.size > 0))
             stint->snapshot_at_ms = now_ms + job->snapshot_interval_ms;
         stint->phase = PHASE_STORE;
         return LEAT_OK;
