@@ -3,8 +3,8 @@
 
 static const struct job_plan plans[] = {
     {.job = {.parallelism = 1}},
-    {.job = {.parallelism = 1, .no_replay = true}},
     {.job = {.parallelism = 2}, .machines = 2},
+    {.job = {.parallelism = 1, .no_replay = true}},
     {.job = {.parallelism = 2}, .is_impure = true},
 };
 
@@ -27,9 +27,11 @@ static enum job_step draw_recovery_step(const struct trial *trial)
 /* A run takes a quarter of the steps, so that a failure has a short story. */
 #define PARTS 4
 
-static void strike_each_step(const char *suite, const char *sizes, enum fate fate)
+/* LEAT_SIM_RUNS takes it on to the other plans. */
+static void strike_each_step(const char *suite, const char *sizes, enum fate fate,
+                             size_t plan_count)
 {
-    for (struct runs runs = runs_of(suite, sizes, COUNT_OF(plans) * PARTS); runs_next(&runs);) {
+    for (struct runs runs = runs_of(suite, sizes, plan_count * PARTS); runs_next(&runs);) {
         struct world *world = runs.world;
         const struct job_plan *plan = &plans[runs.turn / PARTS % COUNT_OF(plans)];
         struct trial *trial = trial_begin(world, *plan);
@@ -49,25 +51,26 @@ static void strike_each_step(const char *suite, const char *sizes, enum fate fat
         }
         trial_lose_machines(trial);
         trial_judge(trial);
+        EXPECT(world, trial->tally.checked_trims > 0);
         trial_free(trial);
     }
 }
 
 START_TEST(a_kill_at_any_step_and_another_in_the_recovery_change_no_result)
 {
-    strike_each_step("job_kills", "1", FATE_KILLED);
+    strike_each_step("job_kills", "1", FATE_KILLED, COUNT_OF(plans));
 }
 END_TEST
 
 START_TEST(a_zombie_from_any_step_changes_no_result)
 {
-    strike_each_step("job_zombies", "1", FATE_ZOMBIE);
+    strike_each_step("job_zombies", "1", FATE_ZOMBIE, 2);
 }
 END_TEST
 
 START_TEST(a_failover_at_any_step_changes_no_result)
 {
-    strike_each_step("job_failovers", "3", FATE_FAILOVER);
+    strike_each_step("job_failovers", "3", FATE_FAILOVER, 2);
 }
 END_TEST
 

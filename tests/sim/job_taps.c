@@ -76,6 +76,11 @@ void tap_trimmer_note_manifest(struct trimmer *trimmer, const struct manifest *m
     real_trimmer_note_manifest(trimmer, manifest);
 }
 
+static bool is_of_task(const struct manifest_needs *needs, uint32_t task)
+{
+    return needs->lineage == stint->posting->definition->lineage && needs->task == task;
+}
+
 static void check_trim(const struct question *question, int64_t wall_ms)
 {
     const struct posting *posting = stint->posting;
@@ -87,14 +92,14 @@ static void check_trim(const struct question *question, int64_t wall_ms)
         task /= CHAIN_COUNT;
     }
     uint64_t last_epoch = 0;
-    for (size_t i = trial->manifests.count; i-- > 0;) {
+    for (size_t i = 0; i < trial->manifests.count; i++)
+        if (is_of_task(&trial->manifests.items[i], task))
+            last_epoch = MAX(last_epoch, trial->manifests.items[i].epoch);
+    for (size_t i = 0; i < trial->manifests.count; i++) {
         const struct manifest_needs *needs = &trial->manifests.items[i];
-        if (needs->lineage != posting->definition->lineage || needs->task != task)
-            continue;
-        bool is_kept =
-            needs->epoch > last_epoch ||
-            (target != TRIM_SHUFFLE && needs->time_ms >= wall_ms - posting->job->keep_ms);
-        last_epoch = MAX(last_epoch, needs->epoch);
+        bool is_young = needs->time_ms >= wall_ms - posting->job->keep_ms;
+        bool is_kept = is_of_task(needs, task) &&
+                       (needs->epoch == last_epoch || (is_young && target != TRIM_SHUFFLE));
         if (is_kept && question->where.value > needs->offsets[target])
             history_fail(&trial->world->history,
                          "J6: %s-%" PRId32 " is trimmed to %" PRId64 ", and epoch %" PRIu64
