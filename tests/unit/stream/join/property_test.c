@@ -32,6 +32,8 @@ struct event {
 struct trial {
     enum method method;
     leat_join options;
+    /* Many rows come at the very time of the join's watermark, and no step of it is skipped. */
+    bool tight;
     int delay_ms;
     int a_ms;                    /* The least, a size or a gap. */
     int b_ms;                    /* The most, a slide or a step. */
@@ -192,7 +194,7 @@ static void draw(struct trial *trial, struct rng *rng, int partitions)
     trial->options =
         *LEAT_JOIN(.kind = (leat_join_kind)between(rng, 0, trial->method >= TEMPORAL ? 1 : 3));
     trial->options.condition = rng_one_in(rng, 2) ? sum_is_odd : NULL;
-    trial->delay_ms = between(rng, 0, 6);
+    trial->delay_ms = trial->tight ? 0 : between(rng, 0, 6);
     trial->a_ms = trial->method == INTERVAL ? between(rng, -10, 6) : between(rng, 1, 12);
     trial->b_ms =
         trial->method == INTERVAL ? trial->a_ms + between(rng, 0, 12) : between(rng, 1, 8);
@@ -207,7 +209,7 @@ static void draw(struct trial *trial, struct rng *rng, int partitions)
         /* Which version is the last has a meaning only within one partition. */
         if (trial->method == LOADED && event->side == 1)
             event->partition = event->key % partitions;
-        event->time_ms = i + between(rng, 0, 10);
+        event->time_ms = trial->tight ? i / 5 : i + between(rng, 0, 10);
         int *greatest = &greatest_ms[event->side][event->partition];
         event->late = trial->method != LOADED && event->time_ms < *greatest - trial->delay_ms;
         *greatest = MAX(*greatest, event->time_ms);
@@ -217,10 +219,8 @@ static void draw(struct trial *trial, struct rng *rng, int partitions)
 static void try_join(enum method method, uint64_t seed)
 {
     struct rng rng = {seed};
-    struct trial trial = {.method = method};
-    int partitions = between(&rng, 1, 3);
-    uint64_t run_odds =
-        rng_one_in(&rng, 2) ? 1 : 10; /* At 1, no step of the watermark is skipped. */
+    struct trial trial = {.method = method, .tight = rng_one_in(&rng, 3)};
+    int partitions = trial.tight ? 1 : between(&rng, 1, 3);
     draw(&trial, &rng, partitions);
     model(&trial);
 
@@ -237,7 +237,7 @@ static void try_join(enum method method, uint64_t seed)
         rig_queue(rig, event->side == 0 ? "left" : "right", event->partition,
                   "{'k': %s%s%s, 't': %d, 'v': %d}", quote, keys[event->key], quote, event->time_ms,
                   i);
-        if (method != LOADED && rng_one_in(&rng, run_odds))
+        if (method != LOADED && (trial.tight || rng_one_in(&rng, 10)))
             rig_run(rig);
         if (method != LOADED && rng_one_in(&rng, 50))
             rig_restart(rig, between(&rng, 1, 3));
@@ -286,4 +286,32 @@ START_TEST(state_is_freed_as_time_passes)
 }
 END_TEST
 
-TEST_SUITE(property, every_join_equals_nested_loops, state_is_freed_as_time_passes);
+START_TEST(a_key_may_hold_many_pages_of_rows)
+{
+    const int count = 60 * (int)test_rounds(20);
+    struct rig *rig = rig_new(NULL);
+    leat_stream *left = side(rig, "left", count);
+    leat_stream *joined = leat_interval_join(left, side(rig, "right", count), 0, 0,
+                                             LEAT_JOIN(.kind = LEAT_FULL_JOIN));
+    struct capture *out = rig_capture(rig, leat_project(joined, "t, right_t"));
+    rig_start(rig, NULL);
+    struct bag expected = {0};
+    for (int time_ms = count; time_ms > 0; time_ms--) {
+        if (time_ms % 3 != 0)
+            rig_queue(rig, "left", 0, "{'k': 'a', 't': %d}", time_ms);
+        if (time_ms % 3 != 1)
+            rig_queue(rig, "right", 0, "{'k': 'a', 't': %d}", time_ms);
+        if (time_ms % 3 == 2)
+            bag_add(&expected, 1, "[%d, %d]", time_ms, time_ms);
+        else
+            bag_add(&expected, 1, time_ms % 3 == 0 ? "[null, %d]" : "[%d, null]", time_ms);
+    }
+    rig_finish(rig);
+    ck_assert(strcmp(capture_folded(out), bag_text(&expected)) == 0);
+    bag_free(&expected);
+    rig_free(rig);
+}
+END_TEST
+
+TEST_SUITE(property, every_join_equals_nested_loops, state_is_freed_as_time_passes,
+           a_key_may_hold_many_pages_of_rows);
