@@ -31,7 +31,7 @@ static leat_status expect(leat_driver *driver, const char *wanted, leat_error *e
     if (status != LEAT_OK && status != LEAT_END)
         return status;
     leat_bytes got = status == LEAT_OK ? record.value : leat_str("");
-    if (got.size == strlen(wanted) && memcmp(got.data, wanted, got.size) == 0)
+    if (leat_bytes_is(got, wanted))
         return LEAT_OK;
     snprintf(err->message, sizeof err->message, "expected '%s', and got '%.*s'", wanted,
              (int)got.size, (const char *)got.data);

@@ -12,8 +12,7 @@
 static void pair_up(void *context, const leat_row *row, leat_scope *scope)
 {
     (void)context;
-    leat_bytes event = leat_get_bytes(row, "event");
-    bool is_start = event.size == 5 && memcmp(event.data, "start", 5) == 0;
+    bool is_start = leat_bytes_is(leat_get_bytes(row, "event"), "start");
     const char *other_event = is_start ? "end" : "start";
     int64_t at_ms = leat_row_time(row);
     leat_value other = leat_state_get(scope, other_event);

@@ -58,6 +58,14 @@ static inline leat_bytes leat_str(const char *text)
     return bytes;
 }
 
+/* Whether they are the bytes of that C string. Null bytes are NULL alone, and not "". */
+static inline bool leat_bytes_is(leat_bytes bytes, const char *text)
+{
+    if (bytes.data == NULL || text == NULL)
+        return bytes.data == NULL && text == NULL;
+    return bytes.size == strlen(text) && memcmp(bytes.data, text, bytes.size) == 0;
+}
+
 typedef enum leat_log_level {
     LEAT_LOG_ERROR = 0,
     LEAT_LOG_WARNING = 1,

@@ -153,8 +153,17 @@ START_TEST(ids_are_spelt_as_kafka_spells_them)
 }
 END_TEST
 
-TEST_SUITE(bytes, bytes_order_by_content_and_then_by_length, copies_keep_null_apart_from_empty,
-           a_reader_gives_back_what_a_buffer_was_given,
+START_TEST(bytes_are_a_c_string_only_if_all_of_it)
+{
+    ck_assert(leat_bytes_is(bytes_of("abc", 2), "ab") && leat_bytes_is(leat_str(""), ""));
+    ck_assert(!leat_bytes_is(leat_str("ab"), "abc") && !leat_bytes_is(bytes_of("ab", 3), "ab"));
+    ck_assert(!leat_bytes_is(leat_str("ab"), "ax") && leat_bytes_is(leat_str(NULL), NULL));
+    ck_assert(!leat_bytes_is(leat_str(NULL), "") && !leat_bytes_is(leat_str(""), NULL));
+}
+END_TEST
+
+TEST_SUITE(bytes, bytes_are_a_c_string_only_if_all_of_it, bytes_order_by_content_and_then_by_length,
+           copies_keep_null_apart_from_empty, a_reader_gives_back_what_a_buffer_was_given,
            a_varint_that_is_cut_short_or_too_wide_fails_for_good,
            formatted_text_of_any_length_is_whole_and_terminated,
            arena_memory_is_aligned_zeroed_and_never_shared, checksums_match_the_published_values,
