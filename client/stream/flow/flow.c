@@ -144,10 +144,17 @@ void flow_set_replaying(struct flow *flow, bool replaying)
     flow->replaying = replaying;
 }
 
+static uint64_t bytes_held_by(const struct op *op)
+{
+    return state_bytes_of(op->state, op->vertex->name) + op->copied_bytes;
+}
+
 static void check_memory(struct flow *flow)
 {
     leat_pipeline *pipeline = flow->settings.pipeline;
     int64_t growth = (int64_t)state_bytes(flow->state) - flow->counted_bytes;
+    EACH_OP (op, flow)
+        growth += (int64_t)op->copied_bytes;
     if (growth == 0)
         return;
     flow->counted_bytes += growth;
@@ -156,15 +163,13 @@ static void check_memory(struct flow *flow)
         return;
     struct op *largest = flow->ops.items[0];
     EACH_OP (op, flow)
-        if (state_bytes_of(flow->state, op->vertex->name) >
-            state_bytes_of(flow->state, largest->vertex->name))
+        if (bytes_held_by(op) > bytes_held_by(largest))
             largest = op;
     operator_fail(largest, LEAT_FULL,
                   "its state takes %" PRIu64 " bytes, and all state %" PRId64 ", which is past "
                   "max_state_bytes (%" PRId64
                   "); raise that, or share the job among more processes",
-                  state_bytes_of(flow->state, largest->vertex->name), total,
-                  pipeline->options.max_state_bytes);
+                  bytes_held_by(largest), total, pipeline->options.max_state_bytes);
 }
 
 void flow_enter(struct flow *flow)
@@ -316,12 +321,6 @@ bool flow_is_finished(const struct flow *flow)
 void flow_count(const struct flow *flow, const struct vertex *vertex, leat_counts *counts)
 {
     const struct op *op = flow_operator(flow, vertex);
-    *counts = (leat_counts){counts->size,
-                            op->counts.in,
-                            op->counts.out,
-                            op->counts.filtered,
-                            op->counts.late,
-                            op->counts.bad,
-                            state_bytes_of(flow->state, vertex->name),
-                            op->watermark_ms};
+    *counts = (leat_counts){counts->size,    op->counts.in,  op->counts.out,    op->counts.filtered,
+                            op->counts.late, op->counts.bad, bytes_held_by(op), op->watermark_ms};
 }

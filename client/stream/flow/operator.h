@@ -87,6 +87,7 @@ struct op {
     int64_t wake_ms; /* When it next wants a tick: END_OF_TIME. */
     int poll_fd;     /* Readable when `poll` has work; -1 if it must be asked now and then. */
     struct row_counts counts;
+    uint64_t copied_bytes; /* What it keeps of its state a second time. It counts as state. */
 
     struct frontier output; /* The flow's own, from here on. */
     struct op_private *own;

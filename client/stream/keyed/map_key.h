@@ -3,8 +3,9 @@
  *   boolean              00 or 01
  *   integer, timestamp   8 bytes, big-endian, with the sign flipped
  *   decimal              16 bytes, likewise
- *   double               8 bytes, big-endian: all flipped if it is negative, else the sign. There
- * is one zero and one NaN text, binary         its bytes */
+ *   double               8 bytes, big-endian: all flipped if it is negative, else the sign.
+ *                        There is one zero and one NaN.
+ *   text, binary         its bytes */
 #pragma once
 
 #include "client/stream/data/rows.h"

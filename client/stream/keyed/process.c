@@ -25,6 +25,12 @@ static void plan_wake(struct process *process)
     process->op.wake_ms = MIN(timer_ms, expiry_ms);
 }
 
+static void count_copies(struct process *process)
+{
+    if (process->store.copies != NULL)
+        process->op.copied_bytes = state_bytes(process->store.copies);
+}
+
 void process_open(struct op *op)
 {
     struct process *process = (struct process *)op;
@@ -37,6 +43,7 @@ void process_open(struct op *op)
     scope_init(&process->scope, op);
     keyed_store_open(&process->store, op);
     process_upgrade(process);
+    count_copies(process);
     plan_wake(process);
 }
 
@@ -213,5 +220,6 @@ void process_push(struct op *op, size_t input, const struct rows *rows)
             catch_up(process, op->watermark_ms);
         spill(op);
     }
+    count_copies(process);
     plan_wake(process);
 }

@@ -10,9 +10,9 @@
  *   table "sorted:NAME"      a sorted map for each key: name -> entry
  *   table "broadcast:NAME"   name -> entry
  *   table "expiry:NAME"      timers for the key, then the name, then its size in 4 bytes
- *   entry                    if it expires, when (8 bytes) and its timer's time (8); then the
- * value, as in row_codec.h name                     empty for a value; sorted_write_i64() in a
- * list; as in map_key.h */
+ *   entry                    if it expires, when (8 bytes) and its timer's time (8);
+ *                            then the value, as in row_codec.h
+ *   name                     empty for a value; sorted_write_i64() in a list; as in map_key.h */
 #pragma once
 
 #include "client/stream/flow/operator.h"

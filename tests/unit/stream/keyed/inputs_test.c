@@ -174,7 +174,26 @@ START_TEST(an_input_that_is_updated_gives_its_weights_and_an_output_that_is_not)
 }
 END_TEST
 
-TEST_SUITE(inputs, an_input_that_is_updated_gives_its_weights_and_an_output_that_is_not,
+START_TEST(both_copies_of_broadcast_state_count_against_the_limit)
+{
+    struct rig *rig = rig_new(LEAT_PIPELINE(.max_state_bytes = 1500000));
+    leat_source *source = LEAT_SOURCE(.format = LEAT_FORMAT_RAW, .columns = "value text");
+    leat_stream *input = leat_from_topic(rig->pipeline, "in", source);
+    leat_stream *labels = leat_from_topic(rig->pipeline, "labels", source);
+    leat_process_broadcast(
+        input, labels,
+        LEAT_PROCESSOR(.broadcast_state = "label text", .on_row = label, .on_second_row = relabel));
+    rig_start(rig, NULL);
+    rig_send(rig, "labels", "%0500000d", 0);
+    ck_assert_uint_gt(rig_counts(rig, "process-1").state_bytes, 1000000);
+    rig_queue(rig, "labels", 0, "%0800000d", 0);
+    rig_expect_failure(rig, LEAT_FULL, "process-1: its state takes");
+    rig_free(rig);
+}
+END_TEST
+
+TEST_SUITE(inputs, both_copies_of_broadcast_state_count_against_the_limit,
+           an_input_that_is_updated_gives_its_weights_and_an_output_that_is_not,
            the_other_input_needs_no_key_and_only_it_may_emit,
            two_inputs_share_a_keys_state_and_the_slower_holds_timers_back,
            keys_of_different_types_are_refused, every_key_sees_broadcast_state_at_any_parallelism,
