@@ -1,7 +1,9 @@
 #include "client/format/column.h"
 
 #include "client/format/base64.h"
+#include "client/format/json_scan.h"
 #include "client/format/json_write.h"
+#include "client/format/scan.h"
 #include "client/format/timestamp.h"
 
 #include <math.h>
@@ -70,6 +72,16 @@ void column_write_text(struct buffer *out, const struct column *column, size_t r
     }
 }
 
+/* A callback may emit JSON as it was laid out for reading. */
+static void write_on_one_line(struct buffer *out, leat_bytes json)
+{
+    const uint8_t *end = json.data + json.size;
+    if (scan_for(json.data, end, '\n', '\r', '\n') == end)
+        buffer_put(out, json.data, json.size);
+    else
+        json_compact(out, json);
+}
+
 void column_write_json(struct buffer *out, const struct column *column, size_t row)
 {
     switch (column->nulls[row] ? LEAT_NULL : column->spec.type) {
@@ -92,10 +104,12 @@ void column_write_json(struct buffer *out, const struct column *column, size_t r
         base64_write(out, column->texts[row]);
         buffer_u8(out, '"');
         break;
+    case LEAT_JSON:
+        write_on_one_line(out, column->texts[row]);
+        break;
     case LEAT_BOOLEAN:
     case LEAT_INTEGER:
     case LEAT_DECIMAL:
-    case LEAT_JSON:
         column_write_text(out, column, row);
         break;
     }

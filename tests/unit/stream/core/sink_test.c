@@ -164,7 +164,24 @@ START_TEST(state_past_its_limit_is_an_error_that_names_the_operator)
 }
 END_TEST
 
-TEST_SUITE(sink, rows_go_to_a_topic_in_each_format_under_their_key,
+static void lay_out(void *context, const leat_row *row, leat_scope *scope)
+{
+    (void)context, (void)row;
+    LEAT_EMIT(scope, leat_json(leat_str("{\n  \"a b\": [1, 2]\r\n}\n")));
+}
+
+START_TEST(a_row_of_json_takes_one_line)
+{
+    struct rig *rig = rig_new(NULL);
+    leat_to_topic(leat_map(rows(rig), "j json", lay_out, NULL), "out", NULL);
+    rig_start(rig, NULL);
+    rig_send(rig, "in", "{}");
+    ck_assert_str_eq(written(rig, "out"), "null={\"j\":{\"a b\":[1,2]}}");
+    rig_free(rig);
+}
+END_TEST
+
+TEST_SUITE(sink, a_row_of_json_takes_one_line, rows_go_to_a_topic_in_each_format_under_their_key,
            an_updated_result_goes_to_a_topic_as_upserts_or_as_a_changelog,
            an_update_is_never_split_by_a_batch_or_a_shuffle,
            printed_text_can_drive_neither_a_spreadsheet_nor_a_terminal,
