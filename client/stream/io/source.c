@@ -6,6 +6,7 @@
  * The flags are 1 for ended and 2 for caught up. */
 #include "client/stream/io/source.h"
 
+#include "client/core/topic_name.h"
 #include "client/stream/flow/flow.h"
 #include "client/stream/io/decoder.h"
 #include "common/base/crc32c.h"
@@ -20,6 +21,14 @@ bool source_owns(const struct source *source, const char *input, int32_t partiti
     const struct share *share = source->op.share;
     uint64_t turn = (uint64_t)crc32c(0, input, strlen(input)) + (uint64_t)MAX(partition, 0);
     return turn % share->width == share->index;
+}
+
+bool source_takes_topic(const struct source_config *config, const char *topic)
+{
+    for (leat_bytes list = leat_str(config->input), item; name_list_next(&list, &item);)
+        if (bytes_is(item, topic) || topic_matches(item, leat_str(topic)))
+            return true;
+    return false;
 }
 
 static struct buffer key_of(const char *input, int32_t partition)

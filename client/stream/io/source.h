@@ -87,6 +87,9 @@ leat_stream *source_plan(leat_pipeline *pipeline, const struct operator_type *ty
                          size_t config_size, const char *input, const leat_source *options,
                          leat_format usual_format, bool has_times);
 
+/* Whether a topic's source names it, or has a pattern that matches it. */
+bool source_takes_topic(const struct source_config *config, const char *topic);
+
 /* The hooks of an operator_type. A source with hooks of its own calls these from them. */
 void source_open(struct op *op);
 void source_close(struct op *op);

@@ -1,8 +1,8 @@
-/* The test driver's parts. driver_tasks.c holds the tasks and their snapshots, and driver.c the
- * inputs, the outputs and the order in which things happen. */
+/* What the files of the test driver share. */
 #pragma once
 
 #include "client/stream/run/control.h"
+#include "common/base/error.h"
 #include "common/base/rng.h"
 #include "common/base/table.h"
 
@@ -49,7 +49,30 @@ struct leat_driver {
     bool finished;
 };
 
-/* driver.c */
+static inline leat_status driver_status(const leat_driver *driver, leat_error *err)
+{
+    return driver->failure.status == LEAT_OK ? LEAT_OK : error_copy(err, &driver->failure);
+}
+
+static inline bool driver_is_sound(const leat_driver *driver)
+{
+    return driver->failure.status == LEAT_OK;
+}
+
+/* driver_inputs.c */
+/* Tells every source of the partitions that there are. */
+void inputs_list(leat_driver *driver);
+/* Returns whether there was anything to feed. */
+bool inputs_feed_some(leat_driver *driver);
+void inputs_note_caught_up(leat_driver *driver);
+void inputs_note_quiet(leat_driver *driver);
+void inputs_free(leat_driver *driver);
+
+/* driver_outputs.c */
+/* The copy is in the driver's arena, and its offset is its place in the list. */
+leat_record *driver_append_copy(leat_driver *driver, record_list *records, const char *topic,
+                                const leat_record *record);
+void outputs_free(leat_driver *driver);
 leat_status driver_keep_record(void *task, const char *topic, const leat_record *record,
                                leat_error *err);
 

@@ -3,6 +3,8 @@ libstream_la_SOURCES += \
 	client/stream/run/control.h \
 	client/stream/run/driver.c \
 	client/stream/run/driver.h \
+	client/stream/run/driver_inputs.c \
+	client/stream/run/driver_outputs.c \
 	client/stream/run/driver_tasks.c \
 	client/stream/run/local.c \
 	client/stream/run/local_inboxes.c \
