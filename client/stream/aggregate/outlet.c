@@ -36,7 +36,6 @@ leat_stream *summary_give(struct summary *summary)
         summary->function == NULL ? summary->held : prefixed(summary, summary->function_columns);
     if (!schema_check_names(vertex, schema) || !vertex_take_keyed(vertex, input))
         return NULL;
-    vertex_sign_types(vertex, "key", summary->key, NULL);
     if (summary->function != NULL)
         vertex_sign_types(vertex, "gives", summary->function_columns, NULL);
     leat_stream *output = vertex_give(vertex, NULL, schema);

@@ -32,5 +32,11 @@ bool encoder_write_header(const struct encoder *encoder, struct buffer *out);
 /* A row that is taken back is half of an update if the next row replaces it: it has the same origin
  * and, in `identity` if that is not NULL, the same values. A sink repeats a row by its weight. */
 leat_row_change change_of(const struct rows *rows, size_t row, const struct column_list *identity);
+
+static inline const struct column_list *identity_of(const leat_stream *input)
+{
+    return input->identified ? &input->identity : NULL;
+}
+
 /* "+I", "-U", "+U" or "-D". */
 const char *change_name(leat_row_change change);

@@ -8,4 +8,5 @@ libstream_la_SOURCES += \
 	client/stream/io/sinks.c \
 	client/stream/io/source.c \
 	client/stream/io/source.h \
-	client/stream/io/source_plan.c
+	client/stream/io/source_plan.c \
+	client/stream/io/topic_sink.c

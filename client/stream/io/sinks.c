@@ -1,5 +1,4 @@
-/* The sinks that need no state: a topic, standard output and a callback. */
-#include "client/core/topic_name.h"
+/* The sinks that act at once, and so at least once: standard output and a callback. */
 #include "client/format/utf8.h"
 #include "client/stream/flow/scope.h"
 #include "client/stream/io/encoder.h"
@@ -28,76 +27,11 @@ static void close_sink(struct op *op)
     buffer_free(&((struct plain_sink *)op)->text);
 }
 
-static const struct column_list *identity_of(const leat_stream *input)
-{
-    return input->identified ? &input->identity : NULL;
-}
-
 static struct vertex *add_sink(leat_stream *input, const struct operator_type *type)
 {
     struct vertex *vertex = vertex_add(input->pipeline, type, sizeof(struct sink_config));
     ((struct sink_config *)vertex->config)->input = input;
     return vertex_take(vertex, input) ? vertex : NULL;
-}
-
-static void push_to_topic(struct op *op, size_t input, const struct rows *rows)
-{
-    (void)input;
-    const struct sink_config *config = op->config;
-    const struct encoder *encoder = &config->encoder;
-    struct buffer *text = &((struct plain_sink *)op)->text;
-    bool upserts = config->input->updating && !encoder->changelog;
-    int64_t now_ms = operator_now(op);
-    buffer_reserve(text, 1);
-    for (size_t row = 0; row < rows->count; row++) {
-        leat_row_change change =
-            change_of(rows, row, upserts ? &encoder->key : identity_of(config->input));
-        if (upserts && change == LEAT_UPDATE_BEFORE)
-            continue;
-        text->size = 0;
-        /* A compacted topic takes no null key, so there it is the empty one. */
-        bool has_key = encoder_write_key(encoder, rows, row, text) || upserts;
-        size_t key_size = text->size;
-        bool has_value = !(upserts && change == LEAT_DELETE) &&
-                         encoder_write_value(encoder, rows, row, change, text);
-        leat_header header = {leat_str("leat.change"), leat_str(change_name(change))};
-        leat_record record = {
-            .key = {has_key ? text->data : NULL, key_size},
-            .value = {has_value ? text->data + key_size : NULL, text->size - key_size},
-            .headers = &header,
-            .header_count = encoder->changelog,
-            /* Brokers refuse a time that is far ahead, as the end of an open window may be. */
-            .time_ms = rows->times_ms[row] <= 0 ? 0 : MIN(rows->times_ms[row], now_ms),
-        };
-        for (int64_t copies = upserts ? 1 : llabs(rows->weights[row]); copies > 0; copies--) {
-            operator_send(op, op->vertex->output_topic, &record);
-            op->counts.out++;
-        }
-    }
-}
-
-leat_stream *leat_to_topic(leat_stream *input, const char *topic, const leat_sink *options)
-{
-    static const struct operator_type type = {"to-topic", sizeof(struct plain_sink),
-                                              .is_sink = true, .close = close_sink,
-                                              .push = push_to_topic};
-    if (!plan_accepts(input))
-        return input;
-    struct vertex *vertex = add_sink(input, &type);
-    struct sink_config *config = vertex == NULL ? NULL : vertex->config;
-    if (vertex == NULL ||
-        !encoder_plan(vertex, input, options, LEAT_FORMAT_JSON, false, &config->encoder))
-        return &input->pipeline->broken;
-    leat_error err;
-    if (topic_check_name(leat_str(topic == NULL ? "" : topic), &err) != LEAT_OK)
-        return vertex_refuse(vertex, "%s", err.message);
-    if (input->updating && !config->encoder.changelog && !input->identified &&
-        !config->encoder.has_own_key)
-        return vertex_refuse(vertex,
-                             "its rows are updated, and it is not known which columns identify "
-                             "one; name them in `key`, or set `changelog`");
-    vertex->output_topic = plan_text(input->pipeline, topic);
-    return vertex_give(vertex, NULL, (struct schema){0});
 }
 
 /* In place: whatever is not a printable character becomes "?". */

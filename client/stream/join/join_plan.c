@@ -26,7 +26,6 @@ static bool take_side(struct vertex *vertex, enum side side, const leat_stream *
                  kind == (side == SIDE_LEFT ? LEAT_LEFT_JOIN : LEAT_RIGHT_JOIN),
     };
     vertex_sign_types(vertex, side_names[side], input->schema, NULL);
-    vertex_sign_types(vertex, "key", input->schema, &input->key);
     return vertex_take_keyed(vertex, input);
 }
 

@@ -100,7 +100,8 @@ leat_stream *process_plan(struct vertex *vertex, leat_stream *first, leat_stream
     config->key_schema = (struct schema){schema_select(pipeline, first->schema, key, 0), key.count};
     config->answer_schema = plan_answers(pipeline, config->declarations);
     vertex->has_callbacks = true;
-    vertex_sign_types(vertex, "key", config->key_schema, NULL);
+    if (!config->keyed)
+        vertex_sign(vertex, "with no key");
     vertex->emits_insertions = true;
     if (config->has_broadcast)
         vertex->inputs.items[1]->timeless = true;

@@ -87,10 +87,7 @@ leat_stream *leat_loop(leat_stream *input, int64_t max_rounds)
     *(int64_t *)vertex->config = max_rounds == 0 ? USUAL_MAX_ROUNDS : max_rounds;
     if (max_rounds < 0)
         return vertex_refuse(vertex, "max_rounds is below zero");
-    leat_stream *gathered = stream_view(input);
-    gathered->keyed = true;
-    gathered->placed = false;
-    gathered->key.count = 0;
+    leat_stream *gathered = stream_keyed_by(input, (struct column_list){0});
     vertex->solitary = vertex->awaits_feedback = true;
     return vertex_take(vertex, gathered) ? vertex_give(vertex, NULL, input->schema)
                                          : &input->pipeline->broken;

@@ -258,7 +258,6 @@ leat_stream *leat_find(leat_stream *input, const leat_pattern *pattern,
     config->context = copy.context;
     vertex->has_callbacks = true;
     vertex_sign_types(vertex, "rows", input->schema, NULL);
-    vertex_sign_types(vertex, "key", input->schema, &input->key);
     vertex_sign(vertex,
                 "pattern %08" PRIx32 " within %" PRId64 " ms absent %" PRId64 " ms skip %d%s",
                 config->rules.automaton.checksum, copy.within_ms, copy.absent_ms, (int)copy.skip,

@@ -266,6 +266,18 @@ struct column_spec *schema_select(leat_pipeline *pipeline, struct schema schema,
     return specs;
 }
 
+bool columns_include(struct column_list all, struct column_list some)
+{
+    for (size_t i = 0; i < some.count; i++) {
+        size_t at = 0;
+        while (at < all.count && all.items[at] != some.items[i])
+            at++;
+        if (at == all.count)
+            return false;
+    }
+    return true;
+}
+
 struct column_list columns_up_to(leat_pipeline *pipeline, size_t count)
 {
     uint32_t *items = PLAN_NEW(pipeline, uint32_t, count);

@@ -53,5 +53,7 @@ MUST_USE bool schema_check_alike(struct vertex *vertex, const char *what, struct
 /* A copy in the arena: those columns, and then room for `more`, which `count` does not include. */
 struct column_spec *schema_select(leat_pipeline *pipeline, struct schema schema,
                                   struct column_list columns, size_t more);
+/* Whether each of `some` is among `all`. */
+bool columns_include(struct column_list all, struct column_list some);
 /* 0, 1, 2... */
 struct column_list columns_up_to(leat_pipeline *pipeline, size_t count);

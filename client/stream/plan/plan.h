@@ -33,6 +33,8 @@ struct leat_stream {
     bool updating;               /* Weights may be other than 1. */
     bool identified;             /* No two rows of the result agree on `identity`. */
     struct column_list identity; /* With no columns, the result has one row. */
+    bool scattered; /* A row and its replacement may have gone different ways, and changed order. */
+    bool of_windows; /* Its rows stop changing as windows close, and are then forgotten. */
 
     bool timed;       /* Its rows have event times. */
     bool watermarked; /* Its watermark moves before it ends. */
@@ -134,7 +136,7 @@ struct vertex *vertex_add(leat_pipeline *pipeline, const struct operator_type *t
  * not yet placed by, it is shuffled all the same. */
 MUST_USE bool vertex_take(struct vertex *vertex, const leat_stream *input);
 /* Adds an input whose rows come with their keys, to the task that owns them. A stream with no key
- * has the empty one, which makes the vertex solitary. */
+ * has the empty one, which makes the vertex solitary. The key goes into the signature. */
 MUST_USE bool vertex_take_keyed(struct vertex *vertex, const leat_stream *input);
 MUST_USE bool vertex_take_broadcast(struct vertex *vertex, const leat_stream *input);
 /* options_copy(), refusing in the operator's name. */
@@ -155,10 +157,13 @@ void vertex_give_late(struct vertex *vertex, const leat_stream *input);
 void stream_keep_key(leat_stream *output, const leat_stream *input);
 /* Another view of the same output. */
 leat_stream *stream_view(const leat_stream *stream);
+/* The same, with that key. */
+leat_stream *stream_keyed_by(const leat_stream *stream, struct column_list key);
 
 /* Adds to the signature. Put in all that gives the stored bytes their meaning, and no more: what is
  * left out can be edited without losing the state. It is shown to the user when it differs. */
 PRINTF_LIKE(2, 3) void vertex_sign(struct vertex *vertex, const char *format, ...);
-/* Adds "LABEL(text, integer)", for those columns or with NULL for all. */
+/* Adds "LABEL(text, integer)" for all columns. Chosen ones are named too, "LABEL(page text)", since
+ * the state of one means nothing for another of the same type. */
 void vertex_sign_types(struct vertex *vertex, const char *label, struct schema schema,
                        const struct column_list *columns);

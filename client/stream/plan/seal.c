@@ -1,6 +1,6 @@
 /* Checks a whole pipeline, and cuts it into stages. Vertices that a forward edge joins, or that lie
  * on one loop, are in one stage. */
-#include "client/stream/flow/operator.h"
+#include "client/stream/io/source.h"
 #include "common/base/error.h"
 
 #include <stdlib.h>
@@ -35,6 +35,15 @@ static void link_edges(leat_pipeline *pipeline)
     }
 }
 
+/* Any record is a raw row, so that format may read them. */
+static bool decodes_dead_letters(const struct vertex *vertex)
+{
+    const char *topic = vertex->pipeline->options.dead_letter_topic;
+    const struct source_config *config = vertex->config;
+    return topic != NULL && vertex->type == &topic_source_type && config->options.brokers == NULL &&
+           config->options.format != LEAT_FORMAT_RAW && source_takes_topic(config, topic);
+}
+
 static void check_vertex(leat_pipeline *pipeline, struct vertex *vertex)
 {
     if (plan_find(pipeline, vertex->name) != vertex)
@@ -47,6 +56,10 @@ static void check_vertex(leat_pipeline *pipeline, struct vertex *vertex)
         vertex_refuse(vertex, "its rows go nowhere; end it with a sink such as leat_to_topic()");
     if (vertex->awaits_feedback)
         vertex_refuse(vertex, "nothing is fed back to it; call leat_feed_back()");
+    if (decodes_dead_letters(vertex))
+        vertex_refuse(
+            vertex, "it reads the dead_letter_topic, %s, so a bad record would come back for ever",
+            pipeline->options.dead_letter_topic);
 }
 
 static uint32_t root_of(uint32_t *parents, uint32_t vertex)

@@ -51,7 +51,10 @@ bool vertex_take_keyed(struct vertex *vertex, const leat_stream *input)
     bool placed = input != NULL && input->keyed && input->placed;
     if (input != NULL && input->key.count == 0)
         vertex->solitary = true;
-    return take(vertex, input, placed ? ROUTING_FORWARD : ROUTING_KEYED, true);
+    if (!take(vertex, input, placed ? ROUTING_FORWARD : ROUTING_KEYED, true))
+        return false;
+    vertex_sign_types(vertex, "key", input->schema, &input->key);
+    return true;
 }
 
 bool vertex_take_broadcast(struct vertex *vertex, const leat_stream *input)
@@ -87,6 +90,9 @@ leat_stream *vertex_give(struct vertex *vertex, const char *name, struct schema 
     for (size_t i = 0; i < vertex->inputs.count; i++) {
         const leat_stream *input = vertex->inputs.items[i]->from;
         stream->updating |= input->updating && !vertex->emits_insertions;
+        bool relays = input->updating && !vertex->inputs.items[i]->wants_keys;
+        stream->scattered |= relays && (input->scattered || vertex->inputs.count > 1);
+        stream->of_windows |= input->window != NULL || (relays && input->of_windows);
         if (vertex->inputs.items[i]->timeless)
             continue;
         stream->timed &= input->timed;
@@ -110,6 +116,8 @@ leat_stream *vertex_give_like(struct vertex *vertex, const char *name, const lea
     stream->updating = input->updating;
     stream->identified = input->identified;
     stream->identity = input->identity;
+    stream->scattered = input->scattered;
+    stream->of_windows = input->of_windows;
     return stream;
 }
 
@@ -132,6 +140,18 @@ leat_stream *stream_view(const leat_stream *stream)
     return view;
 }
 
+leat_stream *stream_keyed_by(const leat_stream *stream, struct column_list key)
+{
+    leat_stream *keyed = stream_view(stream);
+    keyed->placed = stream->placed && key.count > 0 && stream->key.count == key.count &&
+                    memcmp(stream->key.items, key.items, key.count * sizeof *key.items) == 0;
+    keyed->keyed = true;
+    keyed->key = key;
+    keyed->scattered |= stream->updating && !keyed->placed && key.count > 0 &&
+                        !(stream->identified && columns_include(stream->identity, key));
+    return keyed;
+}
+
 void vertex_sign(struct vertex *vertex, const char *format, ...)
 {
     struct buffer text = {0};
@@ -149,9 +169,13 @@ void vertex_sign_types(struct vertex *vertex, const char *label, struct schema s
                        const struct column_list *columns)
 {
     struct buffer types = {0};
-    for (size_t i = 0; i < (columns == NULL ? schema.count : columns->count); i++)
-        buffer_format(&types, "%s%s", i == 0 ? "" : ", ",
-                      TYPE_NAME(&schema.columns[columns == NULL ? i : columns->items[i]]));
+    for (size_t i = 0; i < (columns == NULL ? schema.count : columns->count); i++) {
+        const struct column_spec *column = &schema.columns[columns == NULL ? i : columns->items[i]];
+        buffer_text(&types, i == 0 ? "" : ", ");
+        if (columns != NULL)
+            buffer_format(&types, "%s ", column->name);
+        buffer_text(&types, TYPE_NAME(column));
+    }
     vertex_sign(vertex, "%s(%.*s)", label, BYTES_ARG(buffer_bytes(&types)));
     buffer_free(&types);
 }
@@ -194,12 +218,7 @@ leat_stream *leat_key_by(leat_stream *input, const char *columns)
         return vertex_refuse(&speaker, "it names no column");
     if (input->window != NULL)
         return vertex_refuse(&speaker, "leat_key_by() comes before leat_window()");
-    leat_stream *keyed = stream_view(input);
-    keyed->placed = input->placed && input->key.count == key.count &&
-                    memcmp(input->key.items, key.items, key.count * sizeof *key.items) == 0;
-    keyed->keyed = true;
-    keyed->key = key;
-    return keyed;
+    return stream_keyed_by(input, key);
 }
 
 leat_stream *leat_side_output(leat_stream *stream, const char *name, const char *columns)

@@ -6,4 +6,5 @@ test_stream_core_SOURCES = \
 	tests/unit/stream/core/plan_test.c \
 	tests/unit/stream/core/sink_test.c \
 	tests/unit/stream/core/source_test.c \
-	tests/unit/stream/core/state_test.c
+	tests/unit/stream/core/state_test.c \
+	tests/unit/stream/core/upsert_test.c

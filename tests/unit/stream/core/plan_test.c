@@ -155,7 +155,64 @@ START_TEST(an_edit_keeps_the_state_that_fits_and_names_what_does_not)
 }
 END_TEST
 
-TEST_SUITE(plan, a_source_that_makes_no_sense_is_refused_by_name,
+static struct rig *summing(const char *key, const char *aggregates)
+{
+    struct rig *rig = rig_new(NULL);
+    leat_source *source = LEAT_SOURCE(.columns = "page text, user text, bytes int, ms int");
+    leat_stream *keyed = leat_key_by(leat_from_topic(rig->pipeline, "clicks", source), key);
+    rig_capture(rig, leat_aggregate(keyed, aggregates));
+    return rig;
+}
+
+START_TEST(state_does_not_fit_another_column_of_the_same_type)
+{
+    const char *const edits[][3] = {{"user", "sum(ms) as n", "key(user text)"},
+                                    {"page", "sum(bytes) as n", "sum(bytes integer)"}};
+    struct rig *rig = summing("page", "sum(ms) as n");
+    rig_start(rig, NULL);
+    for (size_t i = 0; i < COUNT_OF(edits); i++) {
+        struct rig *edited = summing(edits[i][0], edits[i][1]);
+        ck_assert_int_eq(leat_driver_restart(rig->driver, edited->pipeline, 0, &rig->err),
+                         LEAT_INVALID);
+        ck_assert_ptr_nonnull(strstr(rig->err.message, edits[i][2]));
+        rig_free(edited);
+    }
+    rig_free(rig);
+}
+END_TEST
+
+START_TEST(a_topic_that_an_edit_leaves_out_does_not_hold_time_back)
+{
+    struct rig *rig = rig_new(NULL);
+    struct rig *edited = rig_new(NULL);
+    leat_source *source = LEAT_SOURCE(.columns = "t integer", .time = "t", .in_order = true);
+    rig_capture(rig, leat_from_topic(rig->pipeline, "old", source));
+    rig_capture(edited, leat_from_topic(edited->pipeline, "new", source));
+    rig_start(rig, NULL);
+    rig_send(rig, "old", "{'t':1}");
+    ck_assert_ok(leat_driver_restart(rig->driver, edited->pipeline, 0, &rig->err), &rig->err);
+    rig_send(rig, "new", "{'t':9}");
+    ck_assert_int_eq(rig_counts(edited, "source-1").watermark_ms, 9);
+    rig_free(rig);
+    rig_free(edited);
+}
+END_TEST
+
+START_TEST(a_source_may_not_decode_its_own_dead_letters)
+{
+    struct rig *rig = rig_new(
+        LEAT_PIPELINE(.bad_rows = LEAT_BAD_ROWS_DEAD_LETTER, .dead_letter_topic = "orders.dead"));
+    leat_print(leat_from_topic(rig->pipeline, "orders.dead", NULL), NULL);
+    leat_print(leat_from_topic(rig->pipeline, "orders.*", LEAT_SOURCE(.columns = "n int")), NULL);
+    rig_expect_refusal(rig, "source-2: it reads the dead_letter_topic, orders.dead");
+    rig_free(rig);
+}
+END_TEST
+
+TEST_SUITE(plan, a_topic_that_an_edit_leaves_out_does_not_hold_time_back,
+           a_source_may_not_decode_its_own_dead_letters,
+           state_does_not_fit_another_column_of_the_same_type,
+           a_source_that_makes_no_sense_is_refused_by_name,
            a_graph_that_makes_no_sense_is_refused_by_name, bad_options_are_the_first_mistake,
            a_stream_is_shuffled_only_where_its_key_changes,
            an_edit_keeps_the_state_that_fits_and_names_what_does_not);
