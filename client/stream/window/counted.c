@@ -87,7 +87,7 @@ static void add_row(struct counted *counted, const struct rows *rows, size_t row
         }
         if (tally_rows(&tally) == 0)
             (void)state_remove(counted->tallies, tally.key);
-        if (!added)
+        if (!added || (end > first_end && !windows_have_room(&counted->op)))
             break;
         counts = true;
     }

@@ -1,7 +1,6 @@
 /* Firing and closing fixed windows, and looking into them. */
 #include "client/stream/window/fixed.h"
 
-#include "client/stream/flow/flow.h"
 #include "client/stream/window/spaces.h"
 
 #include <stdlib.h>
@@ -151,6 +150,26 @@ static void fixed_advance(struct op *op)
 
 /* ---- The rest -------------------------------------------------------------------------------- */
 
+static struct state_key fired_key(const struct op *op)
+{
+    return state_key_in(op->state, TASK_GROUP, leat_str(""));
+}
+
+static int64_t load_fired(struct op *op)
+{
+    struct state_key key = fired_key(op);
+    leat_bytes held = state_get(operator_table(op, "fired", 0), &key);
+    return held.data == NULL ? NO_TIME : load_i64(held.data) ^ INT64_MAX;
+}
+
+static void store_fired(struct op *op, int64_t fired_ms)
+{
+    struct state_key key = fired_key(op);
+    struct state_table *table = operator_table(op, "fired", 0);
+    if (state_count(table) == 0 || load_fired(op) != fired_ms)
+        store_i64(state_resize(table, &key, sizeof fired_ms), fired_ms ^ INT64_MAX);
+}
+
 static void fixed_open(struct op *op)
 {
     struct fixed *fixed = (struct fixed *)op;
@@ -160,9 +179,7 @@ static void fixed_open(struct op *op)
     if (fixed->config->sliced)
         slices_open(&fixed->slices, &fixed->outlet.tallier, fixed->plan);
     state_list_spaces(op->state, op->vertex->name, "tallies", &fixed->windows);
-    /* Key groups from another task may be further behind. To fire again gives nothing new. */
-    bool caught_up = operator_settings(op)->continues && fixed->config->revises;
-    fixed->fired_ms = caught_up ? op->watermark_ms : NO_TIME;
+    fixed->fired_ms = load_fired(op);
     fixed_plan_ahead(fixed);
 }
 
@@ -177,7 +194,10 @@ static void fixed_close(struct op *op)
 
 static void fixed_flush(struct op *op)
 {
-    slices_flush(&((struct fixed *)op)->slices);
+    struct fixed *fixed = (struct fixed *)op;
+    slices_flush(&fixed->slices);
+    if (fixed->config->revises) /* Otherwise a window that has fired is gone. */
+        store_fired(op, fixed->fired_ms);
 }
 
 static struct tally find_tally(struct fixed *fixed, int64_t id, const struct state_key *key)

@@ -3,6 +3,8 @@
  *
  *   tallies, items    by the window: see tally.h
  *   shown             by the window, if it may fire again: see outlet.h
+ *   fired             the task's own: `fired_ms`, big-endian and with all but its sign turned over,
+ *                     so that the earliest is kept when tasks are dealt anew
  *
  * Where windows share slices, those tables have only the rows that came too late for an earlier
  * window, until the window fires. */

@@ -23,6 +23,8 @@ static void empty_buckets(struct fixed *fixed, const struct rows *rows)
              id += fixed->plan->stride_ms) {
             if (window_is_skipped(fixed->plan, id))
                 continue;
+            if (id > slice->first_window && !windows_have_room(&fixed->op))
+                break;
             struct window window = fixed_window(fixed, id);
             feed.items = window.items;
             add_to_table(fixed, &feed, window.tallies);
@@ -44,13 +46,13 @@ static struct bucket *find_bucket(struct fixed *fixed, const struct rows *rows, 
     bucket->slice = window_slice_at(fixed->plan, time_ms);
     bucket->count = 0;
     int64_t end_ms = fixed_end_ms(fixed, bucket->slice.first_window);
-    bool waits = !fixed->config->eager && windows_reached_ms(&fixed->op) < end_ms &&
+    bool waits = fixed->config->in_buckets && windows_reached_ms(&fixed->op) < end_ms &&
                  bucket->slice.first_window <= bucket->slice.last_window;
     bucket->marks_below_ms = waits ? end_ms + fixed->config->lateness_ms : NO_TIME;
     return bucket;
 }
 
-/* For a row that is late for some of its windows, or fires them, or has none. */
+/* For a row that is late for some of its windows, or fires them, or has none, or cannot wait. */
 static void add_alone(struct fixed *fixed, const struct slice *slice, const struct rows *rows,
                       size_t row)
 {
@@ -67,6 +69,8 @@ static void add_alone(struct fixed *fixed, const struct slice *slice, const stru
     for (int64_t id = slice->first_window; id <= slice->last_window; id += fixed->plan->stride_ms) {
         if (fixed_end_ms(fixed, id) <= closed_ms || window_is_skipped(fixed->plan, id))
             continue;
+        if (id > slice->first_window && !windows_have_room(op))
+            return;
         struct window window = fixed_window(fixed, id);
         struct tally tally = fixed_change_tally(&window, &op->keys[row]);
         if (!tally_add_row(&fixed->outlet.tallier, &tally, rows, row))

@@ -86,9 +86,10 @@ static leat_firing ask_trigger(struct panes *panes, const struct firing *firing,
         return LEAT_HOLD;
     }
     /* A timer that is set for the past comes when time next moves, so it cannot loop. */
+    int64_t reached_ms = panes->op->watermark_ms;
     event->note = asked.note;
     if (asked.event_timer_ms != event->event_timer_ms)
-        event->event_timer_ms = MAX(asked.event_timer_ms, time_shift(panes->op->watermark_ms, 1));
+        event->event_timer_ms = MAX(asked.event_timer_ms, reached_ms + (reached_ms < END_OF_TIME));
     if (asked.clock_timer_ms != event->clock_timer_ms)
         event->clock_timer_ms = MAX(asked.clock_timer_ms, operator_now(panes->op) + 1);
     return verdict;

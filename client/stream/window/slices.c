@@ -151,9 +151,13 @@ static void move_tally(struct tallier *tallier, enum move move, const struct tal
     } else if (move == MOVE_LEAVE) {
         tally_copy(tallier, half, slice);
     } else {
-        const struct tally *own = tally_spare(tallier, slice);
+        const struct tally *other = tally_spare(tallier, slice);
         tally_copy(tallier, slice, half);
-        tally_merge(tallier, half, own);
+        if (tallier->plan->has_callbacks) { /* The user's code is given the earlier rows first. */
+            tally_copy(tallier, half, other);
+            other = slice;
+        }
+        tally_merge(tallier, half, other);
     }
 }
 
@@ -321,13 +325,13 @@ void slices_gather(struct slices *slices, const struct key_slices *found, int64_
     int64_t start = window_start(slices->plan, window);
     int64_t pivot = found->position == NO_TIME ? NO_TIME : pivot_of(slices, found->position);
     struct tally head = find_head(slices, found, window);
-    for (size_t i = 0; i < found->parts.count && found->parts.items[i].id < window; i++) {
-        const struct key_slice *part = &found->parts.items[i];
-        if (part->id >= MAX(start, pivot))
-            tally_merge(slices->tallier, into, &part->tally);
-        else if (part->id < MIN(start, pivot))
-            head = part->tally;
-    }
+    const struct key_slice *parts = found->parts.items;
+    size_t i = 0;
+    for (; i < found->parts.count && parts[i].id < MIN(start, pivot); i++)
+        head = parts[i].tally;
     if (head.cells != NULL)
         tally_merge(slices->tallier, into, &head);
+    for (; i < found->parts.count && parts[i].id < window; i++)
+        if (parts[i].id >= MAX(start, pivot))
+            tally_merge(slices->tallier, into, &parts[i].tally);
 }

@@ -93,6 +93,10 @@ static void choose_firing(struct window_summary *config, const leat_stream *inpu
     config->sliced = aggregation->vertex->type == &fixed_windows_type &&
                      window->stride_ms < options->size_ms && !config->eager && !input->updating &&
                      aggregation->unmergeable == NULL && !aggregation->keeps_rows;
+    /* The user's code would notice, where rows of two slices go to one tally. */
+    bool shows_order =
+        aggregation->has_callbacks && window->stride_ms < options->size_ms && !config->sliced;
+    config->in_buckets = !config->eager && !shows_order;
 }
 
 static leat_stream *give_windows(struct vertex *vertex, const leat_stream *input)

@@ -107,7 +107,7 @@ static void add_row(struct triggered *triggered, const struct rows *rows, size_t
         if (is_late(triggered, spans[i], mark_ms) ||
             (i > 0 && compare_spans(&spans[i - 1], &spans[i]) == 0))
             continue;
-        if (!panes_add(&triggered->panes, spans[i], rows, row))
+        if ((used && !windows_have_room(op)) || !panes_add(&triggered->panes, spans[i], rows, row))
             return;
         used = true;
     }

@@ -8,8 +8,11 @@
 #include <inttypes.h>
 
 #define HOUR_MS INT64_C(3600000)
-/* Short windows take the offset that their zone had at the start of 2020. */
-#define REFERENCE_TIME_S INT64_C(1577836800)
+/* A zone is judged by its offsets in the quarters from 2000 to 2024. Those are past, so new rules
+ * for it do not move the windows of a job that has state. */
+#define YEAR_2000_S INT64_C(946684800)
+#define QUARTER_S INT64_C(7889400)
+#define QUARTERS 100
 
 static leat_status check_ranges(const leat_window_options *options, leat_error *err)
 {
@@ -77,6 +80,18 @@ static void release_zone(void *zone)
     time_zone_free(zone);
 }
 
+/* Whether the zone's clocks change only by whole periods, so that one offset stands for all. */
+static bool keeps_step(const struct time_zone *zone, int64_t period_ms)
+{
+    int64_t first_s = time_zone_offset_s(zone, YEAR_2000_S);
+    for (int64_t i = 1; i < QUARTERS; i++) {
+        int64_t change_s = time_zone_offset_s(zone, YEAR_2000_S + i * QUARTER_S) - first_s;
+        if (change_s * 1000 % period_ms != 0)
+            return false;
+    }
+    return true;
+}
+
 static leat_status lay_grid(leat_pipeline *pipeline, struct window_plan *plan, leat_error *err)
 {
     leat_window_options *options = &plan->options;
@@ -87,10 +102,11 @@ static leat_status lay_grid(leat_pipeline *pipeline, struct window_plan *plan, l
     struct time_zone *zone;
     LEAT_TRY(time_zone_open(options->time_zone, &zone, err));
     plan_on_free(pipeline, release_zone, zone);
-    if (options->size_ms > HOUR_MS || plan->stride_ms > HOUR_MS)
+    int64_t period_ms = plan->kind == WINDOW_CUMULATING ? options->size_ms : plan->stride_ms;
+    if (options->size_ms > HOUR_MS || period_ms > HOUR_MS || !keeps_step(zone, period_ms))
         plan->zone = zone;
     else
-        plan->shift_ms -= time_zone_offset_s(zone, REFERENCE_TIME_S) * INT64_C(1000);
+        plan->shift_ms -= time_zone_offset_s(zone, YEAR_2000_S) * INT64_C(1000);
     return LEAT_OK;
 }
 

@@ -2,7 +2,8 @@
  *
  * Fixed windows are regular on a grid: the time that the zone's clocks show, less the offset. Grid
  * time stands still through an hour that is repeated, so it never goes back, and every window is
- * one stretch of real time. Windows of an hour or less ignore such changes of the clocks. */
+ * one stretch of real time. Windows of an hour or less ignore such changes of the clocks, in a zone
+ * where that leaves them in step with it. */
 #pragma once
 
 #include "client/stream/plan/plan.h"

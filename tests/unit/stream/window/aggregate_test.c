@@ -309,6 +309,16 @@ START_TEST(state_fits_an_edit_only_if_it_keeps_its_meaning)
 }
 END_TEST
 
+START_TEST(with_no_key_there_is_one_row_at_any_parallelism)
+{
+    struct story story = story_of(NULL, 0);
+    story.out = rig_capture(story.rig, leat_aggregate(story.rows, "count(*)"));
+    rig_start(story.rig, LEAT_DRIVER(.parallelism = 3, .partitions = 3));
+    ck_assert_str_eq(when_it_ends(&story), "+I[0]");
+    rig_free(story.rig);
+}
+END_TEST
+
 TEST_SUITE(aggregates, a_sketch_whose_registers_are_all_in_use_stays_within_its_error,
            a_running_sum_gives_a_change_only_when_it_changes,
            rows_that_come_together_give_a_change_each_unless_asked, an_emptied_group_is_deleted,
@@ -320,4 +330,5 @@ TEST_SUITE(aggregates, a_sketch_whose_registers_are_all_in_use_stays_within_its_
            overflow_is_an_error_only_if_the_whole_sum_overflows,
            the_top_few_are_json_with_ties_in_the_order_of_time,
            merged_sketches_stay_within_their_stated_error, a_list_that_makes_no_sense_is_refused,
-           state_fits_an_edit_only_if_it_keeps_its_meaning);
+           state_fits_an_edit_only_if_it_keeps_its_meaning,
+           with_no_key_there_is_one_row_at_any_parallelism);

@@ -114,9 +114,26 @@ START_TEST(a_slice_holds_its_time_around_any_change_of_the_clocks)
 }
 END_TEST
 
+START_TEST(short_windows_follow_clocks_that_change_by_part_of_one)
+{
+    const int64_t july_ms = INT64_C(1593523800000);  /* Midnight on Lord Howe on 2020-07-01. */
+    const int64_t april_ms = INT64_C(1586005200000); /* And on 2020-04-05, when 02:00 was 01:30. */
+    leat_window_options *hours =
+        LEAT_WINDOW(.size_ms = HOUR_MS, .time_zone = "Australia/Lord_Howe");
+    expect_from(july_ms, MINUTE_MS, hours, 10, "[0,60)");
+    expect_from(april_ms, MINUTE_MS, hours, 130, "[60,150)");
+    expect_from(april_ms, MINUTE_MS, hours, 150, "[150,210)");
+    hours->slide_ms = 30 * MINUTE_MS;
+    expect_from(april_ms, MINUTE_MS, hours, 130, "[90,150)[120,180)");
+    expect_from(AUTUMN_MS, MINUTE_MS, LEAT_WINDOW(.size_ms = 40 * MINUTE_MS, .time_zone = NEW_YORK),
+                10, "[0,40)");
+}
+END_TEST
+
 TEST_SUITE(grid, tumbling_windows_are_found_by_floor_division,
            a_time_is_in_any_number_of_hopping_or_cumulating_windows,
            a_day_in_new_york_may_have_23_or_25_hours, days_are_in_utc_whatever_the_zone_of_the_host,
            an_hour_keeps_its_length_when_the_clocks_change,
            a_step_that_the_clocks_skip_gives_no_second_window,
-           a_slice_holds_its_time_around_any_change_of_the_clocks);
+           a_slice_holds_its_time_around_any_change_of_the_clocks,
+           short_windows_follow_clocks_that_change_by_part_of_one);

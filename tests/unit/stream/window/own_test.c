@@ -263,6 +263,107 @@ START_TEST(a_micro_batch_has_the_rows_that_came_in_its_interval)
 }
 END_TEST
 
+/* Writes the digits in the order in which it is given them. */
+static void spell_add(void *context, leat_accumulator *number, const leat_row *arguments,
+                      leat_scope *scope)
+{
+    (void)context, (void)scope;
+    *(int64_t *)number->data = *(int64_t *)number->data * 10 + leat_get_at(arguments, 0).integer;
+}
+
+static leat_value spell_result(void *context, const leat_accumulator *number, leat_scope *scope)
+{
+    (void)context, (void)scope;
+    return leat_integer(*(const int64_t *)number->data);
+}
+
+START_TEST(an_aggregate_with_no_merge_sees_a_batch_in_its_order_of_arrival)
+{
+    struct story story = story_of(NULL, 10);
+    leat_define_aggregate(story.rig->pipeline,
+                          LEAT_AGGREGATOR(.name = "spell", .type = "integer",
+                                          .initial_bytes = sizeof(int64_t), .add = spell_add,
+                                          .result = spell_result));
+    leat_stream *hops = leat_window(story.rows, LEAT_WINDOW(.size_ms = 2, .slide_ms = 1));
+    story_start(&story, leat_aggregate(hops, "spell(v)"));
+    for (int digit = 1; digit <= 4; digit++)
+        rig_queue(story.rig, "in", 0, "{'t':%d,'v':%d}", digit % 2, digit);
+    ck_assert_str_eq(when_it_ends(&story), "+I[-1, 1, 24] +I[0, 2, 1234] +I[1, 3, 13]");
+    rig_free(story.rig);
+}
+END_TEST
+
+static void keep_ends(void *context, const leat_row *so_far, const leat_row *row, leat_scope *scope)
+{
+    (void)context;
+    LEAT_EMIT(scope, leat_get_at(so_far, 0), leat_get_at(row, 1));
+}
+
+START_TEST(a_reducer_is_given_the_earlier_of_two_slices_first)
+{
+    struct story story = story_of("t integer, v integer", 0);
+    leat_stream *hops = leat_window(story.rows, LEAT_WINDOW(.size_ms = 4, .slide_ms = 1));
+    story_start(&story, leat_reduce(hops, keep_ends, NULL));
+    for (int t = 0; t < 5; t++)
+        when_row(&story, "a", t, t);
+    ck_assert_str_eq(when_row(&story, "a", 5, 5), "+I[1, 5, 1, 4]");
+    ck_assert_str_eq(story_look_up(&story, NULL),
+                     "[2, 6, 2, 5] [3, 7, 3, 5] [4, 8, 4, 5] [5, 9, 5, 5]");
+    ck_assert_str_eq(when_it_ends(&story),
+                     "+I[2, 6, 2, 5] +I[3, 7, 3, 5] +I[4, 8, 4, 5] +I[5, 9, 5, 5]");
+    rig_free(story.rig);
+}
+END_TEST
+
+START_TEST(a_rescale_does_not_fire_an_open_window_again)
+{
+    struct story story = with_digits(true);
+    leat_stream *tens =
+        leat_window(leat_key_by(story.rows, "k"), LEAT_WINDOW(.size_ms = 10, .lateness_ms = 100));
+    story_start(&story, leat_aggregate(tens, "digits(v)"));
+    when_row(&story, "a", 1, 7);
+    when_row(&story, "a", 20, 1);
+    ck_assert_uint_eq(rig_counts(story.rig, "it").bad, 1);
+    rig_restart(story.rig, 2);
+    ck_assert_str_eq(when_it_ends(&story), "+I[a, 20, 30, 1]");
+    ck_assert_uint_eq(rig_counts(story.rig, "it").bad, 1);
+    rig_free(story.rig);
+}
+END_TEST
+
+static void count_calls(void *context, leat_accumulator *ignored, const leat_row *arguments,
+                        leat_scope *scope)
+{
+    (void)ignored, (void)arguments, (void)scope;
+    ++*(int *)context;
+}
+
+START_TEST(a_row_in_very_many_windows_stops_at_the_limit_on_state)
+{
+    const leat_window_options *windows[] = {
+        LEAT_WINDOW(.size_ms = 5000, .slide_ms = 1),
+        LEAT_WINDOW(.size_ms = 5000, .slide_ms = 1, .early_rows = 9),
+        LEAT_WINDOW(.rows = 5000, .slide_rows = 1),
+    };
+    for (size_t i = 0; i < COUNT_OF(windows); i++) {
+        int calls = 0;
+        struct story story = {rig_new(LEAT_PIPELINE(.max_state_bytes = 100000)), NULL, NULL};
+        story.rows =
+            leat_from_topic(story.rig->pipeline, "in",
+                            LEAT_SOURCE(.columns = "t integer", .time = "t", .in_order = true));
+        leat_define_aggregate(story.rig->pipeline,
+                              LEAT_AGGREGATOR(.name = "calls", .type = "integer",
+                                              .initial_bytes = 1000, .add = count_calls,
+                                              .result = spell_result, .context = &calls));
+        story_start(&story, leat_aggregate(leat_window(story.rows, windows[i]), "calls(t)"));
+        rig_queue(story.rig, "in", 0, "{'t':1}");
+        rig_expect_failure(story.rig, LEAT_FULL, "max_state_bytes");
+        ck_assert_int_lt(calls, 200);
+        rig_free(story.rig);
+    }
+}
+END_TEST
+
 TEST_SUITE(own_functions, an_own_aggregate_hops_with_merge_or_without,
            a_row_that_one_aggregate_fails_on_counts_in_none_and_joins_no_sessions,
            a_result_that_does_not_fit_its_type_is_bad_and_is_never_taken_back,
@@ -271,4 +372,8 @@ TEST_SUITE(own_functions, an_own_aggregate_hops_with_merge_or_without,
            a_window_function_sees_the_rows_in_the_order_of_time,
            a_window_function_may_follow_aggregates_and_its_rows_are_taken_back,
            a_window_function_that_asks_for_no_such_column_fails,
-           a_micro_batch_has_the_rows_that_came_in_its_interval);
+           a_micro_batch_has_the_rows_that_came_in_its_interval,
+           an_aggregate_with_no_merge_sees_a_batch_in_its_order_of_arrival,
+           a_reducer_is_given_the_earlier_of_two_slices_first,
+           a_rescale_does_not_fire_an_open_window_again,
+           a_row_in_very_many_windows_stops_at_the_limit_on_state);

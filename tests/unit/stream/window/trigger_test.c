@@ -173,11 +173,29 @@ START_TEST(only_an_assigner_may_assign)
 }
 END_TEST
 
+static leat_firing set_timers_long_past(void *context, leat_trigger_event *event, leat_scope *scope)
+{
+    (void)context, (void)scope;
+    ck_assert_int_lt(event->note++, 10);
+    event->event_timer_ms = event->clock_timer_ms = LEAT_NO_TIME;
+    return LEAT_FIRE;
+}
+
+START_TEST(a_timer_for_the_past_does_not_loop_where_there_is_no_watermark)
+{
+    struct story story = story_of_windows(
+        NO_WATERMARK, LEAT_WINDOW(.global = true, .trigger = set_timers_long_past), "count(*)");
+    ck_assert_str_eq(when_time(&story, 1), "+I[1]");
+    ck_assert_str_eq(when_waiting(&story, 1), "");
+    rig_free(story.rig);
+}
+END_TEST
+
 TEST_SUITE(triggers, a_window_fires_early_after_so_many_rows,
            a_window_fires_early_a_while_after_a_new_row, a_window_that_purges_gives_each_row_once,
            a_trigger_alone_decides_when_a_window_fires,
            a_trigger_keeps_timers_and_a_note_over_a_restart,
            timers_that_are_set_for_the_past_do_not_loop,
            assigned_windows_may_merge_as_sessions_with_a_gap_for_each_row,
-           an_assigner_gives_a_row_any_number_of_windows_and_each_once,
-           only_an_assigner_may_assign);
+           an_assigner_gives_a_row_any_number_of_windows_and_each_once, only_an_assigner_may_assign,
+           a_timer_for_the_past_does_not_loop_where_there_is_no_watermark);

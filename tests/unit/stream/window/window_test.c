@@ -1,6 +1,8 @@
 /* When windows fire, and which rows are late. */
 #include "tests/unit/stream/window/story.h"
 
+#include <stdlib.h>
+
 #define TENS LEAT_WINDOW(.size_ms = 10)
 
 START_TEST(a_window_fires_when_the_watermark_reaches_its_end)
@@ -307,19 +309,68 @@ START_TEST(windows_that_make_no_sense_are_refused)
 }
 END_TEST
 
-TEST_SUITE(windows, hopping_days_follow_the_clocks_of_their_zone,
-           a_window_fires_when_the_watermark_reaches_its_end,
-           a_row_within_the_allowed_lateness_updates_the_result,
-           a_result_has_the_last_time_of_its_window,
-           a_row_counts_in_those_of_its_windows_that_are_open,
-           a_row_in_no_window_is_filtered_and_not_late, a_row_between_two_sessions_merges_them,
-           a_row_at_the_end_of_a_session_joins_it_whatever_other_keys_do,
-           a_late_merge_takes_back_both_sessions,
-           with_no_watermark_nothing_is_late_and_each_row_updates,
-           on_a_bounded_input_with_no_watermark_windows_fire_once_at_the_end,
-           a_row_is_late_by_its_own_partition_while_another_holds_the_window_open,
-           an_update_of_a_window_is_never_late_for_the_next_window,
-           windows_of_processing_time_follow_the_clock,
-           a_session_of_processing_time_ends_after_a_pause,
-           a_window_by_count_fires_when_it_is_full_or_the_input_ends,
-           state_stays_flat_while_windows_close, windows_that_make_no_sense_are_refused);
+START_TEST(null_keys_share_a_window_and_a_null_time_is_bad)
+{
+    struct story story = story_of(NULL, 0);
+    story_start(&story, leat_aggregate(leat_window(leat_key_by(story.rows, "k"), TENS), "sum(v)"));
+    rig_send(story.rig, "in", "{'t':1,'v':1}");
+    rig_send(story.rig, "in", "{'k':null,'t':2,'v':2}");
+    rig_send(story.rig, "in", "{'k':null,'t':null,'v':4}");
+    ck_assert_str_eq(when_it_ends(&story), "+I[null, 0, 10, 3]");
+    ck_assert_uint_gt(story.rig->bad_rows.size, 0);
+    rig_free(story.rig);
+}
+END_TEST
+
+/* Each key has a burst of rows in turn, so tasks stop combining slices at different windows. */
+static char *sums_of_bursts(const leat_window_options *window, int rescale_ms)
+{
+    struct story story = story_of(NULL, 0);
+    leat_stream *windows = leat_window(leat_key_by(story.rows, "k"), window);
+    story.out = rig_capture(story.rig, leat_aggregate(windows, "sum(t), count(distinct t)"));
+    rig_start(story.rig, LEAT_DRIVER(.parallelism = rescale_ms < 0 ? 1 : 4));
+    for (int t = 0; t < 60; t++) {
+        rig_send(story.rig, "in", "{'k':'%d','t':%d}", t / 5 % 6, t);
+        if (t == rescale_ms || t == rescale_ms + 3)
+            rig_restart(story.rig, t == rescale_ms ? 1 : 3);
+    }
+    rig_finish(story.rig);
+    char *sums = mem_format("%s", capture_folded(story.out));
+    rig_free(story.rig);
+    return sums;
+}
+
+START_TEST(slices_from_tasks_that_are_at_different_windows_fit_together)
+{
+    const leat_window_options *windows[] = {
+        LEAT_WINDOW(.size_ms = 7, .slide_ms = 2),
+        LEAT_WINDOW(.size_ms = 6, .slide_ms = 2, .lateness_ms = 5),
+        LEAT_WINDOW(.size_ms = 8, .step_ms = 2),
+    };
+    for (size_t i = 0; i < COUNT_OF(windows); i++) {
+        char *expected = sums_of_bursts(windows[i], -9);
+        for (int rescale_ms = 15; rescale_ms < 45; rescale_ms += 5) {
+            char *found = sums_of_bursts(windows[i], rescale_ms);
+            ck_assert_msg(strcmp(found, expected) == 0, "windows %zu, at %d", i, rescale_ms);
+            free(found);
+        }
+        free(expected);
+    }
+}
+END_TEST
+
+TEST_SUITE(
+    windows, hopping_days_follow_the_clocks_of_their_zone,
+    a_window_fires_when_the_watermark_reaches_its_end,
+    a_row_within_the_allowed_lateness_updates_the_result, a_result_has_the_last_time_of_its_window,
+    a_row_counts_in_those_of_its_windows_that_are_open, a_row_in_no_window_is_filtered_and_not_late,
+    a_row_between_two_sessions_merges_them,
+    a_row_at_the_end_of_a_session_joins_it_whatever_other_keys_do,
+    a_late_merge_takes_back_both_sessions, with_no_watermark_nothing_is_late_and_each_row_updates,
+    on_a_bounded_input_with_no_watermark_windows_fire_once_at_the_end,
+    a_row_is_late_by_its_own_partition_while_another_holds_the_window_open,
+    an_update_of_a_window_is_never_late_for_the_next_window,
+    windows_of_processing_time_follow_the_clock, a_session_of_processing_time_ends_after_a_pause,
+    a_window_by_count_fires_when_it_is_full_or_the_input_ends, state_stays_flat_while_windows_close,
+    windows_that_make_no_sense_are_refused, null_keys_share_a_window_and_a_null_time_is_bad,
+    slices_from_tasks_that_are_at_different_windows_fit_together);
