@@ -35,19 +35,26 @@ def time_ms(text):
 class Results:
     """What is in the output topics, in the order of each partition."""
 
-    def __init__(self, records):
+    def __init__(self, records, since):
         self.windows = []
         self.counts = defaultdict(list)  # Each key's running count, update by update.
         self.totals = {}
         self.others = defaultdict(list)
+        self.ends = {}  # The offset of each partition's last record.
         for record in records:
+            place = record["topic"], record["partition"]
+            if since is not None and record["offset"] <= since.ends.get(place, -1):
+                continue
+            self.ends[place] = record["offset"]
             kind = record["topic"].rpartition(".")[2]
             if kind not in ("windows", "totals"):
                 self.others[kind].append(record)
                 continue
             row = json.loads(record["value"])
             if kind == "windows":
-                self.windows.append((row["k"], time_ms(row["window_start"]), row["n"], row["total"]))
+                self.windows.append(
+                    (row["k"], time_ms(row["window_start"]), row["n"], row["total"])
+                )
             else:
                 self.counts[row["k"]].append(row["n"])
                 self.totals[row["k"]] = (row["n"], row.get("total"))
@@ -72,6 +79,7 @@ class Job:
             "brokers": broker.address,
             "folder": self.files,
             "epoch_ms": 20,
+            "replay_budget_ms": 600_000,  # A slow machine takes no more snapshots than a fast one.
             "session_timeout_ms": LONG_SESSION_MS,
         }
         self.events = []
@@ -120,7 +128,9 @@ class Job:
     def start(self, **options):
         pairs = [f"{name}={value}" for name, value in (self.options | options).items()]
         stem = self.leat.folder / f"job-{len(self.processes)}"
-        self.processes.append(Process([str(BUILD / "job-program"), *pairs], stem, env=environment()))
+        self.processes.append(
+            Process([str(BUILD / "job-program"), *pairs], stem, env=environment())
+        )
         return self.processes[-1]
 
     def fails(self, **options):
@@ -128,6 +138,13 @@ class Job:
         process = self.start(**options)
         process.wait(1)
         return process.stdout
+
+    def start_and_kill(self):
+        """In a trickle. It dies after two commits or more, of which the first may have a snapshot."""
+        process = self.start(session_timeout_ms=SHORT_SESSION_MS)
+        self.await_progress()
+        self.await_progress()
+        process.kill()
 
     def stop(self):
         """`leat job stop`, which every process that is running must obey."""
@@ -217,15 +234,16 @@ class Job:
 
     # Output
 
-    def results(self):
-        """All that is committed now."""
-        return Results(self.leat("consume", *self.outputs, "--until", "end", "--json").json_lines())
+    def results(self, since=None):
+        """All that is committed now, or that has been added to some earlier results."""
+        found = self.leat("consume", *self.outputs, "--until", "end", "--json")
+        return Results(found.json_lines(), since)
 
-    def seen(self):
+    def seen(self, since=None):
         """The same, as far as a consumer that follows it has got. It is cheap to ask."""
         if self.follower is None:
             self.follower = self.leat.start("consume", *self.outputs, "--json")
-        return Results(self.follower.json_lines())
+        return Results(self.follower.json_lines(), since)
 
     def await_progress(self):
         """Until an event that has yet to be made has been counted."""

@@ -214,3 +214,34 @@ leat_status desk_await_rest(struct desk *desk, int64_t wait_ms)
     }
     return LEAT_OK;
 }
+
+static leat_status await_commit(struct desk *desk, uint32_t task, int64_t deadline_ms)
+{
+    struct job_name id = task_transactional_id(desk->name, task);
+    for (;;) {
+        leat_transaction *transaction;
+        leat_status status =
+            leat_describe_transaction(desk->client, id.text, &transaction, &desk->error);
+        if (status != LEAT_OK)
+            return status == LEAT_NOT_FOUND ? LEAT_OK : status;
+        bool is_committing = strcmp(transaction->state, "PrepareCommit") == 0;
+        leat_free(transaction);
+        if (!is_committing)
+            return LEAT_OK;
+        if (client_read_clock_ms(desk->client) >= deadline_ms)
+            return error_set(&desk->error, LEAT_TIMEOUT,
+                             "the brokers have yet to finish the last commit of %s", id.text);
+        LEAT_TRY(sleep_briefly(desk, NULL));
+    }
+}
+
+leat_status desk_await_commits(struct desk *desk)
+{
+    const struct definition *current = desk_definition(desk);
+    if (current == NULL || desk_process_count(desk) > 0)
+        return LEAT_OK;
+    int64_t deadline_ms = desk_deadline_ms(desk, desk->client->options.call_timeout_ms);
+    for (uint32_t task = 0; task < current->task_count; task++)
+        LEAT_TRY(await_commit(desk, task, deadline_ms));
+    return LEAT_OK;
+}

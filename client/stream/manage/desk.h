@@ -73,6 +73,10 @@ MUST_USE leat_status desk_wait(struct desk *desk, int64_t deadline_ms);
 /* LEAT_BUSY if the job still has processes after that long. */
 MUST_USE leat_status desk_await_rest(struct desk *desk, int64_t wait_ms);
 
+/* Brokers answer a commit before its markers are written. If the job has no process, this waits
+ * until its last commits can be read. */
+MUST_USE leat_status desk_await_commits(struct desk *desk);
+
 MUST_USE leat_status desk_put(struct desk *desk, const char *topic, int32_t partition,
                               leat_bytes value);
 MUST_USE leat_status desk_flush(struct desk *desk);

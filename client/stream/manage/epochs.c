@@ -12,7 +12,6 @@
 leat_status epoch_logs_open(struct epoch_logs *logs, struct desk *desk, const char *stem)
 {
     *logs = (struct epoch_logs){.desk = desk, .topic = stem_topic(stem, TOPIC_EPOCHS)};
-    memcpy(logs->stem.text, stem, MIN(strlen(stem), sizeof logs->stem.text - 1));
     const char *topic = logs->topic.text;
     leat_status status = desk_find(desk, topic, leat_at(LEAT_EARLIEST, 0), false, &logs->starts);
     if (status == LEAT_OK)
@@ -118,6 +117,7 @@ leat_status desk_read_news(struct desk *desk, struct task_news **news)
     const struct definition *current = desk_definition(desk);
     struct epoch_logs logs;
     *news = ARENA_NEW(&desk->arena, struct task_news, current->task_count);
+    LEAT_TRY(desk_await_commits(desk));
     LEAT_TRY(epoch_logs_open(&logs, desk, generation_stem(desk->name, current->lineage).text));
     for (uint32_t task = 0; task < current->task_count; task++)
         LEAT_TRY(read_task_news(&logs, task, &(*news)[task]));

@@ -6,7 +6,6 @@
 
 struct epoch_logs {
     struct desk *desk;
-    struct job_name stem;
     struct job_name topic;
     leat_offsets starts; /* By task. With no topic there are none. */
     leat_offsets ends;
@@ -18,8 +17,8 @@ MUST_USE leat_status epoch_logs_open(struct epoch_logs *logs, struct desk *desk,
 typedef leat_status entry_visitor(struct desk *desk, void *context, const struct epoch_entry *entry,
                                   int64_t offset);
 
-/* Visits the task's entries from an offset on, or from the first that is left. It does not stop for
- * a transaction that is open, so it is for entries that are known to be committed. */
+/* Visits the task's entries from an offset on, or from the first that is left. It waits for a
+ * transaction that is open, so the visitor must end at an entry that is known to be committed. */
 MUST_USE leat_status epoch_logs_read(const struct epoch_logs *logs, uint32_t task, int64_t offset,
                                      entry_visitor *visit, void *context);
 /* Visits the last few entries, in order, and then again from ever further back, until the visitor

@@ -118,6 +118,7 @@ static leat_status search_generation(struct search *search, const struct generat
 
 leat_status point_find(struct desk *desk, leat_where where, struct point *point)
 {
+    LEAT_TRY(desk_await_commits(desk));
     struct search search = {desk, {.where = where}, point};
     leat_status status = LEAT_AGAIN;
     for (size_t i = desk->ledger.generations.count; status == LEAT_AGAIN && i-- > 0;)
