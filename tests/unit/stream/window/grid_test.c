@@ -130,10 +130,48 @@ START_TEST(short_windows_follow_clocks_that_change_by_part_of_one)
 }
 END_TEST
 
+static char *counts_around(int64_t midnight_ms, const leat_window_options *window)
+{
+    struct story story = story_of(NULL, 0);
+    leat_stream *windows = leat_window(story.rows, window);
+    story.out = rig_capture(story.rig, leat_aggregate(windows, "count(*), min(t), max(t)"));
+    rig_start(story.rig, NULL);
+    for (int64_t minute = 0; minute < 240; minute += 5)
+        rig_queue(story.rig, "in", 0, "{'t':%" PRId64 "}", midnight_ms + minute * MINUTE_MS);
+    rig_finish(story.rig);
+    char *counts = mem_format("%s", capture_folded(story.out));
+    rig_free(story.rig);
+    return counts;
+}
+
+/* With early firings each window is kept by itself. */
+START_TEST(slices_give_what_separate_windows_do_when_the_clocks_change)
+{
+    leat_window_options *windows[] = {
+        LEAT_WINDOW(.size_ms = 40 * MINUTE_MS, .slide_ms = 25 * MINUTE_MS),
+        LEAT_WINDOW(.size_ms = 45 * MINUTE_MS, .step_ms = 15 * MINUTE_MS),
+        LEAT_WINDOW(.size_ms = 2 * HOUR_MS, .slide_ms = 20 * MINUTE_MS),
+    };
+    for (size_t i = 0; i < 2 * COUNT_OF(windows); i++) {
+        leat_window_options window = *windows[i / 2];
+        int64_t midnight_ms = i % 2 == 0 ? SPRING_MS : AUTUMN_MS;
+        window.time_zone = NEW_YORK;
+        char *sliced = counts_around(midnight_ms, &window);
+        window.early_rows = 1000;
+        char *separate = counts_around(midnight_ms, &window);
+        ck_assert_str_ne(sliced, "");
+        ck_assert_str_eq(sliced, separate);
+        free(sliced);
+        free(separate);
+    }
+}
+END_TEST
+
 TEST_SUITE(grid, tumbling_windows_are_found_by_floor_division,
            a_time_is_in_any_number_of_hopping_or_cumulating_windows,
            a_day_in_new_york_may_have_23_or_25_hours, days_are_in_utc_whatever_the_zone_of_the_host,
            an_hour_keeps_its_length_when_the_clocks_change,
            a_step_that_the_clocks_skip_gives_no_second_window,
            a_slice_holds_its_time_around_any_change_of_the_clocks,
-           short_windows_follow_clocks_that_change_by_part_of_one);
+           short_windows_follow_clocks_that_change_by_part_of_one,
+           slices_give_what_separate_windows_do_when_the_clocks_change);

@@ -9,5 +9,7 @@ test_stream_window_SOURCES = \
 	tests/unit/stream/window/grid_test.c \
 	tests/unit/stream/window/own_test.c \
 	tests/unit/stream/window/property_test.c \
+	tests/unit/stream/window/trial.c \
+	tests/unit/stream/window/trial.h \
 	tests/unit/stream/window/trigger_test.c \
 	tests/unit/stream/window/window_test.c
