@@ -20,21 +20,21 @@ struct advice advice_of(const char *message)
                                            {"--skip-totals", ".skip_totals"},
                                            {"--time-unit", ".time_unit"},
                                            {"--text", ".text_columns"}};
+    /* Flags follow the excerpts, which may hold quotes of their own. */
+    const char *last_quote = strrchr(message, '"');
+    const char *at = last_quote == NULL ? message : last_quote;
     struct buffer out = {0};
-    bool in_excerpt = false;
-    for (const char *at = message; *at != '\0';) {
-        size_t i = in_excerpt || *at != '-' ? COUNT_OF(names) : 0;
+    buffer_put(&out, message, (size_t)(at - message));
+    while (*at != '\0') {
+        size_t i = *at == '-' ? 0 : COUNT_OF(names);
         while (i < COUNT_OF(names) && strncmp(at, names[i][0], strlen(names[i][0])) != 0)
             i++;
         if (i < COUNT_OF(names)) {
             buffer_text(&out, names[i][1]);
             at += strlen(names[i][0]);
-            continue;
+        } else {
+            buffer_u8(&out, (uint8_t)*at++);
         }
-        in_excerpt ^= *at == '"';
-        size_t size = in_excerpt && at[0] == '\\' && at[1] != '\0' ? 2 : 1;
-        buffer_put(&out, at, size);
-        at += size;
     }
     struct advice advice = {{0}};
     if (out.size > 0)

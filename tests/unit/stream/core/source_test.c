@@ -176,7 +176,24 @@ START_TEST(bad_rows_become_dead_letters_and_do_not_move_time)
 }
 END_TEST
 
-TEST_SUITE(source, columns_come_from_the_value_and_from_the_record_around_it,
+START_TEST(advice_names_the_sources_fields_and_leaves_what_it_quotes)
+{
+    struct rig *rig = rig_new(LEAT_PIPELINE(.bad_rows = LEAT_BAD_ROWS_SKIP));
+    rig_capture(rig, leat_from_topic(rig->pipeline, "in", LEAT_SOURCE(.columns = "t timestamp")));
+    rig_start(rig, NULL);
+    rig_send(rig, "in", "{'t':5}");
+    rig_send(rig, "in", "{'t':'01/02/2024'}");
+    rig_send(rig, "in", "{'t':'5\\' --text'}");
+    const char *const causes[] = {"give .time_unit s,", "give .date_order dmy",
+                                  "\"5\" --text\" is not"};
+    for (size_t i = 0; i < COUNT_OF(causes); i++)
+        ck_assert_ptr_nonnull(strstr((const char *)rig->bad_rows.data, causes[i]));
+    rig_free(rig);
+}
+END_TEST
+
+TEST_SUITE(source, advice_names_the_sources_fields_and_leaves_what_it_quotes,
+           columns_come_from_the_value_and_from_the_record_around_it,
            csv_and_raw_records_are_read_and_blank_ones_counted,
            the_watermark_is_the_least_of_the_partitions_and_never_falls,
            an_idle_partition_lets_time_go_on_and_all_idle_follow_the_clock,
