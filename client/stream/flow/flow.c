@@ -158,7 +158,7 @@ static void check_memory(struct flow *flow)
     if (growth == 0)
         return;
     flow->counted_bytes += growth;
-    int64_t total = pipeline->state_bytes += growth;
+    int64_t total = atomic_fetch_add(&pipeline->state_bytes, growth) + growth;
     if (total <= pipeline->options.max_state_bytes || growth < 0)
         return;
     struct op *largest = flow->ops.items[0];

@@ -49,10 +49,10 @@ bool vertex_take(struct vertex *vertex, const leat_stream *input)
 bool vertex_take_keyed(struct vertex *vertex, const leat_stream *input)
 {
     bool placed = input != NULL && input->keyed && input->placed;
-    if (input != NULL && input->key.count == 0)
-        vertex->solitary = true;
     if (!take(vertex, input, placed ? ROUTING_FORWARD : ROUTING_KEYED, true))
         return false;
+    ASSERT(input != NULL);
+    vertex->solitary |= input->key.count == 0;
     vertex_sign_types(vertex, "key", input->schema, &input->key);
     return true;
 }
