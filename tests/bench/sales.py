@@ -66,8 +66,9 @@ class Sales:
             "fresh_ms": self.fresh_ms,
         }
 
-    def send(self, rows: range, topic: Topic) -> None:
-        run(ask_topic(self.session, "send", topic, **self.arguments(rows)))
+    def send(self, rows: range, topic: Topic, at_once: bool = False) -> None:
+        """With `at_once`, a job sees none of them until all are there."""
+        run(ask_topic(self.session, "send", topic, at_once=int(at_once), **self.arguments(rows)))
 
     @contextmanager
     def file(self, rows: range) -> Iterator[Path]:

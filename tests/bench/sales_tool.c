@@ -29,25 +29,27 @@ static void write_file(char **arguments)
     puts("{}");
 }
 
-static leat_client *connect_to_broker(char **arguments)
+static leat_client *connect_to_broker(char **arguments, const char *transactional_id)
 {
     leat_client *client;
     leat_error err;
-    check_leat(leat_connect(argument_text(arguments, "broker"), LEAT_OPTIONS(.linger_ms = 10),
-                            &client, &err),
-               &err);
+    leat_options *options = LEAT_OPTIONS(.linger_ms = 10, .transactional_id = transactional_id);
+    check_leat(leat_connect(argument_text(arguments, "broker"), options, &client, &err), &err);
     return client;
 }
 
-/* A record's key is its item. */
+/* A record's key is its item. With `at_once` they go in one transaction. */
 static void send_records(char **arguments)
 {
     struct sales sales = sales_of(arguments);
     const char *topic = argument_text(arguments, "topic");
-    leat_client *client = connect_to_broker(arguments);
+    bool at_once = argument_number(arguments, "at_once", 0) != 0;
+    leat_client *client = connect_to_broker(arguments, at_once ? topic : NULL);
     struct buffer key = {0};
     struct buffer value = {0};
     leat_error err;
+    if (at_once)
+        check_leat(leat_begin_transaction(client, PATIENCE_MS, &err), &err);
     for (int64_t number = sales.from; number < sales.until; number++) {
         struct sale sale = sale_at(&sales, number);
         key.size = value.size = 0;
@@ -56,7 +58,7 @@ static void send_records(char **arguments)
         leat_record record = {.key = buffer_bytes(&key), .value = buffer_bytes(&value)};
         check_leat(leat_send(client, topic, &record, &err), &err);
     }
-    check_leat(leat_flush(client, PATIENCE_MS, &err), &err);
+    check_leat((at_once ? leat_commit_transaction : leat_flush)(client, PATIENCE_MS, &err), &err);
     leat_close(client);
     buffer_free(&key);
     buffer_free(&value);
@@ -130,9 +132,20 @@ static int64_t end_offset(leat_client *client, const char *topic)
 
 static void print_end(char **arguments)
 {
-    leat_client *client = connect_to_broker(arguments);
+    leat_client *client = connect_to_broker(arguments, NULL);
     printf("{\"offset\": %lld}\n",
            (long long)end_offset(client, argument_text(arguments, "topic")));
+    leat_close(client);
+}
+
+static void print_group(char **arguments)
+{
+    leat_client *client = connect_to_broker(arguments, NULL);
+    leat_group *group;
+    leat_error err;
+    check_leat(leat_describe_group(client, argument_text(arguments, "name"), &group, &err), &err);
+    printf("{\"stable\": %d}\n", strcmp(group->state, "Stable") == 0);
+    leat_free(group);
     leat_close(client);
 }
 
@@ -143,7 +156,7 @@ static void digest_topic(char **arguments)
     int64_t offset = argument_number(arguments, "offset", 0);
     int64_t wanted = argument_number(arguments, "results", INT64_MAX);
     int64_t mark = argument_number(arguments, "mark", 0);
-    leat_client *client = connect_to_broker(arguments);
+    leat_client *client = connect_to_broker(arguments, NULL);
     leat_consumer *consumer;
     leat_error err;
     leat_offset place = {.topic = argument_text(arguments, "topic"), .offset = offset};
@@ -177,14 +190,15 @@ int main(int count, char **arguments)
         const char *name;
         void (*run)(char **arguments);
     } modes[] = {{"write", write_file},   {"send", send_records},  {"model", run_model},
-                 {"files", digest_files}, {"topic", digest_topic}, {"end", print_end}};
+                 {"files", digest_files}, {"topic", digest_topic}, {"end", print_end},
+                 {"group", print_group}};
     for (size_t i = 0; count > 1 && i < COUNT_OF(modes); i++) {
         if (strcmp(arguments[1], modes[i].name) == 0) {
             modes[i].run(arguments);
             return 0;
         }
     }
-    die("usage: write file= SALES | send broker= topic= SALES |\n"
+    die("usage: write file= SALES | send broker= topic= [at_once=0] SALES | group broker= name= |\n"
         "model SALES [size_ms=] [slide_ms=] [counts=0] [maximises=0] [endless=0] |\n"
         "files FILE... | topic broker= topic= [offset=0] [results=] [mark=0] | end broker= topic=\n"
         "SALES: [from=0] until= start_ms= per_s= items= [in_turn=0] [fresh_ms=0]");

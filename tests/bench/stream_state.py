@@ -11,9 +11,9 @@ from functools import partial
 from pathlib import Path
 
 from brokers import PATIENCE_S
-from measure import GB, Program, Sample, expect, memory, run, write_back
+from measure import GB, Program, Sample, expect, memory, run, wait_for, write_back
 from report import Line, Target
-from sales import Sales, ask_topic, check, read_results, start_job
+from sales import Sales, ask_topic, check, read_results, sales_tool, start_job
 from session import Session, Topic
 
 ITEMS_IN_A_GB = 13_000_000
@@ -56,11 +56,13 @@ class LargeJob:
     def crash_and_recover(self, keep_files: bool) -> Sample:
         session, old_folder = self._session, self._folder
         backlog = session.scaled(BACKLOG_ROWS)
-        self._send(backlog)
         write_back(session.folder)
-        # A snapshot goes to the local files first. This one falls due by the replay budget.
-        with self._start() as job, killed_by_a_write(job, self._folder / self._output.name):
-            expect(job.wait(PATIENCE_S) == -signal.SIGKILL, "the job ended before a snapshot")
+        with self._start() as job:
+            self._settle_in()
+            # A snapshot goes to the local files first. This one falls due by the replay budget.
+            with killed_by_a_write(job, self._folder / self._output.name):
+                self._send(backlog, at_once=True)
+                expect(job.wait(PATIENCE_S) == -signal.SIGKILL, "the job ended before a snapshot")
         mark = run(ask_topic(session, "end", self._output))["offset"]
         if not keep_files:
             self._folder = session.new_folder()
@@ -72,16 +74,24 @@ class LargeJob:
                 seconds = watcher.finish()["finished_at"] - began
                 sample = self._finish(job, mark)
         expect(
-            session.scale < 1 or 0 < sample["replayed"] < backlog,
+            session.scale < 1 or 1 < sample["replayed"] < backlog,
             f"the job was killed after {sample['replayed']} of {backlog} rows, not amid them",
         )
         if not keep_files:
             shutil.rmtree(old_folder)
         return {"seconds": seconds, **sample}
 
-    def _send(self, count: int) -> None:
-        self._sales.send(range(self._sent, self._sent + count), self._source)
+    def _send(self, count: int, at_once: bool = False) -> None:
+        self._sales.send(range(self._sent, self._sent + count), self._source, at_once)
         self._sent += count
+
+    def _settle_in(self) -> None:
+        """Waits until the job is running, and its group is as that of a job that has run long."""
+        self._send(1)
+        read_results(self._session, self._output, offset=self._offset, results=1)
+        place = {"broker": self._output.broker.address, "name": self._output.name}
+        ask = sales_tool(self._session, "group", **place)
+        wait_for(lambda: run(ask)["stable"] == 1, "the job's group to form", pause_s=0.1)
 
     def _start(self) -> Program:
         budget_ms = self._session.scaled(DEFAULT_REPLAY_BUDGET_MS) if self._session.scale < 1 else 0
