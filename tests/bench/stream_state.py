@@ -141,10 +141,12 @@ def close_windows(session: Session) -> Sample:
         options = {"size_ms": CLOSING_WINDOW_MS, "folder": session.new_folder()}
         job = stack.enter_context(start_job(session, source, output, **options))
         sent = 0
-        for name, closed in {"early_mb": windows // 10, "late_mb": windows}.items():
+        stages = {"early_mb": windows // 10, "halfway_mb": windows // 2, "late_mb": windows}
+        for name, closed in stages.items():
             rows = range(closed * sales.per_s + 1)
             expected = sales.model(rows, size_ms=CLOSING_WINDOW_MS, counts=1, endless=1)
-            sales.send(rows[sent:], source)
+            # As a backlog, so that the job's buffers are as full the first time as later.
+            sales.send(rows[sent:], source, at_once=True)
             sent = len(rows)
             check("The job", read_results(session, output, results=expected["results"]), expected)
             sample[name] = memory(job.pid)["rss_mb"]
@@ -155,5 +157,6 @@ def close_windows(session: Session) -> Sample:
 def flat_memory(session: Session) -> Iterator[Line]:
     runs = session.alternate({"Leat": partial(close_windows, session)}, warm=False)
     yield Line("S6", "A job's RSS after a tenth of its windows", runs, "early_mb", "MB", Target())
+    yield Line("S6", "The same, after half", runs, "halfway_mb", "MB", Target())
     yield Line("S6", "The same, after all", runs, "late_mb", "MB", Target())
-    yield Line("S6", "The second over the first", runs, "growth", "times", Target(limit=1.1))
+    yield Line("S6", "The last over the first", runs, "growth", "times", Target(limit=1.1))
