@@ -12,10 +12,17 @@ dist_doc_DATA += docs/testing.md docs/transactions.md
 dist_doc_DATA += docs/library.md
 dist_man_MANS += docs/leat.3
 dist_doc_DATA += docs/cluster.md docs/mirror.md docs/replication.md
-dist_doc_DATA += docs/streams/state.md
-dist_doc_DATA += docs/streams/joins.md docs/streams/patterns.md
-dist_doc_DATA += docs/streams/aggregates.md docs/streams/windows.md
-dist_doc_DATA += docs/streams/connectors.md
-dist_doc_DATA += docs/streams/pipelines.md docs/streams/semantics.md docs/streams/tutorial.md
-dist_doc_DATA += docs/streams/recovery.md
-dist_doc_DATA += docs/streams/jobs.md
+
+streamdocdir = $(docdir)/streams
+dist_streamdoc_DATA = \
+	docs/streams/aggregates.md \
+	docs/streams/connectors.md \
+	docs/streams/jobs.md \
+	docs/streams/joins.md \
+	docs/streams/patterns.md \
+	docs/streams/pipelines.md \
+	docs/streams/recovery.md \
+	docs/streams/semantics.md \
+	docs/streams/state.md \
+	docs/streams/tutorial.md \
+	docs/streams/windows.md

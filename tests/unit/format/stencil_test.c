@@ -1,7 +1,7 @@
-#include "client/format/json_picker.h"
 #include "client/format/json_stencil.h"
 #include "client/format/json_write.h"
 #include "common/base/rng.h"
+#include "tests/unit/format/decodings.h"
 #include "tests/unit/harness.h"
 
 #include <stdlib.h>
@@ -106,28 +106,6 @@ static leat_bytes make_record(struct rng *rng, const char *shape, leat_type type
     return record;
 }
 
-/* Returns whether it fitted a stencil. */
-static bool compare(struct column_batch *fast, struct column_batch *slow, leat_bytes record)
-{
-    struct buffer rows[2] = {0};
-    size_t fault_offset;
-    bool fitted = stencils_fill(fast->stencils, fast, record);
-    if (column_batch_add_json(fast, record, NULL) == LEAT_OK)
-        columns_write_json(&rows[0], fast->columns, fast->column_count, 0);
-    if (json_pick(slow->picker, record, &slow->arena, slow->values, &fault_offset, NULL) ==
-            LEAT_OK &&
-        column_batch_add_fields(slow, slow->values, NULL) == LEAT_OK)
-        columns_write_json(&rows[1], slow->columns, slow->column_count, 0);
-    if (!bytes_equal(buffer_bytes(&rows[0]), buffer_bytes(&rows[1])))
-        ck_abort_msg("%.*s gave %.*s, not %.*s", BYTES_ARG(record),
-                     BYTES_ARG(buffer_bytes(&rows[0])), BYTES_ARG(buffer_bytes(&rows[1])));
-    column_batch_clear(fast);
-    column_batch_clear(slow);
-    buffer_free(&rows[0]);
-    buffer_free(&rows[1]);
-    return fitted;
-}
-
 START_TEST(a_record_gives_the_same_row_or_fault_with_stencils_as_without)
 {
     struct rng rng = {test_seed()};
@@ -149,7 +127,9 @@ START_TEST(a_record_gives_the_same_row_or_fault_with_stencils_as_without)
         for (int i = 0; i < 150; i++) {
             leat_bytes record =
                 make_record(&rng, rng_one_in(&rng, 5) ? ONE_OF(&rng, shapes) : usual, type);
-            fitted += compare(fast, slow, record);
+            fitted += stencils_fill(fast->stencils, fast, record);
+            if (!decodings_agree(fast, slow, record))
+                ck_abort_msg("they differ on %.*s", BYTES_ARG(record));
             bytes_free(record);
         }
         column_batch_free(fast);
