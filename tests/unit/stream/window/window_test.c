@@ -249,24 +249,21 @@ START_TEST(hopping_days_follow_the_clocks_of_their_zone)
 }
 END_TEST
 
-static const leat_window_options closing[] = {
-    {.size_ms = 10},
-    {.size_ms = 10, .lateness_ms = 20},
-    {.size_ms = 30, .slide_ms = 10},
-    {.size_ms = 30, .step_ms = 10},
-    {.size_ms = 10, .early_rows = 1},
-    {.gap_ms = 5, .lateness_ms = 5},
-    {.rows = 2},
-    {.global = true, .early_rows = 2, .purges = true},
-};
-
 START_TEST(state_stays_flat_while_windows_close)
 {
+    const leat_window_options *closing[] = {
+        LEAT_WINDOW(.size_ms = 10),
+        LEAT_WINDOW(.size_ms = 10, .lateness_ms = 20),
+        LEAT_WINDOW(.size_ms = 30, .slide_ms = 10),
+        LEAT_WINDOW(.size_ms = 30, .step_ms = 10),
+        LEAT_WINDOW(.size_ms = 10, .early_rows = 1),
+        LEAT_WINDOW(.gap_ms = 5, .lateness_ms = 5),
+        LEAT_WINDOW(.rows = 2),
+        LEAT_WINDOW(.global = true, .early_rows = 2, .purges = true),
+    };
     for (size_t i = 0; i < COUNT_OF(closing); i++) {
-        leat_window_options window = closing[i];
-        window.size = sizeof window;
         struct story story = story_of(NULL, 0);
-        story_start(&story, leat_aggregate(leat_window(leat_key_by(story.rows, "k"), &window),
+        story_start(&story, leat_aggregate(leat_window(leat_key_by(story.rows, "k"), closing[i]),
                                            "sum(v), count(distinct v)"));
         uint64_t early_bytes = 0;
         for (int t = 0; t < 900; t++) {
