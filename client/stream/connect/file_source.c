@@ -35,12 +35,16 @@ static void choose(struct file_source *self)
     const struct source *source = &self->source;
     bool by_time = source->config->has_watermark;
     struct input_file *chosen = NULL;
-    for (size_t i = 0; i < self->set.files.count && (by_time || chosen == NULL); i++) {
+    int64_t least_ms = END_OF_TIME;
+    /* None is further behind than one that has no watermark. */
+    for (size_t i = 0; i < self->set.files.count && least_ms != NO_TIME; i++) {
         struct input_file *file =
-            self->set.files.items[by_time ? i : self->next_in_order++ % self->set.files.count];
-        if (!file->is_drained && (chosen == NULL || split_watermark(source, file->split) <
-                                                        split_watermark(source, chosen->split)))
+            self->set.files.items[self->next_in_order++ % self->set.files.count];
+        if (!file->is_drained &&
+            (chosen == NULL || split_watermark(source, file->split) < least_ms)) {
             chosen = file;
+            least_ms = split_watermark(source, file->split);
+        }
     }
     self->set.has_unread = chosen != NULL;
     if (chosen == NULL)
@@ -65,7 +69,9 @@ static void take_turn(struct file_source *self, struct input_file *file)
         input_file_read(&self->source, file, &options, may_grow, self->scratch);
     if (file->fingerprint.size > size)
         file->drained_ms = END_OF_TIME;
-    if (file->is_drained || file->place.position.offset >= self->turn_end)
+    /* With only its end left to find, it is not worth choosing and opening again. */
+    uint64_t offset = file->place.position.offset;
+    if (file->is_drained || (offset >= self->turn_end && offset != file->seen.size))
         self->set.current = NULL;
     switch (progress) {
     case FILE_HAS_MORE:

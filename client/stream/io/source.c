@@ -90,16 +90,31 @@ static bool holds_back(const struct split *split)
     return !split->ended && split->quiet_ms == 0;
 }
 
-const struct split *source_laggard(const struct source *source)
+/* Of equals it takes the first by key if `order` is 1, and the last if it is -1. */
+static const struct split *find_laggard(const struct source *source, int order)
 {
     const struct split *laggard = NULL;
     TABLE_EACH (struct split, split, &source->splits)
         if (holds_back(split) &&
             (laggard == NULL || split->greatest_ms < laggard->greatest_ms ||
              (split->greatest_ms == laggard->greatest_ms &&
-              bytes_compare(buffer_bytes(&split->key), buffer_bytes(&laggard->key)) < 0)))
+              order * bytes_compare(buffer_bytes(&split->key), buffer_bytes(&laggard->key)) < 0)))
             laggard = split;
     return laggard;
+}
+
+const struct split *source_laggard(const struct source *source)
+{
+    return find_laggard(source, 1);
+}
+
+/* None is behind a split that has no time yet. Files are begun in the order of their names, so
+ * keeping the last of those spares a search for each of the others. */
+static void update_laggard(struct source *source)
+{
+    const struct split *known = source->laggard;
+    if (known == NULL || !holds_back(known) || known->greatest_ms != NO_TIME)
+        source->laggard = find_laggard(source, -1);
 }
 
 /* With no split to hold it back, time goes on from the furthest for as long as all were quiet. */
@@ -145,7 +160,7 @@ static bool has_caught_up(const struct source *source)
 static void review(struct source *source)
 {
     struct frontier frontier = {.watermark_ms = NO_TIME};
-    source->laggard = source_laggard(source);
+    update_laggard(source);
     if (source->listed && source->laggard == NULL)
         frontier = idle_frontier(source);
     else if (source->listed)
@@ -315,6 +330,8 @@ void source_forget_split(struct source *source, struct split *split)
     struct state_key key = saved_key(source, buffer_bytes(&split->key));
     state_remove(source->saved, &key);
     table_remove(&source->splits, buffer_bytes(&split->key));
+    if (source->laggard == split)
+        source->laggard = NULL;
     free_split(split);
     operator_note_change(&source->op);
     announce(source);
