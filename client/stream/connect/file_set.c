@@ -86,12 +86,22 @@ static void compare(struct file_set *set, struct input_file *file, const struct 
     }
 }
 
+/* A new file often gets the inode of one that was just removed, and may start as that did. */
+static bool looks_like(const struct input_file *file, struct file_facts facts)
+{
+    if (facts.inode != file->inode)
+        return false;
+    bool was_seen = file->seen.inode != 0;
+    return !file->split->ended || (facts.size == file->fingerprint.size &&
+                                   (!was_seen || facts.changed_ns == file->seen.changed_ns));
+}
+
 /* Under another name it would be read twice, perhaps by another task. */
 static const char *new_name_of(const struct input_file *file, const struct file_list *listing)
 {
     for (size_t i = 0; i < listing->files.count && file->fingerprint.size > 0; i++) {
         const struct listed_file *listed = &listing->files.items[i];
-        if (listed->facts.inode == file->inode && input_file_matches(file, listed->path))
+        if (looks_like(file, listed->facts) && input_file_matches(file, listed->path))
             return listed->path;
     }
     return NULL;

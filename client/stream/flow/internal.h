@@ -116,3 +116,5 @@ void flow_recall(struct flow *flow);
 /* Empty if it is not known. */
 leat_bytes flow_input_name(const struct flow *flow, uint32_t input);
 uint32_t flow_name_input(struct flow *flow, leat_bytes name);
+/* Between epochs. Once there are too many names, keeps only those of the task's own splits. */
+void flow_prune_input_names(struct flow *flow);

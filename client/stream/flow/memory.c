@@ -56,6 +56,7 @@ static void put_scratch(struct flow *flow, struct state_table *table, uint32_t n
 
 void flow_remember(struct flow *flow)
 {
+    flow_prune_input_names(flow);
     struct buffer *out = &flow->scratch;
     out->size = 0;
     buffer_i64(out, flow->now_ms);

@@ -2,6 +2,7 @@
  * same in a replay. */
 #include "client/format/timestamp.h"
 #include "client/stream/flow/internal.h"
+#include "client/stream/io/source.h"
 #include "common/base/crc32c.h"
 #include "common/base/error.h"
 
@@ -9,10 +10,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* A row may outlive its split, and be found bad later. This is above LEAT_FILES_MAX. */
+#define SPARE_NAMES_MAX 131072
 #define WARNINGS_MAX 100 /* In each period, so that a flood of bad rows cannot fill a disk. */
 #define WARNING_PERIOD_MS 60000
-#define DEAD_LETTER_PART_MAX_BYTES ((size_t)480 << 10) /* Twice this fits a broker's usual limit. \
-                                                        */
+#define DEAD_LETTER_PART_MAX_BYTES                                 \
+    ((size_t)480 << 10) /* Twice this fits a broker's usual limit. \
+                         */
 
 leat_bytes flow_input_name(const struct flow *flow, uint32_t input)
 {
@@ -28,6 +32,26 @@ uint32_t flow_name_input(struct flow *flow, leat_bytes name)
     if (state_get(flow->input_names, &key).data == NULL)
         state_put(flow->input_names, &key, name);
     return input;
+}
+
+static const struct table *splits_of(const struct op *op)
+{
+    static const struct table none;
+    return op->vertex->type->is_source ? &((const struct source *)op)->splits : &none;
+}
+
+void flow_prune_input_names(struct flow *flow)
+{
+    size_t limit = SPARE_NAMES_MAX;
+    for (size_t i = 0; i < flow->ops.count; i++)
+        limit += splits_of(flow->ops.items[i])->count;
+    if (state_count(flow->input_names) <= limit)
+        return;
+    state_drop_table(flow->input_names);
+    flow->input_names = state_table(flow->state, FLOW_OWNER, "inputs", 0);
+    for (size_t i = 0; i < flow->ops.count; i++)
+        TABLE_EACH (struct split, split, splits_of(flow->ops.items[i]))
+            (void)flow_name_input(flow, leat_str(split->input));
 }
 
 uint32_t operator_name_input(struct op *op, const char *name)

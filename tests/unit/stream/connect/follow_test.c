@@ -1,3 +1,5 @@
+#include "client/stream/flow/internal.h"
+#include "client/stream/io/source.h"
 #include "common/base/rng.h"
 #include "tests/unit/stream/connect/desk.h"
 
@@ -109,6 +111,41 @@ START_TEST(a_file_that_vanishes_with_rows_unread_is_an_error)
     ck_assert_int_eq(unlink(AT(&desk, "a")), 0);
     expect_scan_to_fail(&desk, "line 2, has vanished before it was all read");
     rig_free(desk.rig);
+}
+END_TEST
+
+START_TEST(a_new_file_with_the_inode_and_header_of_a_removed_one_is_no_rename)
+{
+    struct desk desk = desk_new();
+    desk_write(&desk, "a.csv", "m,n\n");
+    desk_read(&desk, "", LEAT_SOURCE(.columns = "n int"), LEAT_FILES(.follow = LEAT_FOLLOW_FILES));
+    ck_assert_str_eq(desk_scan(&desk), "");
+    /* This is how to be sure of the same inode. */
+    ck_assert_int_eq(rename(AT(&desk, "a.csv"), AT(&desk, "b.csv")), 0);
+    desk_write(&desk, "b.csv", "m,n\nx,1\n");
+    ck_assert_str_eq(desk_scan(&desk), "+I[1]");
+    rig_free(desk.rig);
+}
+END_TEST
+
+START_TEST(a_join_waits_for_all_of_a_followed_table_and_no_longer)
+{
+    for (leat_follow follow = LEAT_FOLLOW_FILES; follow <= LEAT_FOLLOW_LINES; follow++) {
+        struct desk desk = desk_new();
+        desk_write(&desk, "rows", "{\"k\":1}\n{\"k\":2}\n");
+        desk_write(&desk, "table/a", "{\"id\":1,\"v\":10}\n");
+        desk_write(&desk, "table/b", "");
+        desk_write(&desk, "table/c", "{\"id\":2,\"v\":20}\n");
+        leat_stream *rows = leat_from_files(desk.rig->pipeline, AT(&desk, "rows"),
+                                            LEAT_SOURCE(.columns = "k int"), NULL);
+        leat_stream *table =
+            leat_from_files(desk.rig->pipeline, AT(&desk, "table"),
+                            LEAT_SOURCE(.columns = "id int, v int"), LEAT_FILES(.follow = follow));
+        desk_start(&desk, leat_table_join(leat_key_by(rows, "k"), leat_key_by(table, "id"), NULL));
+        rig_wait(desk.rig, 250);
+        ck_assert_str_eq(capture_folded(desk.rows), "[1, 10] [2, 20]");
+        rig_free(desk.rig);
+    }
 }
 END_TEST
 
@@ -235,8 +272,42 @@ START_TEST(files_that_arrive_together_make_no_row_late_at_any_parallelism)
 }
 END_TEST
 
-TEST_SUITE(follow, files_that_arrive_together_make_no_row_late_at_any_parallelism,
+START_TEST(the_names_of_files_that_are_gone_do_not_pile_up)
+{
+    struct desk desk = desk_new();
+    desk_write(&desk, "a", "one\n");
+    leat_pipeline *pipeline = desk.rig->pipeline;
+    leat_stream *lines =
+        leat_from_files(pipeline, AT(&desk, "a"), LINES, LEAT_FILES(.follow = LEAT_FOLLOW_LINES));
+    (void)rig_capture(desk.rig, lines);
+    leat_error *err = &desk.rig->err;
+    ck_assert_ok(leat_pipeline_check(pipeline, err), err);
+    struct state *state = state_new(256, 1);
+    struct flow *flow;
+    ck_assert_ok(flow_open(&(struct flow_settings){pipeline, .parallelism = 1}, state, &flow, err),
+                 err);
+    (void)flow_poll(flow, true);
+    for (int i = 0; i < 140000; i++) {
+        char name[16];
+        (void)snprintf(name, sizeof name, "%d", i);
+        (void)flow_name_input(flow, leat_str(name));
+    }
+    flow_end_epoch(flow);
+    ck_assert_uint_eq(state_count(flow->input_names), 1);
+    const struct source *source = (const struct source *)flow_operator(flow, lines->vertex);
+    uint32_t number = source_find(source, AT(&desk, "a"), -1)->input_number;
+    ck_assert(bytes_is(flow_input_name(flow, number), AT(&desk, "a")));
+    flow_close(flow);
+    state_free(state);
+    rig_free(desk.rig);
+}
+END_TEST
+
+TEST_SUITE(follow, the_names_of_files_that_are_gone_do_not_pile_up,
+           files_that_arrive_together_make_no_row_late_at_any_parallelism,
            new_files_and_whole_lines_are_read,
+           a_new_file_with_the_inode_and_header_of_a_removed_one_is_no_rename,
+           a_join_waits_for_all_of_a_followed_table_and_no_longer,
            a_whole_file_needs_no_last_line_end_and_may_be_removed,
            a_file_that_changes_under_its_position_is_an_error_or_is_read_anew,
            a_file_that_vanishes_with_rows_unread_is_an_error, a_longer_copy_in_its_place_is_read_on,
