@@ -71,10 +71,15 @@ static const char *why_not_updating(const struct window_plan *window, const leat
 /* One source with a watermark is enough, even if its rows are mixed with those of others. */
 static bool may_be_late(const leat_stream *input)
 {
-    for (size_t i = 0; i <= input->vertex->number; i++) {
-        const struct vertex *vertex = input->pipeline->vertices.items[i];
-        if (vertex->ports.count > 0 && vertex->ports.items[0].stream->watermarked)
+    leat_pipeline *pipeline = input->pipeline;
+    bool *upstream = PLAN_NEW(pipeline, bool, pipeline->vertices.count);
+    upstream[input->vertex->number] = true;
+    for (size_t v = input->vertex->number + 1; v-- > 0;) {
+        const struct vertex *vertex = pipeline->vertices.items[v];
+        if (upstream[v] && vertex->ports.items[0].stream->watermarked)
             return true;
+        for (size_t i = 0; upstream[v] && i < vertex->inputs.count; i++)
+            upstream[vertex->inputs.items[i]->from->vertex->number] = true;
     }
     return false;
 }

@@ -356,6 +356,18 @@ START_TEST(slices_from_tasks_that_are_at_different_windows_fit_together)
 }
 END_TEST
 
+START_TEST(another_sources_watermark_does_not_make_a_window_update)
+{
+    struct rig *rig = rig_new(NULL);
+    leat_print(leat_from_topic(rig->pipeline, "other", LEAT_SOURCE(.in_order = true)), NULL);
+    leat_stream *rows = leat_from_topic(rig->pipeline, "in", LEAT_SOURCE(.until_end = true));
+    leat_stream *windows = leat_window(rows, LEAT_WINDOW(.size_ms = 10, .lateness_ms = 5));
+    leat_to_topic(leat_project(leat_aggregate(windows, "count(*) as n"), "n"), "out", NULL);
+    ck_assert_ok(leat_pipeline_check(rig->pipeline, &rig->err), &rig->err);
+    rig_free(rig);
+}
+END_TEST
+
 TEST_SUITE(
     windows, hopping_days_follow_the_clocks_of_their_zone,
     a_window_fires_when_the_watermark_reaches_its_end,
