@@ -41,6 +41,7 @@ struct trial *trial_begin(struct world *world, struct job_plan plan)
     trial->model = (struct job_model){.history = &world->history,
                                       .guarantee = plan.job.guarantee,
                                       .has_topics = !plan.store_only,
+                                      .idles = plan.idle_ms > 0,
                                       .now_ms = clock_wall_ms(&world->schedule.clock) - AGE_MS};
     taps_follow(trial);
     world_set_number(world, "group.min.session.timeout.ms", SESSION_MS);
@@ -63,7 +64,8 @@ void trial_free(struct trial *trial)
 {
     machines_close(trial);
     trial_close_clients(trial);
-    schedule_run_for(&trial->world->schedule, 100 * MS); /* The clients are freed on their loops. */
+    /* A client may take a second to close, and is then freed on its loop. */
+    schedule_run_for(&trial->world->schedule, 1100 * MS);
     taps_follow(NULL);
     model_free(&trial->model);
     free(trial->manifests.items);

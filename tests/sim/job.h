@@ -38,6 +38,8 @@ struct job_plan {
     size_t machines; /* That run it at first: 1. */
     bool is_edited;
     bool is_impure;
+    bool is_heavy;         /* Its snapshots take several chunks. */
+    int64_t idle_ms;       /* Only if it is exactly once. */
     bool store_only;       /* No topic is written. */
     size_t bounded_events; /* The input is so many, all there before the start. */
     enum job_bug bug;

@@ -22,14 +22,20 @@ static struct window_sum *find_window(const struct job_model *model, int64_t key
 }
 
 static void add_to_window(struct job_model *model, int64_t key, int64_t size_ms,
-                          const struct job_event *event)
+                          const struct job_event *event, int64_t weight)
 {
     int64_t start_ms = event->time_ms / size_ms * size_ms;
     struct window_sum *window = find_window(model, key, start_ms);
     if (window == NULL)
         *(window = VECTOR_PUSH(&model->windows)) = (struct window_sum){key, .start_ms = start_ms};
-    window->count++;
-    window->sum += event->value;
+    window->count += weight;
+    window->sum += weight * event->value;
+}
+
+static void add_to_windows(struct job_model *model, const struct job_event *event, int64_t weight)
+{
+    add_to_window(model, event->key, WINDOW_MS, event, weight);
+    add_to_window(model, KEYS, SPAN_MS, event, weight);
 }
 
 static bool is_readable(const struct job_event *event)
@@ -44,10 +50,8 @@ static void add_event(struct job_model *model, struct job_event event)
         event.is_late = (event.time_ms / WINDOW_MS + 1) * WINDOW_MS <= *greatest_ms - DELAY_MS;
         *greatest_ms = MAX(*greatest_ms, event.time_ms);
     }
-    if (is_readable(&event) && !event.is_late) {
-        add_to_window(model, event.key, WINDOW_MS, &event);
-        add_to_window(model, KEYS, SPAN_MS, &event);
-    }
+    if (is_readable(&event) && !event.is_late)
+        add_to_windows(model, &event, 1);
     *VECTOR_PUSH(&model->events) = event;
 }
 
@@ -118,8 +122,9 @@ static void follow(struct job_model *model, struct key_chain *chain, const struc
 {
     const struct job_event *event = &model->events.items[deed->id];
     struct deed *last = &chain->last;
-    bool is_in_turn = deed->is_alarm ? cause->number != 0 && cause->number < deed->number &&
-                                           deed->now_ms >= cause->now_ms + ALARM_AFTER_MS
+    /* The end of the input fires the timers that are left. */
+    bool is_due = model->closed_ms == INT64_MAX || deed->now_ms >= cause->now_ms + ALARM_AFTER_MS;
+    bool is_in_turn = deed->is_alarm ? cause->number != 0 && cause->number < deed->number && is_due
                                      : deed->id >= chain->next_ids[event->partition];
     if (!deed->is_alarm) {
         last->digest = digest_with(last->digest, event->value);
@@ -159,10 +164,16 @@ static void check_window(struct job_model *model, const struct window_sum *resul
 void model_see_window(struct job_model *model, const struct window_sum *result)
 {
     struct window_sum *wanted = find_window(model, result->key, result->start_ms);
-    check_window(model, result, wanted);
+    if (wanted == NULL || !model->idles)
+        check_window(model, result, wanted);
     if (wanted == NULL)
         return;
     count_sighting(model, &wanted->seen, "J3: window", result->start_ms);
+    if (model->idles) {
+        wanted->count -= result->count;
+        wanted->sum -= result->sum;
+        return;
+    }
     int64_t end_ms = result->start_ms + (result->key == KEYS ? SPAN_MS : WINDOW_MS);
     for (size_t i = 0; model->closed_ms != INT64_MAX && i < EVENT_PARTITIONS; i++)
         if (model->greatest_ms[i] - DELAY_MS < end_ms)
@@ -172,7 +183,9 @@ void model_see_window(struct job_model *model, const struct window_sum *result)
 void model_see_late(struct job_model *model, int64_t id)
 {
     struct job_event *event = event_of(model, id);
-    if (event != NULL && !event->is_late)
+    if (event != NULL && !event->is_late && model->idles)
+        add_to_windows(model, event, -1);
+    else if (event != NULL && !event->is_late)
         history_fail(model->history, "J4: event %" PRId64 " is not late", id);
     if (event != NULL)
         count_sighting(model, &event->late_reports, "J4: late event", id);
@@ -236,7 +249,8 @@ bool model_is_complete(const struct job_model *model, bool whole, leat_error *la
     }
     for (size_t i = 0; of_topics && i < model->windows.count; i++) {
         const struct window_sum *window = &model->windows.items[i];
-        if (window->start_ms < model->closed_ms && window->seen == 0)
+        bool is_open = model->idles ? window->count != 0 || window->sum != 0 : window->seen == 0;
+        if (window->start_ms < model->closed_ms && is_open)
             return lacks(lack, "window", window->start_ms);
     }
     return true;

@@ -62,7 +62,7 @@ struct window_sum {
     int64_t start_ms;
     int64_t count;
     int64_t sum;
-    unsigned seen;
+    unsigned seen; /* Times. Where partitions go idle, it is then taken from the two above. */
 };
 
 struct key_chain {
@@ -74,6 +74,9 @@ struct job_model {
     struct history *history; /* For violations. */
     leat_guarantee guarantee;
     bool has_topics; /* Otherwise the user's own sink is the only one. */
+    /* Partitions go idle, so which events are late depends on the run. Each window then has those
+     * that were not reported as late. */
+    bool idles;
     VECTOR(struct job_event) events;
     VECTOR(struct window_sum) windows;
     int64_t now_ms; /* Event time. */

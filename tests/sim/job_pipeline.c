@@ -7,6 +7,10 @@
  *           +- dead                +- spans of all keys' windows --- spans */
 #include "tests/sim/job.h"
 
+#include <stdlib.h>
+
+#define BALLAST_BYTES 600000
+#define BALLAST_EVERY 70 /* Events. */
 #define DEED_COLUMNS                                                                          \
     "k integer, n integer, id integer, alarm integer, digest integer, switches integer, now " \
     "integer"
@@ -29,9 +33,24 @@ static void emit_deed(leat_scope *scope, const leat_row *key, int64_t id, bool i
               leat_integer(switches), leat_integer(leat_now(scope)));
 }
 
+/* The ballast is one byte many times over, and a new one replaces it now and then. */
+static void carry_ballast(leat_scope *scope, int64_t id)
+{
+    leat_value old = leat_state_get(scope, "ballast");
+    if (old.type != LEAT_NULL &&
+        (old.bytes.size != BALLAST_BYTES ||
+         memcmp(old.bytes.data, old.bytes.data + 1, BALLAST_BYTES - 1) != 0))
+        leat_fail(scope, "the ballast is damaged");
+    if (id % BALLAST_EVERY != 0)
+        return;
+    uint8_t *bytes = memset(mem_alloc(BALLAST_BYTES), (uint8_t)id, BALLAST_BYTES);
+    leat_state_set(scope, "ballast", leat_binary(bytes_of(bytes, BALLAST_BYTES)));
+    free(bytes);
+}
+
 static void on_event(void *context, const leat_row *row, leat_scope *scope)
 {
-    (void)context;
+    const struct job_plan *plan = context;
     int64_t id = leat_get_integer(row, "id");
     int64_t value = leat_get_integer(row, "v");
     leat_state_set(scope, "digest", leat_integer(digest_with(number_in(scope, "digest"), value)));
@@ -39,6 +58,8 @@ static void on_event(void *context, const leat_row *row, leat_scope *scope)
         leat_fail(scope, "the value is below zero");
         return;
     }
+    if (plan->is_heavy)
+        carry_ballast(scope, id);
     leat_value which = leat_integer(value % SWITCHES);
     bool is_on = leat_state_find(scope, "switches", which).type != LEAT_NULL;
     leat_state_put(scope, "switches", which, is_on ? leat_null() : leat_boolean(true));
@@ -95,22 +116,22 @@ leat_pipeline *pipeline_for(struct machine *machine)
         LEAT_PIPELINE(.bad_rows = plan->store_only ? LEAT_BAD_ROWS_SKIP : LEAT_BAD_ROWS_DEAD_LETTER,
                       .dead_letter_topic = plan->store_only ? NULL : "dead", .key_groups = 8,
                       .on_log = seat_log, .context = machine->seat));
-    leat_stream *events = leat_from_topic(
-        pipeline, "events",
-        LEAT_SOURCE(.columns = "id integer, k integer, v integer, t integer", .time = "t",
-                    .max_delay_ms = DELAY_MS, .until_end = plan->bounded_events > 0));
+    leat_stream *events =
+        leat_from_topic(pipeline, "events",
+                        LEAT_SOURCE(.columns = "id integer, k integer, v integer, t integer",
+                                    .time = "t", .max_delay_ms = DELAY_MS, .idle_ms = plan->idle_ms,
+                                    .until_end = plan->bounded_events > 0));
     if (plan->is_edited)
         events = leat_pure(leat_filter(events, keep_all, NULL));
     leat_stream *keyed = leat_key_by(events, "k");
     leat_stream *deeds = leat_process(
         keyed, LEAT_PROCESSOR(.columns = DEED_COLUMNS,
-                              .state = "n integer, digest integer, switches map(integer, boolean)",
-                              .on_row = on_event, .on_timer = on_alarm));
-    leat_stream *stored = leat_name(leat_to_store(deeds, store, &machine->trial->model), "store");
-    if (!plan->is_impure) {
+                              .state = "n integer, digest integer, switches map(integer, boolean), "
+                                       "ballast binary",
+                              .context = (void *)plan, .on_row = on_event, .on_timer = on_alarm));
+    leat_name(leat_to_store(deeds, store, &machine->trial->model), "store");
+    if (!plan->is_impure)
         leat_pure(deeds);
-        leat_pure(stored);
-    }
     if (!plan->store_only) {
         leat_to_topic(deeds, "deeds", LEAT_SINK(.key = "k"));
         add_windows(keyed);

@@ -24,6 +24,8 @@ static struct job_plan draw_plan(struct rng *rng)
     plan.client.classic_transactions = rng_one_in(rng, 3);
     plan.machines = 1 + rng_below(rng, MACHINES);
     plan.is_impure = rng_one_in(rng, 8);
+    plan.is_heavy = rng_one_in(rng, 12);
+    plan.idle_ms = job->guarantee == LEAT_EXACTLY_ONCE ? ONE_OF(rng, 0, 0, 0, 100) : 0;
     plan.store_only = rng_one_in(rng, 8);
     plan.bounded_events = rng_one_in(rng, 8) ? 100 : 0;
     return plan;
