@@ -27,10 +27,11 @@ static enum job_step draw_recovery_step(const struct trial *trial)
 /* A run takes a quarter of the steps, so that a failure has a short story. */
 #define PARTS 4
 
-/* LEAT_SIM_RUNS takes it on to the other plans. */
+/* Unless the run is a long one, it takes only the first `plan_count` plans. */
 static void strike_each_step(const char *suite, const char *sizes, enum fate fate,
                              size_t plan_count)
 {
+    plan_count = MIN(test_rounds(plan_count), COUNT_OF(plans));
     for (struct runs runs = runs_of(suite, sizes, plan_count * PARTS); runs_next(&runs);) {
         struct world *world = runs.world;
         const struct job_plan *plan = &plans[runs.turn / PARTS % COUNT_OF(plans)];

@@ -1,7 +1,7 @@
-/* Each seed draws a job, its processes and a run of faults. LEAT_SIM_RUNS makes more of them. */
+/* Each seed draws a job, its processes and a run of faults. LEAT_ROUNDS makes more of them. */
 #include "tests/sim/job.h"
 
-#define TURNS 6
+#define RUNS 12
 #define ONE_OF(rng, ...) \
     ((const int64_t[]){  \
         __VA_ARGS__})[rng_below(rng, sizeof((const int64_t[]){__VA_ARGS__}) / sizeof(int64_t))]
@@ -95,7 +95,7 @@ static void strike(struct trial *trial)
 
 START_TEST(no_run_of_faults_changes_a_result)
 {
-    for (struct runs runs = runs_of("job_swarm", "13", TURNS); runs_next(&runs);) {
+    for (struct runs runs = runs_of("job_swarm", "13", test_rounds(RUNS) / 2); runs_next(&runs);) {
         struct world *world = runs.world;
         struct rng *rng = world->rng;
         world->network.faults.usual_delay_us = ONE_OF(rng, 100, 100, 2000);
