@@ -140,7 +140,7 @@ class Job:
         return process.stdout
 
     def start_and_kill(self):
-        """In a trickle. It dies after two commits or more, of which the first may have a snapshot."""
+        """In a trickle. It dies after two commits or more, since the first may take a snapshot."""
         process = self.start(session_timeout_ms=SHORT_SESSION_MS)
         self.await_progress()
         self.await_progress()
