@@ -35,14 +35,14 @@ enum job_bug {
 struct job_plan {
     leat_job job; /* What it leaves at zero is made short enough for a simulation. */
     leat_options client;
-    size_t machines; /* That run it at first: 1. */
+    size_t machines;       /* That run it at first: 1. */
+    size_t bounded_events; /* The input is so many, all there before the start. */
+    int64_t idle_ms;       /* Only if it is exactly once. */
+    enum job_bug bug;
     bool is_edited;
     bool is_impure;
-    bool is_heavy;         /* Its snapshots take several chunks. */
-    int64_t idle_ms;       /* Only if it is exactly once. */
-    bool store_only;       /* No topic is written. */
-    size_t bounded_events; /* The input is so many, all there before the start. */
-    enum job_bug bug;
+    bool is_heavy;   /* Its snapshots take several chunks. */
+    bool store_only; /* No topic is written. */
 };
 
 /* What befalls a process, just after one of its steps. */
