@@ -10,12 +10,17 @@ from test_job_changes import *  # noqa: E402, F403
 from test_job_command import *  # noqa: E402, F403
 from test_job_recovery import *  # noqa: E402, F403
 
-FEW_PARTITIONS = {"offsets.topic.num.partitions": 3, "transaction.state.log.num.partitions": 3}
+KAFKA_SETTINGS = {
+    "offsets.topic.num.partitions": 3,
+    "transaction.state.log.num.partitions": 3,
+    # Kafka expires records by their timestamps, and a result's is its event time, years ago here.
+    "log.retention.ms": -1,
+}
 
 
 @pytest.fixture(scope="module")
 def job_broker(tmp_path_factory):
-    with Kafka(tmp_path_factory.mktemp("kafka"), BROKER_SETTINGS | FEW_PARTITIONS) as kafka:
+    with Kafka(tmp_path_factory.mktemp("kafka"), BROKER_SETTINGS | KAFKA_SETTINGS) as kafka:
         yield kafka
 
 

@@ -35,15 +35,19 @@ def time_ms(text):
 class Results:
     """What is in the output topics, in the order of each partition."""
 
-    def __init__(self, records, since):
+    def __init__(self, since):
         self.windows = []
         self.counts = defaultdict(list)  # Each key's running count, update by update.
         self.totals = {}
         self.others = defaultdict(list)
         self.ends = {}  # The offset of each partition's last record.
-        for record in records:
+        self.since = since
+
+    def add(self, lines):
+        """Takes what `leat consume --json` has printed."""
+        for record in map(json.loads, lines):
             place = record["topic"], record["partition"]
-            if since is not None and record["offset"] <= since.ends.get(place, -1):
+            if self.since is not None and record["offset"] <= self.since.ends.get(place, -1):
                 continue
             self.ends[place] = record["offset"]
             kind = record["topic"].rpartition(".")[2]
@@ -88,6 +92,7 @@ class Job:
         self.closed_ms = START_MS  # Every window that ends by this is due.
         self.random = random.Random(name)
         self.follower = None
+        self.followed = {}
         self.leat("topic", "create", self.input, "-p", PARTITIONS)
         self.outputs = []
         self.add_output("windows", "totals")
@@ -236,14 +241,19 @@ class Job:
 
     def results(self, since=None):
         """All that is committed now, or that has been added to some earlier results."""
-        found = self.leat("consume", *self.outputs, "--until", "end", "--json")
-        return Results(found.json_lines(), since)
+        results = Results(since)
+        results.add(self.leat("consume", *self.outputs, "--until", "end", "--json").lines)
+        return results
 
     def seen(self, since=None):
         """The same, as far as a consumer that follows it has got. It is cheap to ask."""
         if self.follower is None:
             self.follower = self.leat.start("consume", *self.outputs, "--json")
-        return Results(self.follower.json_lines(), since)
+        results, taken = self.followed.get(since) or (Results(since), 0)
+        lines = self.follower.lines
+        results.add(lines[taken:])
+        self.followed[since] = results, len(lines)
+        return results
 
     def await_progress(self):
         """Until an event that has yet to be made has been counted."""
