@@ -3,6 +3,7 @@
 import csv
 import json
 import sqlite3
+import time
 from collections import Counter
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -267,13 +268,35 @@ def test_the_last_window_appears_when_every_partition_is_idle(start, leat, broke
     assert results(process) == [(0, 100, 2), (100, 200, 1)]
 
 
-def test_a_partition_that_was_paused_for_running_ahead_is_read_to_its_end(run, leat, broker):
+def test_an_outage_closes_no_window(start, leat, broker):
+    leat("topic", "create", "in")
+    windows = {"time": "n", "delay": 0, "size": 1500, "aggregates": "count(*) as c"}
+    process = start(brokers=broker.address, topics="in", columns="n int", idle=100, **windows)
+    send(leat, "in", [1499])
+    process.wait_until(lambda: len(process.lines) == 1)
+    sent = time.monotonic()
+    send(leat, "in", [3000, 4500])
+    process.wait_until(lambda: len(process.lines) >= 2)
+    broker.kill()
+    # On a slow machine the broker may have shown it quiet for a whole window by now.
+    most = 2 if time.monotonic() - sent < 1.5 else 3
+    time.sleep(2)
+    assert len(process.lines) <= most
+    broker.start()
+    process.wait_until(lambda: len(process.lines) == 3)
+    assert results(process) == [(0, 1500, 1), (3000, 4500, 1), (4500, 6000, 1)]
+
+
+def test_a_partition_that_runs_ahead_waits_and_is_then_read_to_its_end(run, leat, broker):
     leat("topic", "create", "in", "-p", 3)
     send(leat, "in", range(10**9, 10**9 + 70_000))
     send(leat, "in", [1] * 150_000, partition=1)
-    windows = {"time": "n", "delay": 0, "size": 10**9, "aggregates": "count(*) as c"}
-    process = run(brokers=broker.address, topics="in", columns="n int", until_end=1, **windows)
-    assert results(process) == [(0, 10**9, 150_000), (10**9, 2 * 10**9, 70_000)]
+    process = run(
+        brokers=broker.address, topics="in", columns="n int", until_end=1, time="n", delay=0
+    )
+    order = "".join("b" if line == '{"n":1}' else "a" for line in process.lines)
+    assert Counter(order) == {"a": 70_000, "b": 150_000}
+    assert order.rstrip("a").count("a") <= 65_536 + 3 * 1024
 
 
 # Jobs.
