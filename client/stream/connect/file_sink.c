@@ -3,7 +3,8 @@
  *
  *   offset u64 | first row's time i64 | last row's time i64 | closed u8 | bytes from the offset on
  *
- * Where parts end depends on the rows and the logged clock alone, so a replay makes the same. */
+ * Where parts end depends on the rows and the logged clock alone, so a replay makes the same.
+ * One that does not, under other limits say, fails its checksum before it has written anything. */
 #include "client/stream/connect/file_sink.h"
 
 #include "client/format/timestamp.h"
@@ -232,7 +233,7 @@ static void deliver_all(struct op *op)
     memmove(bytes, bytes + dropped, held - dropped);
     self->letter.size -= dropped;
     self->part.offset += dropped;
-    save(self);
+    self->is_unsaved = true;
 }
 
 static const struct operator_type file_sink_type = {

@@ -71,6 +71,9 @@ void outbox_put(struct outbox *outbox, struct letter_id id, leat_bytes bytes)
 {
     struct state_key key = key_of(outbox, id);
     state_put(outbox->table, &key, bytes);
+    const struct flow_settings *settings = operator_settings(outbox->op);
+    if (settings->witness != NULL)
+        settings->witness(settings->host.context, bytes);
 }
 
 void outbox_remove(struct outbox *outbox, struct letter_id id)

@@ -35,6 +35,7 @@ void outbox_close(struct outbox *outbox);
 
 /* The letter of that number from this task. */
 struct letter_id outbox_id(const struct outbox *outbox, uint64_t number);
+/* The bytes count as the epoch's output, so this is not for the `committed` hook. */
 void outbox_put(struct outbox *outbox, struct letter_id id, leat_bytes bytes);
 void outbox_remove(struct outbox *outbox, struct letter_id id);
 /* Fills in `letters`: the adopted first, and each writer's by number. */

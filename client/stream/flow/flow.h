@@ -29,6 +29,9 @@ struct flow_settings {
     uint32_t parallelism;
     uint32_t task;
     struct flow_host host;
+    /* May be NULL. Is shown, with the host's context, the output that a sink delivers by itself, so
+     * that a replay can be compared with it. */
+    void (*witness)(void *context, leat_bytes output);
     /* The state is this very task's, so its edges go on where they were. Otherwise it is empty, or
      * was dealt anew from tasks that had drained. */
     bool continues;

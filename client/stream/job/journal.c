@@ -40,6 +40,12 @@ void journal_sum_record(struct journal *journal, const char *topic, const leat_r
         journal->output_sum = fold_record(journal->output_sum + hash_of(leat_str(topic)), record);
 }
 
+void journal_sum_bytes(struct journal *journal, leat_bytes output)
+{
+    if (journal->sums)
+        journal->output_sum = fold(journal->output_sum, hash_of(output));
+}
+
 void journal_sum_parcel(struct journal *journal, uint32_t task, leat_bytes parcel)
 {
     if (journal->sums)

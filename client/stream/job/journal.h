@@ -57,6 +57,7 @@ void journal_play(struct journal *journal, const struct event *event);
 
 void journal_sum_record(struct journal *journal, const char *topic, const leat_record *record);
 void journal_sum_parcel(struct journal *journal, uint32_t task, leat_bytes parcel);
+void journal_sum_bytes(struct journal *journal, leat_bytes output);
 
 /* Reads the next event into one that holds the last, and starts as zero. False on damage. */
 bool journal_read(const struct journal *journal, const leat_pipeline *pipeline, struct reader *in,
