@@ -64,6 +64,8 @@ void trial_free(struct trial *trial)
 {
     machines_close(trial);
     trial_close_clients(trial);
+    EACH_NODE (node, trial->world)
+        node_pause(node, true); /* What follows then costs next to nothing. */
     /* A client may take a second to close, and is then freed on its loop. */
     schedule_run_for(&trial->world->schedule, 1100 * MS);
     taps_follow(NULL);

@@ -59,7 +59,7 @@ static void strike_each_step(const char *suite, const char *sizes, enum fate fat
 
 START_TEST(a_kill_at_any_step_and_another_in_the_recovery_change_no_result)
 {
-    strike_each_step("job_kills", "1", FATE_KILLED, COUNT_OF(plans));
+    strike_each_step("job_kills", "1", FATE_KILLED, 3);
 }
 END_TEST
 

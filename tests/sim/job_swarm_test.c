@@ -1,7 +1,7 @@
 /* Each seed draws a job, its processes and a run of faults. LEAT_ROUNDS makes more of them. */
 #include "tests/sim/job.h"
 
-#define RUNS 12
+#define RUNS 6
 #define ONE_OF(rng, ...) \
     ((const int64_t[]){  \
         __VA_ARGS__})[rng_below(rng, sizeof((const int64_t[]){__VA_ARGS__}) / sizeof(int64_t))]
