@@ -8,7 +8,7 @@ QUICK_GROUPS = {"group.initial.rebalance.delay.ms": 0}
 SLOW_GROUPS = {"group.initial.rebalance.delay.ms": 600_000}
 
 
-@pytest.mark.parametrize("suite", [*JOB_SUITES, "tables", "volume"])
+@pytest.mark.parametrize("suite", [*JOB_SUITES, "pace", "tables", "volume"])
 def test_the_job_runtime_passes_its_suite(start_broker, tmp_path, suite):
     run_suite(suite, start_broker(QUICK_GROUPS), tmp_path, "job-runtime-checks")
 

@@ -76,7 +76,7 @@ leat_status courier_send(struct courier *courier, const char *topic, const leat_
     leat_record hasty = *record;
     hasty.topic = topic;
     hasty.flags |= LEAT_SEND_NO_WAIT;
-    if (courier->queue.count == 0) {
+    if (courier->queue.count == 0 && !courier->holds_back) {
         leat_status status = leat_send(courier->client, topic, &hasty, err);
         if (status != LEAT_AGAIN)
             return status;
@@ -115,6 +115,8 @@ int64_t courier_receipt(const struct courier *courier, size_t receipt)
 
 leat_status courier_drain(struct courier *courier, leat_error *err)
 {
+    if (courier->holds_back)
+        return LEAT_OK;
     leat_status status = LEAT_OK;
     for (const leat_record *record;
          status == LEAT_OK && (record = record_queue_peek(&courier->queue)) != NULL;) {

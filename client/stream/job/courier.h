@@ -13,6 +13,7 @@ struct courier {
     struct site *site;
     leat_client *client;
     struct receipts *receipts;
+    bool holds_back; /* While it is set, all that is sent stays in the queue. */
     struct record_queue queue;
 };
 

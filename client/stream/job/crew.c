@@ -63,6 +63,11 @@ void crew_free(struct crew *crew)
     free(crew);
 }
 
+size_t crew_workers_wanted(const struct crew *crew)
+{
+    return MIN((size_t)crew->job.threads, crew->slot_count);
+}
+
 static leat_status check_contact(struct crew *crew, leat_error *err)
 {
     leat_client *client = crew->courier.client;

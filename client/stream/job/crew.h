@@ -16,6 +16,8 @@ MUST_USE leat_status crew_new(struct site *site, leat_pipeline *pipeline, const 
                               const struct bell *bells, struct crew **crew, leat_error *err);
 /* While nothing is being stepped. */
 void crew_free(struct crew *crew);
+/* Only so many of the workers, from the first, can have a task. Ask after each crew_step(). */
+size_t crew_workers_wanted(const struct crew *crew);
 
 /* The foreman's. Step it also when the pipeline is stopped. Any outcome but LEAT_AGAIN is that of
  * the run, and by then the workers have no tasks. */

@@ -29,6 +29,19 @@ static uint32_t count_rounds(const leat_pipeline *pipeline, uint32_t parallelism
     return deepest + 1;
 }
 
+/* A process that names none goes on at the job's last. */
+static uint32_t wanted_parallelism(const struct crew *crew)
+{
+    if (crew->job.parallelism != 0)
+        return (uint32_t)crew->job.parallelism;
+    for (size_t i = crew->ledger.generations.count; i-- > 0;) {
+        const struct definition *definition = &crew->ledger.generations.items[i]->definition;
+        if (!definition_is_vacant(definition))
+            return definition->parallelism;
+    }
+    return 1;
+}
+
 static leat_status define(struct crew *crew, uint32_t parallelism, uint64_t seed, struct base base,
                           int64_t after_cut, leat_error *err)
 {
@@ -102,7 +115,7 @@ static leat_status read_snapshot(struct crew *crew, struct arena *arena, struct 
 static leat_status define_first(struct crew *crew, leat_error *err)
 {
     const leat_job *job = &crew->job;
-    uint32_t parallelism = (uint32_t)job->parallelism;
+    uint32_t parallelism = wanted_parallelism(crew);
     if (job->from_snapshot == NULL)
         return define(crew, parallelism, clock_random(crew->site->clock), (struct base){0}, NO_CUT,
                       err);
@@ -202,7 +215,7 @@ static leat_status seal(struct crew *crew, leat_error *err)
         return moment_yield(crew->moment);
     }
     if (seal.kind != SEAL_UNCLEAN)
-        return define_after(crew, (uint32_t)crew->job.parallelism,
+        return define_after(crew, wanted_parallelism(crew),
                             seal.kind == SEAL_CLEAN ? seal.offsets : NULL, err);
     crew->refuses_edit = moment_due(crew->moment, crew->unclean_ms + UNCLEAN_PATIENCE_MS);
     return crew->refuses_edit ? resume(crew, err) : LEAT_AGAIN;
@@ -217,7 +230,7 @@ static leat_status adopt_edited(struct crew *crew, leat_error *err)
             "only the earlier pipeline can finish what it began; run that and stop it, "
             "or go back to a snapshot with `leat job reset %s`",
             crew->job.name);
-    return crew->ledger.halted ? crew_carry_on(crew, (uint32_t)crew->job.parallelism, err)
+    return crew->ledger.halted ? crew_carry_on(crew, wanted_parallelism(crew), err)
                                : seal(crew, err);
 }
 
@@ -227,7 +240,7 @@ static leat_status fill_vacancy(struct crew *crew, const struct definition *vaca
     const struct base *base = &vacant->base;
     LEAT_TRY(check_fit(crew, vacant, base->count > 0 ? base->outline : buffer_bytes(&crew->outline),
                        err));
-    return define(crew, (uint32_t)crew->job.parallelism, vacant->seed, *base, NO_CUT, err);
+    return define(crew, wanted_parallelism(crew), vacant->seed, *base, NO_CUT, err);
 }
 
 leat_status crew_adopt(struct crew *crew, leat_error *err)
@@ -237,7 +250,7 @@ leat_status crew_adopt(struct crew *crew, leat_error *err)
     if (generation == NULL)
         return define_first(crew, err);
     const struct definition *current = &generation->definition;
-    uint32_t parallelism = (uint32_t)crew->job.parallelism;
+    uint32_t parallelism = wanted_parallelism(crew);
     if (crew->posting.definition != NULL && crew->posting.definition != current)
         crew_unpost(crew);
     if (definition_is_vacant(current))

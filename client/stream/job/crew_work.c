@@ -16,6 +16,7 @@ static struct orders orders_for(const struct crew *crew, uint32_t task)
     orders.superseded = crew->posting.definition != &ledger_current(ledger)->definition;
     if (!orders.superseded) {
         orders.cutting = ledger->cutting;
+        orders.cuts_to_stop = ledger->cut.kind == CUT_STOP;
         orders.halted = ledger->halted;
         orders.cut = ledger->cut.id;
         orders.rounds = ledger->rounds[task];
@@ -32,7 +33,7 @@ static leat_status run_stint(struct crew *crew, uint32_t task, const struct orde
     struct slot *slot = &crew->slots[task];
     struct bell bell = crew->bells[slot->worker + 1];
     if (slot->stint == NULL)
-        slot->stint = stint_new(&crew->posting, task, false, bell);
+        slot->stint = stint_new(&crew->posting, task, NULL, bell);
     leat_status status = stint_step(slot->stint, orders, moment, err);
     if (status == LEAT_CORRUPT && scanner_doubts(&slot->doubted, err))
         status = LEAT_FENCED;
@@ -42,8 +43,9 @@ static leat_status run_stint(struct crew *crew, uint32_t task, const struct orde
                 "job %s: task %" PRIu32 " has lost its transaction, and goes back to its last "
                 "commit: %s",
                 crew->job.name, task, err->message);
-    stint_free(slot->stint);
-    slot->stint = stint_new(&crew->posting, task, true, bell);
+    struct stint *lost = slot->stint;
+    slot->stint = stint_new(&crew->posting, task, lost, bell);
+    stint_free(lost);
     return moment_yield(moment);
 }
 

@@ -9,6 +9,9 @@
 /* A partition is paused once it has given so many rows while ahead of one that has more to read.
  * Counting rows bounds what they add to the state, whatever the pace of event time. */
 #define AHEAD_ROWS_MAX 262144
+/* Nothing commits or stops in the middle of a batch, and a callback may be slow. */
+#define LONGEST_BATCH_US 500000
+#define FIRST_BATCH_ROWS 16
 #define REVIEW_MS 10
 #define CALM_REVIEW_MS 250
 
@@ -99,16 +102,29 @@ static leat_status align(struct inlet *inlet, leat_error *err)
     return LEAT_OK;
 }
 
+static void push(struct inlet *inlet, struct split *split, size_t count)
+{
+    const struct clock *clock = inlet->posting->site->clock;
+    int64_t start_us = clock_now_us(clock);
+    journal_records(inlet->journal, inlet->source, split, inlet->records, count);
+    int64_t spent_us = clock_now_us(clock) - start_us;
+    if (spent_us > LONGEST_BATCH_US)
+        inlet->batch_rows = (size_t)MAX((int64_t)count * LONGEST_BATCH_US / spent_us, 1);
+    else if (spent_us < LONGEST_BATCH_US / 2)
+        inlet->batch_rows = MIN(MAX(inlet->batch_rows, 2 * count), ROWS_MAX);
+}
+
 leat_status inlet_feed(struct inlet *inlet, leat_error *err)
 {
     if (!inlet->assigned) {
         LEAT_TRY(inlet_assign(inlet, err));
         LEAT_TRY(align(inlet, err));
         inlet->assigned = true;
+        inlet->batch_rows = FIRST_BATCH_ROWS;
     }
     size_t count;
     const leat_record *records = inlet->records;
-    LEAT_TRY(inlet_receive(inlet, ROWS_MAX, &count, err));
+    LEAT_TRY(inlet_receive(inlet, inlet->batch_rows, &count, err));
     struct strand *strand = source_find(inlet->source, records->topic, records->partition)->feeder;
     int64_t next_offset = records[count - 1].offset + 1;
     while (count > 0 && records[count - 1].offset >= strand->end_offset)
@@ -117,7 +133,7 @@ leat_status inlet_feed(struct inlet *inlet, leat_error *err)
     strand->was_read = true;
     strand->bare_since_ms = NEVER;
     if (count > 0)
-        journal_records(inlet->journal, inlet->source, strand->split, records, count);
+        push(inlet, strand->split, count);
     strand->rows_ahead = is_ahead(inlet, strand->split) ? strand->rows_ahead + (int64_t)count : 0;
     LEAT_TRY(pass_to(inlet, strand, next_offset, err));
     return strand->rows_ahead >= AHEAD_ROWS_MAX ? align(inlet, err) : LEAT_OK;

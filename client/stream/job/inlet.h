@@ -58,6 +58,7 @@ struct inlet {
     bool reshaped; /* Splits have come or gone. The task clears it. */
 
     bool assigned;
+    size_t batch_rows; /* The most in the next batch. */
     int64_t review_at_ms;
     int64_t behind_ms; /* The least watermark of a split that has more to read. */
     leat_record records[ROWS_MAX];
@@ -80,7 +81,7 @@ MUST_USE leat_status inlet_assign(struct inlet *inlet, leat_error *err);
 /* Receives into `records`. LEAT_AGAIN if there are none. */
 MUST_USE leat_status inlet_receive(struct inlet *inlet, size_t capacity, size_t *count,
                                    leat_error *err);
-/* Gives the flow one batch. LEAT_AGAIN if there is none. */
+/* Gives the flow one batch, sized by how long the last took. LEAT_AGAIN if there is none. */
 MUST_USE leat_status inlet_feed(struct inlet *inlet, leat_error *err);
 /* After feeding: notes gaps, ends and quiet, and pauses what has run ahead. */
 MUST_USE leat_status inlet_review(struct inlet *inlet, struct moment *moment, leat_error *err);

@@ -65,6 +65,15 @@ static void *work(void *context)
     return NULL;
 }
 
+static leat_status start_workers(struct shell *shell, leat_error *err)
+{
+    for (; shell->thread_count < crew_workers_wanted(shell->crew); shell->thread_count++) {
+        struct hand *hand = &shell->hands[shell->thread_count + 1];
+        LEAT_TRY(thread_start(&hand->thread, "leat-job", work, hand, err));
+    }
+    return LEAT_OK;
+}
+
 static leat_status oversee(struct shell *shell, leat_pipeline *pipeline, leat_error *err)
 {
     for (;;) {
@@ -74,6 +83,7 @@ static leat_status oversee(struct shell *shell, leat_pipeline *pipeline, leat_er
         leat_status status = crew_step(shell->crew, &moment, err);
         if (status != LEAT_AGAIN)
             return status;
+        LEAT_TRY(start_workers(shell, err));
         sleep_until(shell->hands, moment.wake_ms, &stop_fd, was_stopped ? 0 : 1);
     }
 }
@@ -138,12 +148,7 @@ static leat_status start(struct shell *shell, leat_pipeline *pipeline, const lea
             return error_system(err, errno, "make a descriptor for a thread");
         bells[shell->hand_count] = (struct bell){ring, hand};
     }
-    LEAT_TRY(crew_new(&shell->site, pipeline, job, bells, &shell->crew, err));
-    for (; shell->thread_count < (size_t)job->threads; shell->thread_count++) {
-        struct hand *hand = &shell->hands[shell->thread_count + 1];
-        LEAT_TRY(thread_start(&hand->thread, "leat-job", work, hand, err));
-    }
-    return LEAT_OK;
+    return crew_new(&shell->site, pipeline, job, bells, &shell->crew, err);
 }
 
 leat_status job_run(leat_pipeline *pipeline, const leat_job *job, leat_error *err)

@@ -112,9 +112,9 @@ static leat_status start(struct job_on_loop *process, const leat_job *given, lea
     leat_job job;
     LEAT_TRY(options_copy("leat_job", given, &job, sizeof job, err));
     job.size = sizeof job;
-    job.parallelism = job.parallelism == 0 ? 1 : job.parallelism;
     job.threads = MAX(job.threads, 1);
-    LEAT_TRY(layout_check(process->pipeline, job.parallelism, err));
+    if (job.parallelism != 0)
+        LEAT_TRY(layout_check(process->pipeline, job.parallelism, err));
     process->worker_count = (size_t)job.threads;
     struct bell *bells = mem_zalloc(process->worker_count + 1, sizeof *bells);
     for (size_t i = 0; i <= process->worker_count; i++)

@@ -10,6 +10,7 @@
 
 #define POLL_EVERY_MS 20
 #define PHASES_IN_A_STEP 32
+#define STAYS_SLOW_MS 3600000
 
 static leat_status send_output(void *context, const char *topic, const leat_record *record,
                                leat_error *err)
@@ -18,6 +19,7 @@ static leat_status send_output(void *context, const char *topic, const leat_reco
     journal_sum_record(&stint->journal, topic, record);
     if (stint->muted)
         return LEAT_OK;
+    stint->written_ms = MIN(stint->written_ms, stint->moment->now_ms);
     leat_record plain = *record;
     plain.token = NULL;
     if (stint->settings.guarantee == LEAT_EXACTLY_ONCE)
@@ -35,10 +37,11 @@ static leat_status send_parcel(void *context, uint32_t task, leat_bytes parcel, 
     journal_sum_parcel(&stint->journal, task, parcel);
     if (stint->muted)
         return LEAT_OK;
+    stint->written_ms = MIN(stint->written_ms, stint->moment->now_ms);
     return stint_judge(stint, parcel_writer_send(&stint->shuffled, task, parcel, err), err);
 }
 
-struct stint *stint_new(const struct posting *posting, uint32_t task, bool follows_loss,
+struct stint *stint_new(const struct posting *posting, uint32_t task, const struct stint *lost,
                         struct bell bell)
 {
     const struct definition *definition = posting->definition;
@@ -54,10 +57,11 @@ struct stint *stint_new(const struct posting *posting, uint32_t task, bool follo
                                              .guarantee = posting->job->guarantee};
     stint->share = layout_share(posting->pipeline, definition->parallelism, task);
     /* The first answer may be to a heartbeat from before the loss. */
-    stint->confirmations = follows_loss ? consumer_confirmations(posting->member) + 2 : 0;
-    stint->warmed = follows_loss;
+    stint->confirmations = lost != NULL ? consumer_confirmations(posting->member) + 2 : 0;
+    stint->warmed = lost != NULL;
+    stint->slow_until_ms = lost != NULL ? lost->slow_until_ms : INT64_MIN;
     stint->cut = NO_CUT;
-    stint->snapshot_at_ms = stint->status_at_ms = NEVER;
+    stint->written_ms = stint->snapshot_at_ms = stint->status_at_ms = NEVER;
     stint->epoch_at_ms = stint->status_ms = INT64_MIN;
     return stint;
 }
@@ -154,6 +158,16 @@ leat_status stint_judge(struct stint *stint, leat_status status, const leat_erro
     return status;
 }
 
+void stint_judge_pace(struct stint *stint)
+{
+    int64_t now_ms = clock_now_ms(stint->posting->site->clock);
+    int64_t timeout_ms = stint->main.client->options.transaction_timeout_ms;
+    if (stint->written_ms < now_ms - (stint->posting->job->epoch_ms + timeout_ms) / 2)
+        stint->slow_until_ms = now_ms + STAYS_SLOW_MS;
+    stint->written_ms = NEVER;
+    stint->main.holds_back = now_ms < stint->slow_until_ms;
+}
+
 leat_status stint_step(struct stint *stint, const struct orders *orders, struct moment *moment,
                        leat_error *err)
 {
@@ -176,6 +190,7 @@ leat_status stint_step(struct stint *stint, const struct orders *orders, struct 
     if (status == LEAT_OK || status == LEAT_AGAIN)
         return status;
     if (stint->lost) {
+        stint_judge_pace(stint);
         site_note(site, stint->settings.task, STEP_DROPPED);
         return LEAT_FENCED;
     }

@@ -4,7 +4,9 @@
  *       is the last epoch, and only this stint can add to it.
  *   S3  A manifest is committed only once all its chunks have been acknowledged.
  *   S4  After an abort or an unknown outcome it is over, and another recovers.
- * One thread uses it. */
+ *   S5  Brokers abort a transaction that is open for too long, and an operator may take any time.
+ * So for a while after an epoch that came near that, output is held back until its epoch ends. One
+ * thread uses it. */
 #pragma once
 
 #include "client/stream/job/posting.h"
@@ -18,6 +20,7 @@ struct orders {
     bool superseded; /* By another generation. */
     int64_t ledger_offset;
     bool cutting;
+    bool cuts_to_stop; /* The processes will end at the cut, with no other commit. */
     bool halted;
     int64_t cut;
     uint32_t rounds; /* This task's, of that cut. */
@@ -27,8 +30,9 @@ struct orders {
 
 struct stint;
 
-/* One that `follows_loss` makes sure that the group still has this process before it fences. */
-struct stint *stint_new(const struct posting *posting, uint32_t task, bool follows_loss,
+/* `lost` is NULL, or the stint before it, which ended under S4. It then makes sure that the group
+ * still has this process before it fences. */
+struct stint *stint_new(const struct posting *posting, uint32_t task, const struct stint *lost,
                         struct bell bell);
 void stint_free(struct stint *stint);
 

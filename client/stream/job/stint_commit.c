@@ -91,6 +91,7 @@ static leat_status enter(struct stint *stint, leat_error *err)
     struct buffer manifest = {0};
     struct buffer description = {0};
     int64_t now_ms = stint->moment->now_ms;
+    stint->main.holds_back = false;
     if (stint->ending.has_manifest)
         archivist_give(&stint->archivist, &manifest);
     if (stint->ending.has_manifest || stint->archivist.manifest.epoch == flow_epoch(stint->flow) ||
@@ -196,6 +197,7 @@ static leat_status apply(struct stint *stint, leat_error *err)
     leat_status status = leat_begin_transaction(stint->main.client, 0, err);
     LEAT_TRY(stint_judge(stint, status == LEAT_TIMEOUT ? LEAT_AGAIN : status, err));
     stint->has_entered = true;
+    stint_judge_pace(stint);
     stint->log_offset = 1 + MAX(courier_receipt(&stint->main, RECEIPT_ENTRY_START),
                                 courier_receipt(&stint->main, RECEIPT_ENTRY_REST));
     if (stint->ending.has_manifest) {

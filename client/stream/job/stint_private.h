@@ -98,12 +98,14 @@ struct stint {
     struct ending ending;
     struct buffer entry;
     offset_list offsets;
-    int64_t log_offset;  /* After the last entry. */
-    bool has_entered;    /* This stint has committed one. */
-    bool has_manifest;   /* The log has one. */
-    bool needs_snapshot; /* What has happened cannot be replayed. */
-    int64_t replay_us;   /* About what replaying from the last snapshot would take. */
-    int64_t epoch_at_ms; /* These are the next of each, and the last two may be NEVER. */
+    int64_t log_offset;    /* After the last entry. */
+    bool has_entered;      /* This stint has committed one. */
+    bool has_manifest;     /* The log has one. */
+    bool needs_snapshot;   /* What has happened cannot be replayed. */
+    int64_t replay_us;     /* About what replaying from the last snapshot would take. */
+    int64_t written_ms;    /* When the epoch first had something for its transaction, or NEVER. */
+    int64_t slow_until_ms; /* S5 */
+    int64_t epoch_at_ms;   /* These are the next of each, and the last two may be NEVER. */
     int64_t snapshot_at_ms;
     int64_t status_at_ms;
     int64_t status_ms; /* The last. */
@@ -129,6 +131,8 @@ MUST_USE leat_status stint_run(struct stint *stint, leat_error *err);
 MUST_USE leat_status stint_commit(struct stint *stint, leat_error *err);
 /* For the outcome of a call on a courier. Returns it. */
 leat_status stint_judge(struct stint *stint, leat_status status, const leat_error *err);
+/* S5. When an epoch has been committed or lost. */
+void stint_judge_pace(struct stint *stint);
 /* Appends the task's status. */
 void stint_describe(const struct stint *stint, struct buffer *out);
 void stint_drop_state(struct stint *stint);

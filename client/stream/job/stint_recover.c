@@ -18,10 +18,11 @@ static leat_status connect_couriers(struct stint *stint, leat_error *err)
     const leat_job *job = posting->job;
     struct job_name id = task_transactional_id(job->name, stint->settings.task);
     leat_options options = *job->client;
-    options.transaction_timeout_ms =
-        MAX(options.transaction_timeout_ms, job->epoch_ms + TRANSACTION_SLACK_MS);
+    int64_t slack_ms = MIN(options.transaction_timeout_ms, TRANSACTION_SLACK_MS);
+    options.transaction_timeout_ms = MAX(options.transaction_timeout_ms, job->epoch_ms + slack_ms);
     LEAT_TRY(courier_open(&stint->main, posting->site, job->brokers, &options, id.text,
                           RECEIPT_SHUFFLE + posting->definition->task_count, stint->bell, err));
+    stint->main.holds_back = stint->moment->now_ms < stint->slow_until_ms;
     return courier_open(&stint->spare, posting->site, job->brokers, &options, NULL, CHAIN_COUNT,
                         stint->bell, err);
 }

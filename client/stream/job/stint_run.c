@@ -8,11 +8,17 @@
 #define EVENT_BYTES_MAX ((size_t)256 << 10)
 #define LONGEST_SLEEP_MS 60000 /* The wall clock may jump. */
 
+/* Of output that waits for the epoch to end. */
+static bool is_full(const struct stint *stint)
+{
+    size_t bytes = stint->withheld.bytes + (stint->main.holds_back ? stint->main.queue.bytes : 0);
+    return bytes >= (size_t)stint->posting->job->client->buffer_bytes;
+}
+
 static bool is_clogged(const struct stint *stint)
 {
-    return stint->main.queue.count > 0 ||
-           (stint->settings.guarantee != LEAT_EXACTLY_ONCE && stint->spare.queue.count > 0) ||
-           stint->withheld.bytes >= (size_t)stint->posting->job->client->buffer_bytes;
+    return is_full(stint) || (stint->main.queue.count > 0 && !stint->main.holds_back) ||
+           (stint->settings.guarantee != LEAT_EXACTLY_ONCE && stint->spare.queue.count > 0);
 }
 
 static leat_status drain(struct stint *stint, struct courier *courier, leat_error *err)
@@ -151,8 +157,7 @@ static leat_status is_epoch_due(struct stint *stint, bool *due, leat_error *err)
         *due = status == LEAT_OK;
         LEAT_TRY(status == LEAT_AGAIN ? LEAT_OK : status);
     }
-    bool is_full = stint->withheld.count > 0 && is_clogged(stint);
-    *due = *due && (is_full || moment_due(moment, stint->epoch_at_ms));
+    *due = *due && (is_full(stint) || moment_due(moment, stint->epoch_at_ms));
     return LEAT_OK;
 }
 
@@ -208,6 +213,8 @@ leat_status stint_run(struct stint *stint, leat_error *err)
         LEAT_TRY(judge_round(stint, &due, err));
     if (due) {
         bool is_last = stint->rounds + 1 == stint->posting->definition->rounds;
+        if (is_last && orders->cuts_to_stop)
+            flow_wind_down(stint->flow);
         return end_epoch(stint, (struct ending){.settles = is_last, .ends_round = true}, err);
     }
     if (!stint->told_finished && !orders->finished && flow_is_finished(stint->flow))

@@ -2,9 +2,12 @@
 
 #include "client/stream/job/shelf.h"
 
+#include <inttypes.h>
+
 #define LONGEST_REST_MS 10000
 #define SHORTEST_REST_MS 100
 #define ROUNDS_FOR_THE_SHUFFLE_ALONE 6
+#define STRIDES_IN_THE_LOG 8
 
 static int64_t rest_ms(const struct trimmer *trimmer)
 {
@@ -32,10 +35,38 @@ static void find_needs(const struct manifest *manifest, int64_t *offsets)
     offsets[TRIM_KEYED] = chain_start(&manifest->chains[CHAIN_KEYED]).offset;
 }
 
+static uint64_t bytes_before(const struct manifest *manifest)
+{
+    return chain_start(&manifest->chains[CHAIN_OWN]).position +
+           chain_start(&manifest->chains[CHAIN_KEYED]).position;
+}
+
 void trimmer_note_manifest(struct trimmer *trimmer, const struct manifest *manifest)
 {
     find_needs(manifest, trimmer->latest);
+    trimmer->latest_bytes = bytes_before(manifest);
     trimmer->has_manifest = true;
+}
+
+/* If the manifest that was found would keep too much, the search goes on from further up the log.
+ */
+static bool pass_over_costly(struct trimmer *trimmer)
+{
+    const leat_job *job = trimmer->posting->job;
+    int64_t offset = trimmer->book.manifest_offset;
+    if (offset == LEAT_NO_OFFSET ||
+        trimmer->latest_bytes <= bytes_before(&trimmer->book.manifest) + (uint64_t)job->keep_bytes)
+        return false;
+    if (!trimmer->was_over)
+        LOG_INFO(trimmer->posting->logger,
+                 "job %s: task %" PRIu32 " has more than keep_bytes of older snapshots, so the job "
+                 "cannot be reset as far back as keep_ms",
+                 job->name, trimmer->task);
+    trimmer->was_over = true;
+    trimmer->kept_offset =
+        offset + 1 + MAX(trimmer->latest[TRIM_LOG] - offset, 0) / STRIDES_IN_THE_LOG;
+    logbook_free(&trimmer->book);
+    return true;
 }
 
 /* The oldest manifest to keep is the first that is young enough, or else the last of all. */
@@ -50,8 +81,10 @@ static leat_status find_oldest_kept(struct trimmer *trimmer, struct moment *mome
         trimmer->kept_offset = trimmer->inquiry.offset;
         trimmer->phase = TRIMMER_READING;
     }
-    LEAT_TRY(logbook_read_first(&trimmer->book, trimmer->client, posting->epochs.text,
-                                trimmer->task, trimmer->kept_offset, moment, err));
+    do
+        LEAT_TRY(logbook_read_first(&trimmer->book, trimmer->client, posting->epochs.text,
+                                    trimmer->task, trimmer->kept_offset, moment, err));
+    while (pass_over_costly(trimmer));
     int64_t oldest[TRIM_TARGET_COUNT];
     find_needs(&trimmer->book.manifest, oldest);
     for (size_t i = TRIM_LOG;
@@ -89,11 +122,17 @@ static leat_status trim(struct trimmer *trimmer, struct moment *moment, leat_err
 
 void trimmer_step(struct trimmer *trimmer, struct moment *moment)
 {
+    bool has_grown = trimmer->latest_bytes >
+                     trimmer->judged_bytes + (uint64_t)trimmer->posting->job->keep_bytes / 4;
+    if (has_grown)
+        trimmer->next_at_ms = moment->now_ms;
     if (!trimmer->has_manifest || !moment_due(moment, trimmer->next_at_ms))
         return;
     if (trimmer->phase == TRIMMER_RESTING) {
         bool is_thorough = trimmer->rounds++ % ROUNDS_FOR_THE_SHUFFLE_ALONE == 0 ||
-                           rest_ms(trimmer) < LONGEST_REST_MS;
+                           rest_ms(trimmer) < LONGEST_REST_MS || has_grown;
+        if (is_thorough)
+            trimmer->judged_bytes = trimmer->latest_bytes;
         memcpy(trimmer->wanted, is_thorough ? trimmer->latest : trimmer->done,
                sizeof trimmer->wanted);
         trimmer->wanted[TRIM_SHUFFLE] = trimmer->latest[TRIM_SHUFFLE];

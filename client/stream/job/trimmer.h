@@ -19,6 +19,8 @@ struct trimmer {
     uint32_t task;
     bool has_manifest;
     int64_t latest[TRIM_TARGET_COUNT]; /* What the last committed one needs. */
+    uint64_t latest_bytes;             /* How much of the chains lies before that. */
+    uint64_t judged_bytes;             /* The same, when the chains were last trimmed. */
     int64_t wanted[TRIM_TARGET_COUNT];
     int64_t done[TRIM_TARGET_COUNT];
 
@@ -33,6 +35,7 @@ struct trimmer {
     int64_t kept_offset;
     enum trim_target target;
     bool warned;
+    bool was_over; /* `keep_bytes`. */
     struct inquiry inquiry;
     struct logbook book;
 };

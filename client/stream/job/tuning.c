@@ -21,7 +21,8 @@ static const struct {
     {OPTION(replay_budget_ms), 500, TIME_LIMIT_MS},
     {OPTION(snapshot_interval_ms), 30 * SECOND_MS, TIME_LIMIT_MS},
     {OPTION(keep_ms), 24 * HOUR_MS, TIME_LIMIT_MS},
-    {OPTION(cut_interval_ms), HOUR_MS, TIME_LIMIT_MS},
+    {OPTION(keep_bytes), (int64_t)4 << 30, INT64_MAX},
+    {OPTION(cut_interval_ms), 0, TIME_LIMIT_MS},
     {OPTION(replicas), 0, INT16_MAX},
     {OPTION(session_timeout_ms), 0, INT32_MAX},
     {OPTION(stop_timeout_ms), 10 * SECOND_MS, TIME_LIMIT_MS},
@@ -48,6 +49,8 @@ leat_status job_settle(const leat_job *given, leat_job *settled, leat_options *c
         if (*value == 0)
             *value = numbers[i].usual;
     }
+    if (settled->cut_interval_ms == 0) /* Or there would mostly be no cut left to be reset to. */
+        settled->cut_interval_ms = MIN(MAX(settled->keep_ms / 4, 60 * SECOND_MS), HOUR_MS);
     if ((unsigned)settled->restart > LEAT_RESTART_FAILURE_RATE)
         return error_set(err, LEAT_INVALID, "restart is %d, which is no strategy",
                          (int)settled->restart);

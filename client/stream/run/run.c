@@ -14,15 +14,16 @@ static leat_status settle(const leat_pipeline *pipeline, const leat_job *given, 
                           leat_error *err)
 {
     LEAT_TRY(options_copy("leat_job", given, job, sizeof *job, err));
-    job->parallelism = job->parallelism == 0 ? 1 : job->parallelism;
+    if (job->parallelism == 0 && job->name == NULL) /* A job has its own. */
+        job->parallelism = 1;
     job->epoch_ms = job->epoch_ms == 0 ? USUAL_EPOCH_MS : job->epoch_ms;
-    LEAT_TRY(layout_check(pipeline, job->parallelism, err));
+    if (job->parallelism != 0)
+        LEAT_TRY(layout_check(pipeline, job->parallelism, err));
     if (job->threads < 0 || job->threads > THREADS_MAX)
         return error_set(err, LEAT_INVALID, "threads is %d; it can be at most %d", job->threads,
                          THREADS_MAX);
-    size_t tasks = layout_task_count(pipeline, (uint32_t)job->parallelism);
-    size_t threads = job->threads == 0 ? process_cores() : (size_t)job->threads;
-    job->threads = (int32_t)MIN(threads, tasks);
+    if (job->threads == 0)
+        job->threads = (int32_t)MIN(process_cores(), THREADS_MAX);
     if (job->epoch_ms < 1 || job->epoch_ms > LONGEST_EPOCH_MS)
         return error_set(err, LEAT_INVALID, "epoch_ms is %" PRId64 "; it can be from 1 to %d",
                          job->epoch_ms, LONGEST_EPOCH_MS);

@@ -1,6 +1,10 @@
 /* Jobs that change: in their processes, their parallelism and their pipeline. */
 #include "tests/system/job_runtime/works.h"
 
+#include "common/base/fs.h"
+
+#include <stdlib.h>
+
 START_TEST(state_follows_a_job_from_one_parallelism_to_another)
 {
     static const int32_t parallelisms[] = {1, 3, 2};
@@ -15,7 +19,45 @@ START_TEST(state_follows_a_job_from_one_parallelism_to_another)
         else
             run_crash(works, run);
     }
-    works_finish(works, run_start(works, NULL, LEAT_JOB()));
+    works_finish(works, run_start(works, NULL, LEAT_JOB(.parallelism = 1)));
+}
+END_TEST
+
+START_TEST(a_process_that_names_no_parallelism_keeps_that_of_the_job)
+{
+    struct works *works = works_open(2);
+    struct run *run = run_start(works, NULL, LEAT_JOB(.parallelism = 2));
+    works_pass(works, 100);
+    run_stop(run);
+    run = run_start(works, NULL, LEAT_JOB());
+    works_pass(works, 100);
+    char *epochs = works_topic(works, ".epochs");
+    ck_assert_msg(epochs != NULL, "there is a second generation");
+    free(epochs);
+    works_finish(works, run);
+}
+END_TEST
+
+static void count_part(void *count, const char *name, bool is_folder)
+{
+    *(int *)count += !is_folder && name[0] != '.';
+}
+
+START_TEST(a_job_that_is_stopped_from_outside_publishes_its_open_files)
+{
+    struct works *works = works_open(1);
+    struct stage *stage = works->stage;
+    struct run *run = run_start(works, &(struct design){.files = works->folder.path}, LEAT_JOB());
+    works_pass(works, 100);
+    OK(leat_stop_job(stage->client, stage->group, PATIENCE_MS, &stage->err));
+    run_expect(run, LEAT_STOPPED, "on request");
+    struct fs *fs;
+    int count = 0;
+    OK(posix_fs_open(works->folder.path, false, &fs, &stage->err));
+    OK(fs_list(fs, ".", count_part, &count, &stage->err));
+    posix_fs_close(fs);
+    ck_assert_int_eq(count, 1);
+    works_close(works);
 }
 END_TEST
 
@@ -101,6 +143,8 @@ START_TEST(state_is_dropped_only_on_request)
 END_TEST
 
 TEST_SUITE(changes, state_follows_a_job_from_one_parallelism_to_another,
+           a_process_that_names_no_parallelism_keeps_that_of_the_job,
+           a_job_that_is_stopped_from_outside_publishes_its_open_files,
            two_processes_share_each_stage_and_one_takes_over,
            a_running_process_follows_a_newcomer_to_its_parallelism,
            an_edited_pipeline_keeps_its_state_after_a_clean_stop,

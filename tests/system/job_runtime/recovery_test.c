@@ -235,6 +235,67 @@ START_TEST(what_no_kept_snapshot_needs_is_trimmed)
 }
 END_TEST
 
+START_TEST(older_snapshots_are_kept_only_up_to_keep_bytes)
+{
+    struct works *works = works_open(1);
+    const struct design design = {.padding_bytes = 4000};
+    struct run *run = run_start(works, &design, LEAT_JOB(.no_replay = true, .keep_bytes = 500000));
+    for (int round = 0; round < 20; round++)
+        works_pass(works, KEYS);
+    char *state = works_topic(works, ".state");
+    UNTIL_TRUE(works_offset(works, state, 1, LEAT_EARLIEST) > 0)
+    works_pause();
+    ck_assert(run_has_logged(run, "more than keep_bytes"));
+    free(state);
+    run_crash(works, run);
+    works_finish(works, run_start(works, &design, LEAT_JOB(.no_local_files = true)));
+}
+END_TEST
+
+START_TEST(a_job_that_a_bad_row_has_stopped_goes_on_under_another_policy)
+{
+    struct works *works = works_open(1);
+    struct stage *stage = works->stage;
+    struct run *run = run_start(works, NULL, REPLAYING_JOB());
+    for (int round = 0; round < 4; round++)
+        works_pass(works, 50);
+    OK(leat_send(stage->client, stage->topic, &(leat_record){.value = leat_str("{")}, &stage->err));
+    works_send(works, 50);
+    run_expect(run, LEAT_INVALID, "200");
+    works_finish(works,
+                 run_start(works, &(struct design){.bad_rows = LEAT_BAD_ROWS_SKIP}, LEAT_JOB()));
+}
+END_TEST
+
+/* In one batch, the first result would come only after all the others. */
+START_TEST(a_slow_operator_is_given_few_rows_at_a_time)
+{
+    struct works *works = works_open(1);
+    works_send(works, 1000);
+    struct run *run = run_start(works, &(struct design){.row_ms = 40}, LEAT_JOB());
+    UNTIL_TRUE(run_counts(run, "counter").rows_in > 0)
+    works_pause();
+    ck_assert_int_lt(run->pushed, 1000);
+    run->row_ms = 0;
+    works_finish(works, run);
+}
+END_TEST
+
+/* The counter passes its rows on one by one, and all of them come in one parcel. */
+START_TEST(an_epoch_may_take_longer_than_a_transaction_may)
+{
+    struct works *works = works_open(1);
+    const leat_options *client =
+        LEAT_OPTIONS(.connect_timeout_ms = PATIENCE_MS, .transaction_timeout_ms = 500);
+    works_send(works, 10);
+    struct run *run = run_start(works, &(struct design){.row_ms = 200},
+                                LEAT_JOB(.parallelism = 2, .client = client, .threads = 4));
+    works_await(works);
+    run->row_ms = 0;
+    works_finish(works, run);
+}
+END_TEST
+
 TEST_SUITE(recovery, a_job_that_lost_its_memory_replays_to_where_it_was,
            with_a_snapshot_in_every_epoch_nothing_is_replayed, a_compacted_input_is_never_replayed,
            a_replay_that_differs_stops_the_job_unless_that_is_accepted,
@@ -244,4 +305,9 @@ TEST_SUITE(recovery, a_job_that_lost_its_memory_replays_to_where_it_was,
            an_epoch_log_that_has_lost_its_entries_is_an_error,
            a_task_that_is_fenced_recovers_and_goes_on,
            a_failed_task_is_started_again_as_often_as_its_strategy_allows,
-           the_weaker_guarantees_lose_no_state, what_no_kept_snapshot_needs_is_trimmed);
+           the_weaker_guarantees_lose_no_state, what_no_kept_snapshot_needs_is_trimmed,
+           older_snapshots_are_kept_only_up_to_keep_bytes,
+           a_job_that_a_bad_row_has_stopped_goes_on_under_another_policy);
+
+TEST_SUITE(pace, a_slow_operator_is_given_few_rows_at_a_time,
+           an_epoch_may_take_longer_than_a_transaction_may);

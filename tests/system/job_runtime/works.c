@@ -8,10 +8,11 @@
 #include <time.h>
 
 #define OUTPUT_PARTITIONS 2
+#define PAUSE_MS 2
 
 void works_pause(void)
 {
-    nanosleep(&(struct timespec){.tv_nsec = 2000000}, NULL);
+    nanosleep(&(struct timespec){.tv_nsec = PAUSE_MS * 1000000L}, NULL);
 }
 
 struct works *works_open(int32_t partitions)
@@ -146,11 +147,15 @@ static void count_rows(struct op *op, size_t input, const struct rows *rows)
         int64_t *count =
             state_resize(table, &op->keys[i], sizeof *count + run->design.padding_bytes);
         *count += run->design.step;
+        for (int ms = 0; ms < run->row_ms; ms += PAUSE_MS)
+            works_pause();
         struct stamp stamp = rows_stamp(rows, i);
         size_t row = builder_add(op->builders, &stamp);
         leat_value values[] = {column_get(rows->columns, i), leat_integer(*count)};
         builder_set(op->builders, row, 0, &values[0]);
         builder_set(op->builders, row, 1, &values[1]);
+        if (run->row_ms > 0)
+            operator_drain(op);
     }
 }
 
@@ -193,7 +198,8 @@ static void build(struct works *works, struct run *run)
     design->step = design->step == 0 ? 1 : design->step;
     design->source.size = sizeof design->source;
     design->source.columns = "k integer";
-    run->pipeline = leat_pipeline_new(LEAT_PIPELINE(.on_log = on_log, .context = run));
+    run->pipeline = leat_pipeline_new(
+        LEAT_PIPELINE(.bad_rows = design->bad_rows, .on_log = on_log, .context = run));
     const char *topics = design->topics == NULL ? works->stage->topic : design->topics;
     leat_stream *rows =
         leat_name(leat_from_topic(run->pipeline, topics, &design->source), "source");
@@ -203,6 +209,8 @@ static void build(struct works *works, struct run *run)
                      design->counter == NULL ? "counter" : design->counter);
     if (design->projects)
         rows = leat_project(rows, "n, k");
+    if (design->files != NULL)
+        leat_to_files(rows, design->files, NULL, LEAT_ROLLING(.age_ms = LEAT_FOREVER));
     leat_to_topic(rows, works->output,
                   LEAT_SINK(.format = LEAT_FORMAT_RAW, .key = "k", .value = "n"));
 }
@@ -222,6 +230,7 @@ struct run *run_start(struct works *works, const struct design *design, const le
     static const leat_options patient = {.size = sizeof patient, .connect_timeout_ms = PATIENCE_MS};
     struct run *run = NEW(struct run);
     run->design = design == NULL ? (struct design){0} : *design;
+    run->row_ms = run->design.row_ms;
     run->job = *job;
     run->job.name = works->stage->group;
     run->job.brokers = stage_brokers();

@@ -37,7 +37,10 @@ struct design {
     const char *counter;  /* Its name: "counter". */
     size_t padding_bytes; /* In the state of each key. */
     size_t ballast_bytes; /* In each row that is shuffled. */
-    int64_t step;         /* What the counter adds: 1. */
+    int row_ms;           /* At first. */
+    leat_bad_rows bad_rows;
+    const char *files; /* A folder that is written too. */
+    int64_t step;      /* What the counter adds: 1. */
 };
 
 /* One process of the job, on a thread. */
@@ -51,6 +54,7 @@ struct run {
     atomic_bool ended;
     atomic_int trips;   /* So many more pushes to the counter fail. Replays are spared. */
     atomic_bool blocks; /* The counter waits while this is set. */
+    atomic_int row_ms;  /* The counter takes so long over each row. */
     atomic_long pushed; /* Rows, those of replays included. */
     pthread_mutex_t lock;
     struct buffer log;

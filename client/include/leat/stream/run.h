@@ -33,8 +33,9 @@ typedef struct leat_job {
     const char *name;
     const char *brokers;        /* As for leat_connect(). */
     const leat_options *client; /* For every connection to them. */
-    int32_t parallelism;        /* 1: the tasks in each stage, over all processes. */
-    int32_t threads;            /* In this process: one for each task, up to its cores. */
+    /* The tasks in each stage, over all processes: as many as the job last had, or else 1. */
+    int32_t parallelism;
+    int32_t threads; /* The most in this process that run tasks: as many as its cores. */
     leat_guarantee guarantee;
     int64_t epoch_ms; /* 100 ms: how often output is committed. */
 
@@ -48,8 +49,11 @@ typedef struct leat_job {
     int64_t replay_budget_ms; /* 500 ms: the most work that a recovery has to do again. */
     int64_t snapshot_interval_ms; /* 30 s: the longest that an epoch waits for a snapshot. */
     int64_t keep_ms;              /* A day: how far back the job can be reset. */
-    int64_t cut_interval_ms;      /* 1 h: between the points that a parallel job can be reset to. */
-    int64_t replicas;             /* Of the job's own topics: the brokers' default. */
+    int64_t keep_bytes;           /* 4 GiB: the most older snapshots that a task keeps for that. */
+    /* Between the points that a parallel job can be reset to: 1 h, or less if `keep_ms` is short.
+     */
+    int64_t cut_interval_ms;
+    int64_t replicas; /* Of the job's own topics: the brokers' default. */
     /* How long the others wait for a process that has died: 1 s, or what the brokers demand. */
     int64_t session_timeout_ms;
     int64_t stop_timeout_ms;   /* 10 s: for draining, and again for the last commit. */
