@@ -281,16 +281,26 @@ START_TEST(a_slow_operator_is_given_few_rows_at_a_time)
 }
 END_TEST
 
-/* The counter passes its rows on one by one, and all of them come in one parcel. */
+static bool passes_with_no_loss(struct works *works, struct run *run)
+{
+    long before = run->pushed;
+    works->sent = 0;
+    works_pass(works, 10);
+    return run->pushed == before + 10;
+}
+
+/* Rows come to the counter in a parcel, and it passes them on one by one. */
 START_TEST(an_epoch_may_take_longer_than_a_transaction_may)
 {
     struct works *works = works_open(1);
     const leat_options *client =
         LEAT_OPTIONS(.connect_timeout_ms = PATIENCE_MS, .transaction_timeout_ms = 500);
-    works_send(works, 10);
-    struct run *run = run_start(works, &(struct design){.row_ms = 200},
-                                LEAT_JOB(.parallelism = 2, .client = client, .threads = 4));
-    works_await(works);
+    struct run *run = run_start(
+        works, NULL, LEAT_JOB(.parallelism = 2, .client = client, .threads = 4, .no_replay = true));
+    works_pass(works, KEYS);
+    run->row_ms = 400;
+    UNTIL_TRUE(passes_with_no_loss(works, run))
+    continue;
     run->row_ms = 0;
     works_finish(works, run);
 }
