@@ -342,3 +342,27 @@ def test_a_job_writes_each_row_to_files_once_through_kills(start, leat, broker, 
     process.stop()
     take()
     assert sorted(taken) == list(range(fed))
+
+
+def test_a_replay_that_would_cut_files_elsewhere_is_refused(start, run, leat, broker, tmp_path):
+    def written():
+        lines = [line for p in tmp_path.glob("out/part-*") for line in p.read_text().splitlines()]
+        return sorted(json.loads(line)["n"] for line in lines)
+
+    leat("topic", "create", "in")
+    options = {"brokers": broker.address, "job": "copy", "topics": "in", "columns": "n int"}
+    options |= {"to_files": tmp_path / "out"}
+    process = start(roll=45, **options)  # Five rows.
+    send(leat, "in", range(10, 15))  # These may be in one of the first snapshots.
+    process.wait_until(lambda: len(written()) == 5)
+    send(leat, "in", range(15, 20))
+    process.wait_until(lambda: len(written()) == 10)
+    process.kill()
+    assert "the output is not what was committed" in run(1, roll=18, **options).stderr
+    assert written() == list(range(10, 20))
+
+    process = start(roll=45, **options)
+    send(leat, "in", range(20, 25))
+    process.wait_until(lambda: len(written()) >= 15)
+    process.stop()
+    assert written() == list(range(10, 25))

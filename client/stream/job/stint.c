@@ -41,6 +41,12 @@ static leat_status send_parcel(void *context, uint32_t task, leat_bytes parcel, 
     return stint_judge(stint, parcel_writer_send(&stint->shuffled, task, parcel, err), err);
 }
 
+static void witness(void *context, leat_bytes output)
+{
+    struct stint *stint = context;
+    journal_sum_bytes(&stint->journal, output);
+}
+
 struct stint *stint_new(const struct posting *posting, uint32_t task, const struct stint *lost,
                         struct bell bell)
 {
@@ -52,6 +58,7 @@ struct stint *stint_new(const struct posting *posting, uint32_t task, const stru
                                              .parallelism = definition->parallelism,
                                              .task = task,
                                              .host = {send_output, send_parcel, stint},
+                                             .witness = witness,
                                              .job = posting->job->name,
                                              .lineage = definition->lineage,
                                              .guarantee = posting->job->guarantee};
