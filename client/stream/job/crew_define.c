@@ -46,6 +46,7 @@ static leat_status define(struct crew *crew, uint32_t parallelism, uint64_t seed
                           int64_t after_cut, leat_error *err)
 {
     const leat_pipeline *pipeline = crew->pipeline;
+    LEAT_TRY(plan_check_versions(pipeline, base.outline, err));
     struct note note = {.kind = NOTE_DEFINE,
                         .definition = {.generation = (uint32_t)crew->ledger.generations.count + 1,
                                        .lineage = clock_random(crew->site->clock),
@@ -223,15 +224,26 @@ static leat_status seal(struct crew *crew, leat_error *err)
 
 static leat_status adopt_edited(struct crew *crew, leat_error *err)
 {
+    const struct generation *current = ledger_current(&crew->ledger);
+    if (current->cuts.count > 0) /* Until then its upgrade may have failed. */
+        LEAT_TRY(plan_check_versions(crew->pipeline, current->definition.outline, err));
     if (crew->refuses_edit)
         return error_set(
             err, LEAT_BUSY,
             "the pipeline has been edited, but the job was not stopped cleanly, and "
             "only the earlier pipeline can finish what it began; run that and stop it, "
-            "or go back to a snapshot with `leat job reset %s`",
+            "or go back to a snapshot with `leat job reset %s --to latest`",
             crew->job.name);
     return crew->ledger.halted ? crew_carry_on(crew, wanted_parallelism(crew), err)
                                : seal(crew, err);
+}
+
+/* G6 */
+static bool needs_opening_cut(const struct crew *crew, const struct generation *generation)
+{
+    const struct definition *definition = &generation->definition;
+    return definition->task_count > 1 && generation->cuts.count == 0 && !crew->ledger.cutting &&
+           plan_upgrades(crew->pipeline, definition->base.outline);
 }
 
 /* G5 */
@@ -270,6 +282,8 @@ leat_status crew_adopt(struct crew *crew, leat_error *err)
             crew,
             (struct note){.kind = NOTE_CUT, .cut_kind = CUT_RESCALE, .parallelism = parallelism},
             err);
+    if (needs_opening_cut(crew, generation))
+        return crew_note(crew, (struct note){.kind = NOTE_CUT, .cut_kind = CUT_MARK}, err);
     scanner_close(&crew->snapshot); /* Another process may have defined the job first. */
     inquiry_end(&crew->inquiry);
     crew->adopted = true;

@@ -15,6 +15,8 @@
  *       from snapshots that are as good (sealer.h).
  *   G5  A generation with no outline is vacant: it has a base, but no tasks or topics. The next
  *       process to start defines another on that base, with any pipeline that fits it.
+ *   G6  A generation of several tasks that upgrades its base starts with a cut. So no source is
+ * read until every task has upgraded, and if one cannot, the base is still the latest point.
  *
  * What the commands do (client/stream/manage/):
  *

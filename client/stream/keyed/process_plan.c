@@ -100,6 +100,7 @@ leat_stream *process_plan(struct vertex *vertex, leat_stream *first, leat_stream
     config->key_schema = (struct schema){schema_select(pipeline, first->schema, key, 0), key.count};
     config->answer_schema = plan_answers(pipeline, config->declarations);
     vertex->has_callbacks = true;
+    vertex->version = user->version;
     if (!config->keyed)
         vertex_sign(vertex, "with no key");
     vertex->emits_insertions = true;

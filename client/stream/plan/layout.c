@@ -2,6 +2,7 @@
  *
  *     NAME TAB KIND TAB STAGE TAB INPUTS TAB SIGNATURE LF
  *
+ * The stage is followed by "*" if it is solitary, and by "vN" if the state has a version.
  * Each of the inputs is "VERTEX:PORT:ROUTING:TYPES:KEY ". The signature is last, and may be empty.
  */
 #include "client/stream/plan/layout.h"
@@ -110,8 +111,11 @@ void plan_outline(const leat_pipeline *pipeline, struct buffer *out)
 {
     for (size_t v = 0; v < pipeline->vertices.count; v++) {
         const struct vertex *vertex = pipeline->vertices.items[v];
-        buffer_format(out, "%s\t%s\t%" PRIu32 "%s\t", vertex->name, vertex->type->kind,
-                      vertex->stage, pipeline->solitary_stages[vertex->stage] ? "*" : "");
+        buffer_format(out, "%s\t%s\t%" PRIu32 "%s", vertex->name, vertex->type->kind, vertex->stage,
+                      pipeline->solitary_stages[vertex->stage] ? "*" : "");
+        if (vertex->version > 0)
+            buffer_format(out, "v%" PRId32, vertex->version);
+        buffer_u8(out, '\t');
         for (size_t i = 0; i < vertex->inputs.count; i++)
             outline_edge(vertex->inputs.items[i], out);
         buffer_u8(out, '\t');
@@ -145,29 +149,79 @@ static leat_status check_stored(const struct vertex *vertex, leat_bytes kind, le
     return status;
 }
 
+struct outlined {
+    leat_bytes name;
+    leat_bytes kind;
+    int64_t version;
+    leat_bytes signature;
+    const struct vertex *vertex; /* Of that name in the pipeline, or NULL. */
+};
+
+static int64_t version_in(leat_bytes stage)
+{
+    struct reader in = reader_of(stage);
+    cut_at(&in, 'v');
+    int64_t version = 0;
+    while (in.failed_field == NULL && in.left > 0 && version >= 0 && version <= INT32_MAX)
+        version = version * 10 + (reader_u8(&in, "a version") - '0');
+    return version;
+}
+
+/* False at the end, or if the reader has failed. */
+static bool read_line(const leat_pipeline *pipeline, struct reader *in, struct outlined *line)
+{
+    if (in->left == 0)
+        return false;
+    *line = (struct outlined){.name = cut_at(in, '\t')};
+    line->kind = cut_at(in, '\t');
+    leat_bytes stage = cut_at(in, '\t');
+    cut_at(in, '\t');
+    line->signature = cut_at(in, '\n');
+    if (in->failed_field != NULL)
+        return false;
+    line->version = version_in(stage);
+    for (size_t v = 0; v < pipeline->vertices.count; v++)
+        if (bytes_is(line->name, pipeline->vertices.items[v]->name))
+            line->vertex = pipeline->vertices.items[v];
+    return true;
+}
+
 leat_status plan_check_outline(const leat_pipeline *pipeline, leat_bytes outline, bool may_drop,
                                leat_error *err)
 {
-    for (struct reader in = reader_of(outline); in.left > 0;) {
-        leat_bytes name = cut_at(&in, '\t');
-        leat_bytes kind = cut_at(&in, '\t');
-        cut_at(&in, '\t');
-        cut_at(&in, '\t');
-        leat_bytes signature = cut_at(&in, '\n');
-        if (in.failed_field != NULL)
-            return error_set(err, LEAT_CORRUPT, "the stored outline of the pipeline is damaged");
-        const struct vertex *vertex = NULL;
-        for (size_t v = 0; v < pipeline->vertices.count; v++)
-            if (bytes_is(name, pipeline->vertices.items[v]->name))
-                vertex = pipeline->vertices.items[v];
-        if (signature.size > 0 && vertex != NULL)
-            LEAT_TRY(check_stored(vertex, kind, signature, err));
-        else if (signature.size > 0 && !may_drop)
+    struct reader in = reader_of(outline);
+    for (struct outlined line; read_line(pipeline, &in, &line);) {
+        if (line.signature.size > 0 && line.vertex != NULL)
+            LEAT_TRY(check_stored(line.vertex, line.kind, line.signature, err));
+        else if (line.signature.size > 0 && !may_drop)
             return error_set(
                 err, LEAT_INVALID,
                 "%.*s: it has stored state, but the pipeline has no such operator. Give "
                 "one that name with leat_name(), or set drop_state",
-                BYTES_ARG(name));
+                BYTES_ARG(line.name));
     }
+    if (in.failed_field != NULL)
+        return error_set(err, LEAT_CORRUPT, "the stored outline of the pipeline is damaged");
     return LEAT_OK;
+}
+
+leat_status plan_check_versions(const leat_pipeline *pipeline, leat_bytes outline, leat_error *err)
+{
+    struct reader in = reader_of(outline);
+    for (struct outlined line; read_line(pipeline, &in, &line);)
+        if (line.vertex != NULL && line.version > line.vertex->version)
+            return error_set(err, LEAT_INVALID,
+                             "%s: its state has version %" PRId64
+                             ", which is newer than this program's %" PRId32,
+                             line.vertex->name, line.version, line.vertex->version);
+    return LEAT_OK;
+}
+
+bool plan_upgrades(const leat_pipeline *pipeline, leat_bytes outline)
+{
+    struct reader in = reader_of(outline);
+    for (struct outlined line; read_line(pipeline, &in, &line);)
+        if (line.vertex != NULL && line.version < line.vertex->version)
+            return true;
+    return false;
 }

@@ -43,11 +43,17 @@ bool plan_is_repeatable(const leat_pipeline *pipeline, const struct share *share
 /* Whether it reads or writes any topic. */
 bool plan_needs_broker(const leat_pipeline *pipeline);
 
-/* Appends the operators' names and signatures, and the edges, to be kept with the state. Pipelines
- * that give the same bytes have the same tasks and shuffles. */
+/* Appends the operators' names, versions and signatures, and the edges, to be kept with the state.
+ * Pipelines that give the same bytes have the same tasks and shuffles. */
 void plan_outline(const leat_pipeline *pipeline, struct buffer *out);
 /* Whether state that was stored under `outline` fits the pipeline. If not, LEAT_INVALID names the
  * operator and the way on. With `may_drop`, the state of an operator that is gone is no obstacle.
  */
 MUST_USE leat_status plan_check_outline(const leat_pipeline *pipeline, leat_bytes outline,
                                         bool may_drop, leat_error *err);
+/* LEAT_INVALID if some state that was stored under `outline` has a newer version than its operator.
+ */
+MUST_USE leat_status plan_check_versions(const leat_pipeline *pipeline, leat_bytes outline,
+                                         leat_error *err);
+/* Whether some state that was stored under `outline` has an older version than its operator. */
+bool plan_upgrades(const leat_pipeline *pipeline, leat_bytes outline);

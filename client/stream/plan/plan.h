@@ -76,6 +76,7 @@ struct vertex {
 
     /* Stored state fits only an operator of the same name and signature. NULL if it keeps none. */
     const char *signature;
+    int32_t version;    /* The user's, of that state. To change it is an edit. */
     bool has_callbacks; /* The user's. They may emit to side outputs, and are impure unless said. */
     bool declared_pure;
     bool emits_insertions; /* Its callbacks' rows have weight 1, whatever their input has. */

@@ -142,7 +142,56 @@ START_TEST(state_is_dropped_only_on_request)
 }
 END_TEST
 
-TEST_SUITE(changes, state_follows_a_job_from_one_parallelism_to_another,
+START_TEST(a_failed_upgrade_leaves_the_state_and_the_output_as_they_were)
+{
+    const struct design old = {.version = 1};
+    for (int32_t parallelism = 1; parallelism <= 2; parallelism++) {
+        struct works *works = works_open(2);
+        struct stage *stage = works->stage;
+        const leat_job *job = LEAT_JOB(.parallelism = parallelism);
+        struct run *run = run_start(works, &old, job);
+        works_pass(works, 200);
+        run_stop(run);
+        works_send(works, 200);
+        /* The other tasks run on while the one that fails is tried again. */
+        run = run_start(works, &(struct design){.version = 2, .fails_upgrade = true},
+                        LEAT_JOB(.restart = LEAT_RESTART_FIXED_DELAY, .restart_delay_ms = 100));
+        run_expect(run, LEAT_INVALID, "not this key");
+        if (parallelism > 1) {
+            leat_rewound *rewound;
+            OK(leat_reset_job(stage->client, stage->group,
+                              LEAT_RESET(.to = {LEAT_LATEST, 0}, .wait_ms = PATIENCE_MS), &rewound,
+                              &stage->err));
+            leat_free(rewound);
+        }
+        run = run_start(works, &old, job);
+        works_pass(works, 100);
+        run_stop(run);
+
+        run = run_start(works, &(struct design){.version = 2}, job);
+        works_pass(works, 100);
+        run_stop(run);
+        run_expect(run_start(works, &old, job), LEAT_INVALID, "version 2, which is newer");
+        works_finish(works, run_start(works, &(struct design){.version = 2}, job));
+    }
+}
+END_TEST
+
+START_TEST(replay_never_crosses_an_upgrade)
+{
+    struct works *works = works_open(1);
+    struct run *run = run_start(works, &(struct design){.version = 1}, REPLAYING_JOB());
+    for (int round = 0; round < 4; round++)
+        works_pass(works, 50);
+    run_crash(works, run);
+    run_expect(run_start(works, &(struct design){.version = 2}, LEAT_JOB()), LEAT_BUSY,
+               "was not stopped cleanly");
+    works_finish(works, run_start(works, &(struct design){.version = 1}, LEAT_JOB()));
+}
+END_TEST
+
+TEST_SUITE(changes, a_failed_upgrade_leaves_the_state_and_the_output_as_they_were,
+           replay_never_crosses_an_upgrade, state_follows_a_job_from_one_parallelism_to_another,
            a_process_that_names_no_parallelism_keeps_that_of_the_job,
            a_job_that_is_stopped_from_outside_publishes_its_open_files,
            two_processes_share_each_stage_and_one_takes_over,

@@ -181,6 +181,25 @@ static void add_ballast(void *context, const leat_row *row, leat_scope *scope)
     free(ballast);
 }
 
+static void recount(void *context, const leat_row *row, leat_scope *scope)
+{
+    const struct design *design = context;
+    leat_value old = leat_state_get(scope, "steps");
+    int64_t steps = (old.type == LEAT_NULL ? 0 : old.integer) + design->version;
+    leat_state_set(scope, "steps", leat_integer(steps));
+    LEAT_EMIT(scope, leat_get(row, "k"), leat_integer(steps / design->version));
+}
+
+static void upgrade_steps(void *context, int32_t old_version, const leat_row *key,
+                          leat_scope *scope)
+{
+    const struct design *design = context;
+    int64_t count = leat_state_get(scope, "steps").integer / old_version;
+    leat_state_set(scope, "steps", leat_integer(count * design->version));
+    if (design->fails_upgrade && leat_get(key, "k").integer == 0)
+        leat_fail(scope, "not this key");
+}
+
 static void on_log(void *context, leat_log_level level, const char *line)
 {
     (void)level;
@@ -207,6 +226,11 @@ static void build(struct works *works, struct run *run)
         rows = leat_pure(leat_map(rows, "k integer, ballast binary", add_ballast, run));
     rows = leat_name(add_counter(leat_key_by(rows, "k"), run),
                      design->counter == NULL ? "counter" : design->counter);
+    if (design->version > 0)
+        rows = leat_pure(
+            leat_process(leat_key_by(rows, "k"),
+                         LEAT_PROCESSOR(.state = "steps int", .on_row = recount, .context = design,
+                                        .version = design->version, .upgrade = upgrade_steps)));
     if (design->projects)
         rows = leat_project(rows, "n, k");
     if (design->files != NULL)

@@ -39,8 +39,10 @@ struct design {
     size_t ballast_bytes; /* In each row that is shuffled. */
     int row_ms;           /* At first. */
     leat_bad_rows bad_rows;
-    const char *files; /* A folder that is written too. */
-    int64_t step;      /* What the counter adds: 1. */
+    const char *files;  /* A folder that is written too. */
+    int64_t step;       /* What the counter adds: 1. */
+    int32_t version;    /* If it is set, a process function counts again, in steps of this. */
+    bool fails_upgrade; /* Of one key. */
 };
 
 /* One process of the job, on a thread. */
