@@ -29,7 +29,7 @@ def test_a_job_is_listed_in_each_state_until_it_is_deleted(job):
     assert listed(job) == ("reset", 2, 0)
     finishing = job.start(until_end=1)
     assert finishing.wait() == 0 and finishing.lines == ["finished"]
-    assert listed(job) == ("finished", 1, 0)
+    assert listed(job) == ("finished", 2, 0)
     assert {one["watermark"] for one in job.describe()["inputs"]} == {"end"}
     assert job.leat("job", "list").lines[0].split() == ["NAME", "STATE", "PARALLELISM", "PROCESSES"]
 
@@ -41,6 +41,19 @@ def test_a_job_is_listed_in_each_state_until_it_is_deleted(job):
     assert job.name not in job.leat("group", "list").stdout
     assert job.results().update_count == written
     assert "there is no job" in job("delete", status=1).stderr
+
+
+def test_a_job_with_a_damaged_control_topic_is_listed_and_can_be_deleted(job):
+    job.run(parallelism=2)
+    (control,) = job.own_topics(".control")
+    neighbour = f"__job.{job.name}.b.{'0' * 16}.state"
+    job.leat("topic", "create", neighbour)
+    job.leat("produce", control, input="no note\n")
+    assert control in job("describe", status=1).stderr
+    assert listed(job) == ("unreadable", 2, 0)
+    job("delete")
+    assert job.own_topics() == []
+    job.leat("topic", "delete", neighbour)
 
 
 @pytest.mark.parametrize("parallelism", [1, 2])

@@ -26,8 +26,8 @@ static const struct flag timeout_flags[] = {
 
 const char *job_state_name(leat_job_state state)
 {
-    static const char *const names[] = {"stopped",   "running",  "stopping",
-                                        "rescaling", "finished", "reset"};
+    static const char *const names[] = {"stopped",  "running", "stopping",  "rescaling",
+                                        "finished", "reset",   "unreadable"};
     return (size_t)state < COUNT_OF(names) ? names[state] : "unknown";
 }
 

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 const char *const job_topic_settings[JOB_TOPIC_SETTING_COUNT][2] = {
     {"cleanup.policy", "delete"},     {"retention.ms", "-1"},         {"retention.bytes", "-1"},
@@ -52,6 +53,18 @@ struct job_name stem_topic(const char *stem, enum job_topic topic)
 {
     static const char *const endings[] = {"control", "epochs", "state", "shuffle"};
     return name_of("%s.%s", stem, endings[topic]);
+}
+
+bool is_generation_topic(const char *job, const char *topic)
+{
+    size_t before = strlen(job_stem(job).text) + 1;
+    if (strlen(topic) <= before)
+        return false;
+    struct job_name stem = generation_stem(job, strtoull(topic + before, NULL, 16));
+    for (enum job_topic kind = TOPIC_EPOCHS; kind <= TOPIC_SHUFFLE; kind++)
+        if (strcmp(topic, stem_topic(stem.text, kind).text) == 0)
+            return true;
+    return false;
 }
 
 struct job_name task_transactional_id(const char *job, uint32_t task)

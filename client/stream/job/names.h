@@ -32,6 +32,8 @@ struct job_name job_stem(const char *job);
 struct job_name generation_stem(const char *job, uint64_t lineage);
 struct job_name snapshot_stem(const char *snapshot);
 struct job_name stem_topic(const char *stem, enum job_topic topic);
+/* Whether the topic is one of a generation of that job. */
+bool is_generation_topic(const char *job, const char *topic);
 struct job_name task_transactional_id(const char *job, uint32_t task);
 
 /* What each of these topics is created with: nothing expires, and nothing is compacted. */

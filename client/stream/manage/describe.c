@@ -9,6 +9,8 @@ static leat_job_state state_of(const struct desk *desk)
     const struct ledger *ledger = &desk->ledger;
     const struct definition *current = desk_definition(desk);
     bool has_cut = ledger->cutting || ledger->halted;
+    if (desk->unreadable)
+        return LEAT_JOB_UNREADABLE;
     if (ledger->halted && ledger->cut.kind == CUT_END)
         return LEAT_JOB_FINISHED;
     if (current != NULL && definition_is_vacant(current))
@@ -52,7 +54,7 @@ static void fill_summary(void *result, const struct desk *desk, leat_job_info *i
 static leat_status list_job(leat_client *client, const char *name, leat_jobs *jobs, leat_error *err)
 {
     struct desk desk;
-    leat_status status = desk_open_job(&desk, client, name);
+    leat_status status = desk_open_any_job(&desk, client, name);
     if (status == LEAT_OK)
         fill_summary(jobs, &desk, jobs->items[jobs->count++]);
     /* It may have been deleted since it was listed. */

@@ -28,6 +28,15 @@ leat_status desk_open_job(struct desk *desk, leat_client *client, const char *na
     return desk_refresh(desk);
 }
 
+leat_status desk_open_any_job(struct desk *desk, leat_client *client, const char *name)
+{
+    leat_status status = desk_open_job(desk, client, name);
+    if (status != LEAT_CORRUPT && status != LEAT_UNSUPPORTED && status != LEAT_OUT_OF_RANGE)
+        return status;
+    desk->unreadable = true;
+    return desk_refresh(desk); /* If the fault was not the ledger's, it shows again. */
+}
+
 leat_status desk_open_snapshot(struct desk *desk, leat_client *client, const char *name)
 {
     *desk = (struct desk){.client = client};
@@ -190,7 +199,7 @@ leat_status desk_refresh(struct desk *desk)
     desk->group = NULL;
     leat_status status = leat_describe_group(desk->client, desk->name, &desk->group, &desk->error);
     LEAT_TRY(status == LEAT_NOT_FOUND ? LEAT_OK : status);
-    return desk_catch_up(desk);
+    return desk->unreadable ? LEAT_OK : desk_catch_up(desk);
 }
 
 leat_status desk_wait(struct desk *desk, int64_t deadline_ms)

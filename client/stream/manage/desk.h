@@ -16,6 +16,7 @@ struct desk {
     struct job_name control;
     int32_t replicas; /* Of that. */
     struct ledger ledger;
+    bool unreadable;   /* The rest of that, which is no longer looked at. */
     leat_group *group; /* As last seen, or NULL if there is none. */
     struct arena arena;
     leat_error error;
@@ -23,6 +24,8 @@ struct desk {
 
 /* Refreshes it too. Whatever comes of this or the next, the desk must be closed. */
 MUST_USE leat_status desk_open_job(struct desk *desk, leat_client *client, const char *name);
+/* The same, but a ledger that cannot be read only sets `unreadable`. */
+MUST_USE leat_status desk_open_any_job(struct desk *desk, leat_client *client, const char *name);
 /* Leaves the ledger unread, and does not mind if there is none. */
 MUST_USE leat_status desk_open_snapshot(struct desk *desk, leat_client *client, const char *name);
 /* Passes on `status`, and a failure with `action` and the name before it. */
@@ -86,5 +89,7 @@ MUST_USE leat_status desk_note(struct desk *desk, struct note note);
 /* Defines a vacant generation on that base, and fences the tasks of all before it. LEAT_BUSY if
  * someone else defined one first. */
 MUST_USE leat_status desk_vacate(struct desk *desk, struct base base);
+/* The first so many, and at least those of every generation in the ledger. */
+MUST_USE leat_status desk_fence_tasks(struct desk *desk, uint32_t count);
 /* If it exists. */
 MUST_USE leat_status desk_delete_topic(struct desk *desk, const char *stem, enum job_topic topic);

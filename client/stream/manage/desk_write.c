@@ -63,9 +63,8 @@ leat_status desk_note(struct desk *desk, struct note note)
 }
 
 /* This also aborts what they have left open, which holds up the readers of the job's output. */
-static leat_status fence_tasks(struct desk *desk)
+leat_status desk_fence_tasks(struct desk *desk, uint32_t count)
 {
-    uint32_t count = 0;
     for (size_t i = 0; i < desk->ledger.generations.count; i++)
         count = MAX(count, desk->ledger.generations.items[i]->definition.task_count);
     for (uint32_t task = 0; task < count; task++) {
@@ -91,7 +90,7 @@ leat_status desk_vacate(struct desk *desk, struct base base)
     if (ledger->generations.count < next->generation ||
         ledger->generations.items[next->generation - 1]->definition.lineage != next->lineage)
         return error_set(&desk->error, LEAT_BUSY, "someone else has changed it meanwhile");
-    return fence_tasks(desk);
+    return desk_fence_tasks(desk, 0);
 }
 
 leat_status desk_delete_topic(struct desk *desk, const char *stem, enum job_topic topic)

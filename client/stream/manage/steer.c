@@ -164,6 +164,26 @@ static leat_status delete_generations(struct desk *desk)
     return LEAT_OK;
 }
 
+/* With no ledger to go by, the topics are known by their names. None has fewer partitions than its
+ * generation has tasks. */
+static leat_status delete_by_name(struct desk *desk)
+{
+    leat_topics *topics;
+    LEAT_TRY(leat_describe_topics(desk->client, NULL, &topics, &desk->error));
+    size_t task_count = 0;
+    for (size_t i = 0; i < topics->count; i++)
+        if (is_generation_topic(desk->name, topics->items[i]->name))
+            task_count = MAX(task_count, topics->items[i]->partition_count);
+    leat_status status = desk_fence_tasks(desk, (uint32_t)task_count);
+    for (size_t i = 0; i < topics->count && status == LEAT_OK; i++) {
+        if (is_generation_topic(desk->name, topics->items[i]->name))
+            status = leat_delete_topic(desk->client, topics->items[i]->name, &desk->error);
+        status = status == LEAT_NOT_FOUND ? LEAT_OK : status;
+    }
+    leat_free(topics);
+    return status;
+}
+
 /* It is emptied first, so that a job whose deletion is cut short has no part of a state. */
 static leat_status delete_job(struct desk *desk, int64_t wait_ms)
 {
@@ -171,16 +191,16 @@ static leat_status delete_job(struct desk *desk, int64_t wait_ms)
     /* The brokers refuse this if a process has joined meanwhile. */
     leat_status status = leat_delete_group(desk->client, desk->name, &desk->error);
     LEAT_TRY(status == LEAT_NOT_FOUND ? LEAT_OK : status);
-    if (desk_definition(desk) != NULL)
+    if (!desk->unreadable && desk_definition(desk) != NULL)
         LEAT_TRY(desk_vacate(desk, (struct base){0}));
-    LEAT_TRY(delete_generations(desk));
+    LEAT_TRY(desk->unreadable ? delete_by_name(desk) : delete_generations(desk));
     return desk_delete_topic(desk, job_stem(desk->name).text, TOPIC_CONTROL);
 }
 
 leat_status leat_delete_job(leat_client *client, const char *job, int64_t wait_ms, leat_error *err)
 {
     struct desk desk;
-    leat_status status = desk_open_job(&desk, client, job);
+    leat_status status = desk_open_any_job(&desk, client, job);
     if (status == LEAT_OK)
         status = delete_job(&desk, wait_ms);
     return desk_close(&desk, status, "delete job", err);

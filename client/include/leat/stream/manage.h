@@ -20,8 +20,9 @@ typedef enum leat_job_state {
     LEAT_JOB_RUNNING = 1,
     LEAT_JOB_STOPPING = 2,
     LEAT_JOB_RESCALING = 3,
-    LEAT_JOB_FINISHED = 4, /* Every input has ended. */
-    LEAT_JOB_RESET = 5,    /* And it has not run since. */
+    LEAT_JOB_FINISHED = 4,   /* Every input has ended. */
+    LEAT_JOB_RESET = 5,      /* And it has not run since. */
+    LEAT_JOB_UNREADABLE = 6, /* In a list: its control topic is damaged, or of a newer format. */
 } leat_job_state;
 
 typedef struct leat_job_process {
