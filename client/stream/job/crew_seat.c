@@ -65,7 +65,9 @@ static leat_status subscribe(struct crew *crew, leat_error *err)
 
 /* While the group waits for a dead process, the tasks that are likely to come here are loaded. An
  * empty group waits too, some seconds by default, in case more members come; then those tasks have
- * a head start, and run. If another process takes one as well, the first to be fenced waits. */
+ * a head start, and run. If another process takes one as well, the first to be fenced waits.
+ * One that was killed during that wait is still listed, and looks no different from a live one. So
+ * a process that finds a task's files here has a head start in any group that is gathering. */
 leat_status crew_join(struct crew *crew, leat_error *err)
 {
     struct question question = {INQUIRE_MEMBERS, crew->posting.epochs.text,
@@ -75,13 +77,18 @@ leat_status crew_join(struct crew *crew, leat_error *err)
     if (status == LEAT_AGAIN)
         return status;
     bool is_new = crew->first_end_offset == 0 && crew->posting.definition->base.count == 0;
-    for (uint32_t task = 0; task < crew->slot_count; task++)
-        crew->slots[task].wanted = crew->slots[task].favoured =
-            crew->slot_count == 1 || is_new ||
+    bool ran_here = false;
+    for (uint32_t task = 0; task < crew->slot_count; task++) {
+        bool has_files =
             shelf_exists(crew->site->fs, crew->posting.stem.text, chain_partition(task, CHAIN_OWN));
+        crew->slots[task].wanted = crew->slots[task].favoured =
+            crew->slot_count == 1 || is_new || has_files;
+        ran_here |= has_files;
+    }
     crew->head_start_ends_ms = crew->moment->now_ms + HEAD_START_MS;
     pthread_mutex_lock(&crew->lock);
-    crew->head_start = status == LEAT_OK && crew->inquiry.member_count == 0;
+    crew->head_start = status == LEAT_OK &&
+                       (crew->inquiry.member_count == 0 || (crew->inquiry.gathers && ran_here));
     pthread_mutex_unlock(&crew->lock);
     return subscribe(crew, err);
 }

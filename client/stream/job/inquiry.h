@@ -12,7 +12,7 @@ enum inquiry_kind {
     INQUIRE_DELETE,    /* A topic, if it exists. */
     INQUIRE_POLICY,    /* Gives `compacted`. */
     INQUIRE_COMMITTED, /* Gives `offsets`: the group's, in each of a topic's partitions. */
-    INQUIRE_MEMBERS,   /* Gives `member_count`, of the group. */
+    INQUIRE_MEMBERS,   /* Gives `member_count` and `gathers`, of the group. */
 };
 
 /* Its text must outlive the inquiry. */
@@ -32,6 +32,7 @@ struct inquiry {
     int64_t offset;
     bool compacted;
     size_t member_count;
+    bool gathers;           /* It is waiting for members to join. */
     const int64_t *offsets; /* Until the next question. */
 
     leat_client *client; /* NULL while it is idle. */

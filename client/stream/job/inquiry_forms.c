@@ -214,6 +214,7 @@ static int hear_members(struct inquiry *inquiry, leat_bytes *message)
     if (response->groups.count != 1)
         return LEFT_OUT;
     inquiry->member_count = response->groups.items->members.count;
+    inquiry->gathers = bytes_is(response->groups.items->state, "PreparingRebalance");
     return response->groups.items->error;
 }
 
