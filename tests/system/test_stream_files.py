@@ -289,14 +289,14 @@ def test_an_outage_closes_no_window(start, leat, broker):
 
 def test_a_partition_that_runs_ahead_waits_and_is_then_read_to_its_end(run, leat, broker):
     leat("topic", "create", "in", "-p", 3)
-    send(leat, "in", range(10**9, 10**9 + 70_000))
-    send(leat, "in", [1] * 150_000, partition=1)
+    send(leat, "in", range(10**9, 10**9 + 280_000))
+    send(leat, "in", [1] * 600_000, partition=1)
     process = run(
         brokers=broker.address, topics="in", columns="n int", until_end=1, time="n", delay=0
     )
     order = "".join("b" if line == '{"n":1}' else "a" for line in process.lines)
-    assert Counter(order) == {"a": 70_000, "b": 150_000}
-    assert order.rstrip("a").count("a") <= 65_536 + 3 * 1024
+    assert Counter(order) == {"a": 280_000, "b": 600_000}
+    assert order.rstrip("a").count("a") <= 262_144 + 3 * 1024
 
 
 # Jobs.

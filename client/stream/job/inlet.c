@@ -1,14 +1,12 @@
 #include "client/stream/job/inlet.h"
 
 #include "client/consumer/insider.h"
+#include "client/stream/run/pacing.h"
 #include "common/base/error.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* A partition is paused once it has given so many rows while ahead of one that has more to read.
- * Counting rows bounds what they add to the state, whatever the pace of event time. */
-#define AHEAD_ROWS_MAX 262144
 /* Nothing commits or stops in the middle of a batch, and a callback may be slow. */
 #define LONGEST_BATCH_US 500000
 #define FIRST_BATCH_ROWS 16
@@ -80,8 +78,7 @@ static leat_status pass_to(struct inlet *inlet, struct strand *strand, int64_t o
 
 static bool is_ahead(const struct inlet *inlet, const struct split *split)
 {
-    return inlet->source->config->has_watermark &&
-           split_watermark(inlet->source, split) > inlet->behind_ms;
+    return pacing_is_ahead(inlet->source, split, inlet->behind_ms);
 }
 
 /* A partition that is at its end holds back no other, or an empty one would stop the job. */
@@ -95,7 +92,7 @@ static leat_status align(struct inlet *inlet, leat_error *err)
     }
     for (size_t i = 0; i < inlet->strands.count; i++) {
         struct strand *strand = inlet->strands.items[i];
-        bool waits = strand->rows_ahead >= AHEAD_ROWS_MAX && is_ahead(inlet, strand->split);
+        bool waits = pacing_must_wait(strand->rows_ahead, is_ahead(inlet, strand->split));
         if (!strand->split->ended)
             LEAT_TRY(set_paused(inlet, strand, waits, err));
     }
@@ -134,13 +131,11 @@ leat_status inlet_feed(struct inlet *inlet, leat_error *err)
     strand->bare_since_ms = NEVER;
     if (count > 0)
         push(inlet, strand->split, count);
-    strand->rows_ahead = is_ahead(inlet, strand->split) ? strand->rows_ahead + (int64_t)count : 0;
+    pacing_count(&strand->rows_ahead, is_ahead(inlet, strand->split), count);
     LEAT_TRY(pass_to(inlet, strand, next_offset, err));
     return strand->rows_ahead >= AHEAD_ROWS_MAX ? align(inlet, err) : LEAT_OK;
 }
 
-/* Time counts as quiet only between two answers of the broker with no record between them, so a
- * broker that is away never makes a partition idle. */
 static void note_quiet(struct inlet *inlet, struct strand *strand, const struct feed_gauge *gauge,
                        struct moment *moment)
 {
@@ -150,9 +145,7 @@ static void note_quiet(struct inlet *inlet, struct strand *strand, const struct 
         strand->bare_since_ms = NEVER;
         return;
     }
-    if (strand->bare_since_ms == NEVER)
-        strand->bare_since_ms = gauge->confirmed_ms - split->quiet_ms;
-    int64_t quiet_ms = gauge->confirmed_ms - strand->bare_since_ms;
+    int64_t quiet_ms = pacing_quiet_ms(&strand->bare_since_ms, split, gauge->confirmed_ms);
     if (idle_ms > 0 && quiet_ms >= idle_ms && quiet_ms > split->quiet_ms)
         play(inlet, strand, EVENT_QUIET, quiet_ms);
     if (idle_ms > 0)

@@ -13,5 +13,6 @@ libstream_la_SOURCES += \
 	client/stream/run/local_topics.h \
 	client/stream/run/local_worker.c \
 	client/stream/run/local_worker.h \
+	client/stream/run/pacing.h \
 	client/stream/run/run.c \
 	client/stream/run/runtimes.h

@@ -2,13 +2,11 @@
 
 #include "client/consumer/insider.h"
 #include "client/stream/connect/quiet.h"
+#include "client/stream/run/pacing.h"
 #include "common/base/error.h"
 
 #include <stdlib.h>
 
-/* A partition is paused once it has given so many rows while ahead of one that has more to read.
- * Counting rows bounds what they add to the state, whatever the pace of event time. */
-#define AHEAD_ROWS_MAX 65536
 #define REVIEW_MS 20
 
 struct start {
@@ -214,8 +212,7 @@ static void end_split(struct topic_tap *tap, struct split *split)
 
 static bool is_ahead(const struct topic_tap *tap, const struct split *split)
 {
-    return tap->source->config->has_watermark &&
-           split_watermark(tap->source, split) > tap->least_behind_ms;
+    return pacing_is_ahead(tap->source, split, tap->least_behind_ms);
 }
 
 static void push(struct topic_tap *tap, struct intake *intake, size_t count)
@@ -231,7 +228,7 @@ static void push(struct topic_tap *tap, struct intake *intake, size_t count)
         source_note_caught_up(tap->source, intake->split);
     if (ends)
         end_split(tap, intake->split);
-    intake->rows_ahead = is_ahead(tap, intake->split) ? intake->rows_ahead + (int64_t)count : 0;
+    pacing_count(&intake->rows_ahead, is_ahead(tap, intake->split), count);
 }
 
 static void note_end(struct topic_tap *tap, struct intake *intake, int64_t offset)
@@ -242,16 +239,16 @@ static void note_end(struct topic_tap *tap, struct intake *intake, int64_t offse
         end_split(tap, intake->split);
 }
 
-/* Time counts as quiet only between two answers of the broker with no record between them, so a
- * broker that is away never makes a partition idle. Nor does an open transaction. */
+/* A partition with an open transaction is not quiet. */
 static void watch_quiet(struct topic_tap *tap, struct intake *intake)
 {
     struct split *split = intake->split;
     struct feed_gauge gauge = consumer_gauge(tap->consumer, split->input, split->partition);
-    bool is_bare = gauge.at_end && gauge.is_bare;
-    intake->bare_since_ms = is_bare ? MIN(intake->bare_since_ms, gauge.confirmed_ms) : END_OF_TIME;
-    if (is_bare)
-        note_quiet_for(tap->source, split, gauge.confirmed_ms - intake->bare_since_ms);
+    if (gauge.at_end && gauge.is_bare)
+        note_quiet_for(tap->source, split,
+                       pacing_quiet_ms(&intake->bare_since_ms, split, gauge.confirmed_ms));
+    else
+        intake->bare_since_ms = END_OF_TIME;
 }
 
 /* One that is at its end holds back no other, or an empty partition would stop the run. */
@@ -285,7 +282,7 @@ static void review(struct topic_tap *tap, int64_t now_ms)
             continue;
         if (looks_for_quiet && intake->at_end)
             watch_quiet(tap, intake);
-        bool should_pause = intake->rows_ahead >= AHEAD_ROWS_MAX && is_ahead(tap, split);
+        bool should_pause = pacing_must_wait(intake->rows_ahead, is_ahead(tap, split));
         if (should_pause != intake->paused) {
             set_paused(tap, split->input, split->partition, should_pause);
             intake->paused = should_pause;

@@ -1,3 +1,4 @@
+#include "client/stream/run/pacing.h"
 #include "tests/unit/stream/rig.h"
 
 #define DAY_MS INT64_C(86400000)
@@ -192,7 +193,30 @@ START_TEST(advice_names_the_sources_fields_and_leaves_what_it_quotes)
 }
 END_TEST
 
-TEST_SUITE(source, advice_names_the_sources_fields_and_leaves_what_it_quotes,
+START_TEST(a_partition_waits_only_after_many_rows_ahead_in_a_row)
+{
+    int64_t rows = 0;
+    pacing_count(&rows, true, AHEAD_ROWS_MAX - 1);
+    ck_assert(!pacing_must_wait(rows, true));
+    pacing_count(&rows, true, 1);
+    ck_assert(pacing_must_wait(rows, true) && !pacing_must_wait(rows, false));
+    pacing_count(&rows, false, 1);
+    ck_assert(!pacing_must_wait(rows, true));
+}
+END_TEST
+
+START_TEST(quiet_time_goes_on_from_what_the_split_has_noted)
+{
+    const struct split split = {.quiet_ms = 30};
+    int64_t since_ms = END_OF_TIME;
+    ck_assert_int_eq(pacing_quiet_ms(&since_ms, &split, 1000), 30);
+    ck_assert_int_eq(pacing_quiet_ms(&since_ms, &split, 1200), 230);
+}
+END_TEST
+
+TEST_SUITE(source, a_partition_waits_only_after_many_rows_ahead_in_a_row,
+           quiet_time_goes_on_from_what_the_split_has_noted,
+           advice_names_the_sources_fields_and_leaves_what_it_quotes,
            columns_come_from_the_value_and_from_the_record_around_it,
            csv_and_raw_records_are_read_and_blank_ones_counted,
            the_watermark_is_the_least_of_the_partitions_and_never_falls,
