@@ -118,10 +118,9 @@ static leat_bytes to_json(const struct value *value, bool must_copy, struct aren
     return text;
 }
 
-leat_status column_batch_store(struct column_batch *batch, struct column *column,
+leat_status column_batch_store(struct column_batch *batch, struct column *column, size_t row,
                                const struct value *value, bool must_copy, leat_error *err)
 {
-    size_t row = batch->row_count;
     /* A table's NA is text to a column that is declared to be text. */
     if ((column->spec.type == LEAT_TEXT ? value->spelling : value->text).data == NULL) {
         column_set_null(column, row);
@@ -169,7 +168,8 @@ static leat_status add(struct column_batch *batch, const struct value *values, b
     ASSERT(!column_batch_is_full(batch));
     for (size_t i = 0; i < batch->column_count; i++) {
         struct column *column = &batch->columns[i];
-        leat_status status = column_batch_store(batch, column, &values[i], must_copy, err);
+        leat_status status =
+            column_batch_store(batch, column, batch->row_count, &values[i], must_copy, err);
         if (status != LEAT_OK)
             return err == NULL ? status : error_wrap(err, "field %s", column->spec.name);
     }
@@ -177,13 +177,16 @@ static leat_status add(struct column_batch *batch, const struct value *values, b
     return LEAT_OK;
 }
 
+size_t column_batch_add_usual(struct column_batch *batch, const leat_bytes *records, size_t count)
+{
+    count = MIN(count, COLUMN_BATCH_ROWS - batch->row_count);
+    size_t added = count == 0 ? 0 : stencils_fill(batch->stencils, batch, records, count);
+    batch->row_count += added;
+    return added;
+}
+
 leat_status column_batch_add_json(struct column_batch *batch, leat_bytes json, leat_error *err)
 {
-    ASSERT(!column_batch_is_full(batch));
-    if (stencils_fill(batch->stencils, batch, json)) {
-        batch->row_count++;
-        return LEAT_OK;
-    }
     size_t fault_offset;
     LEAT_TRY(json_pick(batch->picker, json, &batch->arena, batch->values, &fault_offset, err));
     LEAT_TRY(add(batch, batch->values, false, err));

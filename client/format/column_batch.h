@@ -41,6 +41,11 @@ MUST_USE leat_status column_batch_add_json(struct column_batch *batch, leat_byte
 MUST_USE leat_status column_batch_add_fields(struct column_batch *batch, const struct value *fields,
                                              leat_error *err);
 
-/* Converts one value for the row that is added next, into a column that need not be the batch's. */
+/* Converts one value, into a column that need not be the batch's. */
 MUST_USE leat_status column_batch_store(struct column_batch *batch, struct column *column,
-                                        const struct value *value, bool must_copy, leat_error *err);
+                                        size_t row, const struct value *value, bool must_copy,
+                                        leat_error *err);
+
+/* The fast way: adds some of the first records, as long as they are spelt like ones that
+ * column_batch_add_json() has had. Returns how many; if none, give the first to that. */
+size_t column_batch_add_usual(struct column_batch *batch, const leat_bytes *records, size_t count);

@@ -1,33 +1,35 @@
 #include "client/format/json_stencil.h"
 
 #include "client/format/json_picker.h"
+#include "client/format/json_plain.h"
 #include "client/format/json_scan.h"
-#include "client/format/scan.h"
 
 #include <float.h>
 #include <stdlib.h>
 
 #define STENCILS_MAX 6
 #define HOLES_MAX 1024
+#define RUN_MAX 64
 /* Making a stencil costs as much as this many fits save. So records that are all unlike each other
  * are not much slower than they would be with none. */
 #define LEARNING_COST 64
 #define CREDIT_MAX (4 * STENCILS_MAX * LEARNING_COST)
-#define MINUTE_BYTES 16 /* 2024-01-31T09:30 */
-#define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
+
+struct fixed_text {
+    leat_bytes bytes;
+    uint64_t head; /* Its first eight bytes, and which of them it has. */
+    uint64_t head_mask;
+    uint64_t tail; /* Its last eight, if it has more. */
+};
 
 /* Some fixed text, and unless it is the last a value after it. */
 struct stencil_step {
-    uint64_t head; /* The first eight bytes of the text, and which of them it has. */
-    uint64_t head_mask;
-    leat_bytes text;
+    struct fixed_text text;
     struct column *column; /* NULL if the value is only checked. */
     leat_type type;
     int depth;
     bool must_be_scalar;
-    /* The last time that was spelt in ISO 8601 here, up to its minutes. */
-    uint8_t minute[MINUTE_BYTES];
-    int64_t minute_ms;
+    struct known_minute minute;
 };
 
 struct stencil {
@@ -36,6 +38,7 @@ struct stencil {
     const struct stencil_step *last;
     struct column **missing;
     size_t missing_count;
+    size_t run_size; /* How many records to try at once: about twice as many as have fitted. */
 };
 
 struct stencils {
@@ -66,205 +69,42 @@ void stencils_free(struct stencils *stencils)
     free(stencils);
 }
 
-/* ---- Values. Each gives its end, or NULL if it is not in its plainest spelling. ---------------
- */
+/* ---- Values ---------------------------------------------------------------------------------- */
 
-/* The next eight bytes, the first lowest, with zeros past the end. The record has at least eight.
- */
-static ALWAYS_INLINE uint64_t peek(const uint8_t *at, const uint8_t *end)
-{
-    size_t left = (size_t)(end - at);
-    if (__builtin_expect(left >= 8, 1))
-        return __builtin_bswap64(load_u64(at));
-    return __builtin_bswap64(load_u64(end - 8)) >> 8 >> (56 - 8 * left);
-}
-
-static const uint64_t powers_of_ten[] = {1,
-                                         10,
-                                         100,
-                                         1000,
-                                         10000,
-                                         100000,
-                                         1000000,
-                                         10000000,
-                                         100000000,
-                                         1000000000,
-                                         10000000000,
-                                         100000000000,
-                                         1000000000000,
-                                         10000000000000,
-                                         100000000000000,
-                                         1000000000000000};
-
-/* Appends up to eight digits to `*number`, and returns how many. */
-static ALWAYS_INLINE size_t take_eight_digits(const uint8_t *at, const uint8_t *end,
-                                              uint64_t *number)
-{
-    uint64_t word = peek(at, end) ^ EACH_BYTE('0');
-    uint64_t others = ((word + EACH_BYTE(0x76)) | word) & EACH_BYTE(0x80);
-    size_t count = others == 0 ? 8 : (size_t)__builtin_ctzll(others) / 8;
-    word = word << (32 - 4 * count) << (32 - 4 * count);
-    word = (word * 10 + (word >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
-    word = (word * 100 + (word >> 16)) & UINT64_C(0x0000ffff0000ffff);
-    *number = *number * powers_of_ten[count] + (uint32_t)(word * 10000 + (word >> 32));
-    return count;
-}
-
-/* The same for up to sixteen. */
-static ALWAYS_INLINE size_t take_digits(const uint8_t *at, const uint8_t *end, uint64_t *number)
-{
-    size_t count = take_eight_digits(at, end, number);
-    return count < 8 ? count : 8 + take_eight_digits(at + 8, end, number);
-}
-
-struct plain_number {
-    int64_t digits;  /* With the sign, and without the point. */
-    size_t count;    /* At most 15. */
-    size_t fraction; /* How many of them follow the point. */
-};
-
-static ALWAYS_INLINE const uint8_t *take_number(const uint8_t *at, const uint8_t *end,
-                                                bool has_fraction, struct plain_number *number)
-{
-    bool negative = *at == '-';
-    at += negative;
-    uint64_t digits = 0;
-    size_t count = take_digits(at, end, &digits);
-    if (count == 0 || (*at == '0' && count > 1))
-        return NULL;
-    at += count;
-    size_t fraction = 0;
-    if (has_fraction && at < end && *at == '.') {
-        if ((fraction = take_digits(at + 1, end, &digits)) == 0)
-            return NULL;
-        at += 1 + fraction;
-    }
-    if (count + fraction > 15 || at == end || *at == '.' || (*at | 0x20) == 'e' ||
-        (negative && digits == 0))
-        return NULL;
-    *number = (struct plain_number){negative ? -(int64_t)digits : (int64_t)digits, count + fraction,
-                                    fraction};
-    return at;
-}
-
-static ALWAYS_INLINE const uint8_t *take_text(const uint8_t *at, const uint8_t *end,
-                                              leat_bytes *text)
-{
-    if (*at++ != '"')
-        return NULL;
-    /* Exact up to the first byte that is found, which is all that is used. */
-    uint64_t word = peek(at, end);
-    uint64_t special =
-        (((word ^ EACH_BYTE('"')) - EACH_BYTE(1)) | ((word ^ EACH_BYTE('\\')) - EACH_BYTE(1)) |
-         (word - EACH_BYTE(' ')) | word) &
-        EACH_BYTE(0x80);
-    const uint8_t *stop =
-        special != 0 ? at + __builtin_ctzll(special) / 8 : scan_plain_text(at + 8, end);
-    if (stop >= end || *stop != '"')
-        return NULL;
-    *text = bytes_of(at, (size_t)(stop - at));
-    return stop + 1;
-}
-
-/* What follows the minutes: ":SS", perhaps ".mmm", and a Z unless UTC is understood. Or -1. */
-static ALWAYS_INLINE int64_t seconds_ms(leat_bytes text, bool assumes_utc)
-{
-    if (text.size < MINUTE_BYTES + 3)
-        return -1;
-    const uint8_t *at = text.data + MINUTE_BYTES;
-    bool has_z = text.data[text.size - 1] == 'Z';
-    size_t size = text.size - MINUTE_BYTES - has_z;
-    if (!(has_z || assumes_utc) || (size != 3 && size != 7) || at[0] != ':' || !is_digit(at[1]) ||
-        at[1] > '5' || !is_digit(at[2]))
-        return -1;
-    int64_t whole_ms = (int64_t)((at[1] - '0') * 10 + at[2] - '0') * 1000;
-    if (size == 3)
-        return whole_ms;
-    if (at[3] != '.' || !is_digit(at[4]) || !is_digit(at[5]) || !is_digit(at[6]))
-        return -1;
-    return whole_ms + (int64_t)((at[4] - '0') * 100 + (at[5] - '0') * 10 + at[6] - '0');
-}
-
-static bool learn_minute(struct stencil_step *step, leat_bytes text)
-{
-    uint8_t start[] = "0000-00-00T00:00:00Z";
-    for (size_t i = 0; i < MINUTE_BYTES; i++)
-        if (start[i] == '0' ? !is_digit(text.data[i])
-                            : text.data[i] != start[i] && !(i == 10 && text.data[i] == ' '))
-            return false;
-    memcpy(start, text.data, MINUTE_BYTES);
-    int64_t minute_ms;
-    if (timestamp_parse(bytes_of(start, sizeof start - 1), &(struct timestamp_options){0},
-                        &minute_ms, NULL) != LEAT_OK ||
-        memcmp(start + 11, "24", 2) == 0)
-        return false;
-    step->minute_ms = minute_ms;
-    memcpy(step->minute, start, MINUTE_BYTES);
-    return true;
-}
-
-static ALWAYS_INLINE const uint8_t *take_time(struct stencil_step *step,
-                                              const struct timestamp_options *options,
-                                              const uint8_t *at, const uint8_t *end,
-                                              int64_t *time_ms)
-{
-    if (*at != '"') {
-        struct plain_number number;
-        if ((at = take_number(at, end, false, &number)) == NULL)
-            return NULL;
-        bool is_ms = options->unit == TIME_UNIT_UNKNOWN
-                         ? number.count == 12 || number.count == 13
-                         : options->unit == TIME_MILLISECONDS && number.count <= 14;
-        *time_ms = number.digits;
-        return is_ms ? at : NULL;
-    }
-    leat_bytes text;
-    if ((at = take_text(at, end, &text)) == NULL)
-        return NULL;
-    int64_t rest_ms = seconds_ms(text, options->zone == NULL);
-    if (rest_ms < 0 ||
-        (memcmp(text.data, step->minute, MINUTE_BYTES) != 0 && !learn_minute(step, text)))
-        return NULL;
-    *time_ms = step->minute_ms + rest_ms;
-    return at;
-}
-
-static ALWAYS_INLINE const uint8_t *take_plain(struct stencil_step *step,
-                                               const struct column_batch *batch, size_t row,
+static ALWAYS_INLINE const uint8_t *take_plain(struct stencil_step *step, leat_type type,
+                                               const struct column *column,
+                                               const struct timestamp_options *times, size_t row,
                                                const uint8_t *at, const uint8_t *end)
 {
-    struct column *column = step->column;
     struct plain_number number;
     leat_bytes text;
-    if (step->type == LEAT_NULL)
+    if (type == LEAT_NULL)
         return *at == '"' ? take_text(at, end, &text) : take_number(at, end, true, &number);
-    column->nulls[row] = false;
-    if (step->type == LEAT_TEXT)
+    if (type == LEAT_TEXT)
         return take_text(at, end, &column->texts[row]);
-    if (step->type == LEAT_INTEGER) {
-        if ((at = take_number(at, end, false, &number)) != NULL)
-            column->integers[row] = number.digits;
+    if (type == LEAT_TIMESTAMP)
+        return take_time(&step->minute, times, at, end, &column->times_ms[row]);
+    if ((at = take_number(at, end, type != LEAT_INTEGER, &number)) == NULL)
+        return NULL;
+    if (type == LEAT_INTEGER) {
+        column->integers[row] = number.digits;
         return at;
     }
-    if (step->type == LEAT_TIMESTAMP)
-        return take_time(step, &batch->times, at, end, &column->times_ms[row]);
-    if ((at = take_number(at, end, true, &number)) == NULL)
-        return NULL;
-    if (step->type == LEAT_DOUBLE && FLT_EVAL_METHOD == 0) {
+    if (type == LEAT_DOUBLE && FLT_EVAL_METHOD == 0) {
         /* Both are exact, so there is one rounding. */
         column->doubles[row] =
             (double)number.digits / (double)(int64_t)powers_of_ten[number.fraction];
         return at;
     }
     size_t zeros = (size_t)column->spec.scale - number.fraction;
-    if (step->type != LEAT_DECIMAL || zeros >= COUNT_OF(powers_of_ten))
+    if (type != LEAT_DECIMAL || zeros >= COUNT_OF(powers_of_ten))
         return NULL;
     column->decimals[row] = (int128)number.digits * (int64_t)powers_of_ten[zeros];
     return at;
 }
 
 static const uint8_t *take_any(const struct stencil_step *step, struct column_batch *batch,
-                               const uint8_t *at, const uint8_t *end)
+                               size_t row, const uint8_t *at, const uint8_t *end)
 {
     if (step->must_be_scalar && (*at == '{' || *at == '['))
         return NULL;
@@ -274,73 +114,129 @@ static const uint8_t *take_any(const struct stencil_step *step, struct column_ba
         return after;
     struct value value =
         json_value_of(bytes_of(at, (size_t)(after - at)), scanner.saw_escape, &batch->arena);
-    return column_batch_store(batch, step->column, &value, false, NULL) == LEAT_OK ? after : NULL;
+    return column_batch_store(batch, step->column, row, &value, false, NULL) == LEAT_OK ? after
+                                                                                        : NULL;
 }
 
-/* ---- Records --------------------------------------------------------------------------------- */
+/* ---- Records. A run of them goes through one step after another, so that each loop has one type,
+ * and the processor can work on several records at once. ----------------------------------------
+ */
 
-static ALWAYS_INLINE bool has_text(const struct stencil_step *step, const uint8_t *at,
+struct record_run {
+    size_t count; /* Of those that fit so far. */
+    const uint8_t *at[RUN_MAX];
+    const uint8_t *end[RUN_MAX];
+};
+
+static ALWAYS_INLINE bool has_text(const struct fixed_text *text, const uint8_t *at,
                                    const uint8_t *end)
 {
-    size_t size = step->text.size;
-    if ((size_t)(end - at) < size || (peek(at, end) & step->head_mask) != step->head)
+    size_t size = text->bytes.size;
+    if ((size_t)(end - at) < size)
         return false;
-    for (size_t done = 8; done < size; done += 8) {
-        size_t place = MIN(done, size - 8);
-        if (load_u64(at + place) != load_u64(step->text.data + place))
-            return false;
-    }
-    return true;
+    if (size <= 8)
+        return (peek(at, end) & text->head_mask) == text->head;
+    if (((load_word(at) ^ text->head) | (load_word(at + size - 8) ^ text->tail)) != 0)
+        return false;
+    return size <= 16 || memcmp(at + 8, text->bytes.data + 8, size - 16) == 0;
 }
 
-static ALWAYS_INLINE bool fill(struct stencil *stencil, struct column_batch *batch,
-                               leat_bytes record)
+static ALWAYS_INLINE void take_step_of(leat_type type, struct stencil_step *step,
+                                       struct column_batch *batch, struct record_run *run)
 {
-    const uint8_t *at = record.data;
-    const uint8_t *end = at + record.size;
-    size_t row = batch->row_count;
-    for (struct stencil_step *step = stencil->steps;; step++) {
-        if (!has_text(step, at, end))
-            return false;
-        at += step->text.size;
-        if ((step == stencil->last) != (at == end))
-            return false;
-        if (at == end)
+    const struct fixed_text text = step->text;
+    const struct column column = type == LEAT_NULL ? (struct column){0} : *step->column;
+    const struct timestamp_options times = batch->times;
+    size_t first_row = batch->row_count;
+    size_t i = 0;
+    for (size_t count = run->count; i < count; i++) {
+        const uint8_t *at = run->at[i];
+        const uint8_t *end = run->end[i];
+        if (!has_text(&text, at, end) || (at += text.bytes.size) == end)
             break;
-        const uint8_t *after = take_plain(step, batch, row, at, end);
-        if (after == NULL && (after = take_any(step, batch, at, end)) == NULL)
-            return false;
-        at = after;
+        if (type != LEAT_NULL)
+            column.nulls[first_row + i] = false;
+        const uint8_t *after = take_plain(step, type, &column, &times, first_row + i, at, end);
+        if (__builtin_expect(after == NULL, 0) &&
+            (after = take_any(step, batch, first_row + i, at, end)) == NULL)
+            break;
+        run->at[i] = after;
     }
-    for (size_t i = 0; i < stencil->missing_count; i++)
-        column_set_null(stencil->missing[i], row);
-    return true;
+    run->count = i;
 }
 
-bool stencils_fill(struct stencils *stencils, struct column_batch *batch, leat_bytes record)
-{
-    stencils->credit += stencils->credit < CREDIT_MAX;
-    for (size_t i = 0; i < stencils->count && record.size >= 8; i++) {
-        struct stencil *stencil = stencils->items[i];
-        if (!fill(stencil, batch, record))
-            continue;
-        if (i > 0) {
-            stencils->items[i] = stencils->items[i - 1];
-            stencils->items[i - 1] = stencil;
-        }
-        return true;
+#define DEFINE_STEP(name, type)                                             \
+    static void name(struct stencil_step *step, struct column_batch *batch, \
+                     struct record_run *run)                                \
+    {                                                                       \
+        take_step_of(type, step, batch, run);                               \
     }
-    return false;
+DEFINE_STEP(take_unwanted, LEAT_NULL)
+DEFINE_STEP(take_integers, LEAT_INTEGER)
+DEFINE_STEP(take_decimals, LEAT_DECIMAL)
+DEFINE_STEP(take_doubles, LEAT_DOUBLE)
+DEFINE_STEP(take_times, LEAT_TIMESTAMP)
+DEFINE_STEP(take_texts, LEAT_TEXT)
+DEFINE_STEP(take_others, LEAT_JSON)
+
+static size_t fill(struct stencil *stencil, struct column_batch *batch, const leat_bytes *records,
+                   size_t count)
+{
+    static void (*const takers[])(struct stencil_step *, struct column_batch *,
+                                  struct record_run *) = {
+        [LEAT_NULL] = take_unwanted,    [LEAT_BOOLEAN] = take_others,
+        [LEAT_INTEGER] = take_integers, [LEAT_DECIMAL] = take_decimals,
+        [LEAT_DOUBLE] = take_doubles,   [LEAT_TIMESTAMP] = take_times,
+        [LEAT_TEXT] = take_texts,       [LEAT_BINARY] = take_others,
+        [LEAT_JSON] = take_others};
+    struct record_run run;
+    for (run.count = 0; run.count < count && records[run.count].size >= 8; run.count++) {
+        run.at[run.count] = records[run.count].data;
+        run.end[run.count] = records[run.count].data + records[run.count].size;
+    }
+    for (struct stencil_step *step = stencil->steps; step < stencil->last && run.count > 0; step++)
+        takers[step->type](step, batch, &run);
+    const struct fixed_text closing = stencil->last->text;
+    size_t fitted = 0;
+    while (fitted < run.count && (size_t)(run.end[fitted] - run.at[fitted]) == closing.bytes.size &&
+           has_text(&closing, run.at[fitted], run.end[fitted]))
+        fitted++;
+    for (size_t i = 0; i < stencil->missing_count; i++)
+        for (size_t row = 0; row < fitted; row++)
+            column_set_null(stencil->missing[i], batch->row_count + row);
+    return fitted;
+}
+
+size_t stencils_fill(struct stencils *stencils, struct column_batch *batch,
+                     const leat_bytes *records, size_t count)
+{
+    size_t fitted = 0;
+    size_t i = 0;
+    for (; i < stencils->count && fitted == 0; i++) {
+        struct stencil *stencil = stencils->items[i];
+        fitted = fill(stencil, batch, records, MIN(count, stencil->run_size));
+        stencil->run_size = MIN(fitted + stencil->run_size / 2 + 1, RUN_MAX);
+    }
+    if (fitted > 0 && i > 1) {
+        struct stencil *stencil = stencils->items[i - 1];
+        stencils->items[i - 1] = stencils->items[i - 2];
+        stencils->items[i - 2] = stencil;
+    }
+    stencils->credit = MIN(stencils->credit + 1 + (int)fitted, CREDIT_MAX);
+    return fitted;
 }
 
 static void set_text(struct stencil_step *step, struct arena *arena, const uint8_t *start,
                      const uint8_t *end)
 {
-    step->text = arena_copy(arena, bytes_of(start, (size_t)(end - start)));
-    for (size_t i = 0; i < MIN(step->text.size, 8); i++) {
-        step->head |= (uint64_t)start[i] << 8 * i;
-        step->head_mask |= UINT64_C(0xff) << 8 * i;
+    struct fixed_text *text = &step->text;
+    text->bytes = arena_copy(arena, bytes_of(start, (size_t)(end - start)));
+    for (size_t i = 0; i < MIN(text->bytes.size, 8); i++) {
+        text->head |= (uint64_t)start[i] << 8 * i;
+        text->head_mask |= UINT64_C(0xff) << 8 * i;
     }
+    if (text->bytes.size > 8)
+        text->tail = load_word(end - 8);
 }
 
 /* False if the column's value is no hole's alone, as when a part of it is another column. */
@@ -373,6 +269,7 @@ void stencils_learn(struct stencils *stencils, struct column_batch *batch, leat_
     struct stencil *stencil = NEW(struct stencil);
     stencil->steps = ARENA_NEW(&stencil->arena, struct stencil_step, holes->count + 1);
     stencil->missing = ARENA_NEW(&stencil->arena, struct column *, batch->column_count);
+    stencil->run_size = 1;
     stencil->last = &stencil->steps[holes->count];
     const uint8_t *at = record.data;
     for (size_t i = 0; i < holes->count; i++) {

@@ -10,7 +10,9 @@
 struct stencils *stencils_new(void);
 void stencils_free(struct stencils *stencils);
 
-/* Fills in the batch's next row, without counting it. If it returns false, that row is garbage. */
-bool stencils_fill(struct stencils *stencils, struct column_batch *batch, leat_bytes record);
+/* Fills in the batch's next rows from the first of the records, without counting them, and returns
+ * how many. 0 means that the first fits no stencil. The batch has room for all of them. */
+size_t stencils_fill(struct stencils *stencils, struct column_batch *batch,
+                     const leat_bytes *records, size_t count);
 /* After a record that fitted none has been decoded by the picker. It may make a stencil of it. */
 void stencils_learn(struct stencils *stencils, struct column_batch *batch, leat_bytes record);

@@ -27,6 +27,7 @@ libformat_la_SOURCES += \
 	client/format/json_layout.h \
 	client/format/json_picker.c \
 	client/format/json_picker.h \
+	client/format/json_plain.h \
 	client/format/json_scan.c \
 	client/format/json_scan.h \
 	client/format/json_stencil.c \

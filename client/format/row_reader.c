@@ -417,6 +417,32 @@ static size_t measure_plain_line(struct row_reader *reader, leat_bytes text, lea
     return is_ascii || is_plain_utf8(reader, *line) ? (size_t)(at + 1 - text.data) : 0;
 }
 
+/* Takes those first lines that are plain, in ASCII and end in LF alone, without waiting for the end
+ * of one to look for the next. */
+static size_t take_ascii_lines(leat_bytes *text, size_t most_bytes, leat_bytes *lines,
+                               size_t capacity)
+{
+    const uint8_t *start = text->data;
+    const uint8_t *end = start + text->size;
+    size_t count = 0;
+    bool more = true;
+    for (const uint8_t *block = start; more && end - block >= SCAN_BLOCK_BYTES;
+         block += SCAN_BLOCK_BYTES) {
+        for (uint64_t found = scan_block_unprintable(block); found != 0; found &= found - 1) {
+            const uint8_t *at = block + __builtin_ctzll(found);
+            size_t size = (size_t)(at - start);
+            more = *at == '\n' && count < capacity && size - 1 < most_bytes && *start != ' ' &&
+                   at[-1] != ' ';
+            if (!more)
+                break;
+            lines[count++] = bytes_of(start, size);
+            start = at + 1;
+        }
+    }
+    *text = bytes_of(start, (size_t)(end - start));
+    return count;
+}
+
 size_t row_reader_take_lines(struct row_reader *reader, leat_bytes *lines, size_t capacity,
                              struct row_position *end)
 {
@@ -425,7 +451,8 @@ size_t row_reader_take_lines(struct row_reader *reader, leat_bytes *lines, size_
         reader->splitter.scanned > 0 || encoding == ENCODING_OTHER || encoding == ENCODING_BINARY)
         return 0;
     leat_bytes rest = unread(reader);
-    size_t count = 0;
+    size_t count =
+        rest.size == 0 ? 0 : take_ascii_lines(&rest, reader->row_bytes_max, lines, capacity);
     for (size_t size;
          count < capacity && (size = measure_plain_line(reader, rest, &lines[count])) > 0; count++)
         rest = bytes_of(rest.data + size, rest.size - size);

@@ -61,6 +61,25 @@ static inline const uint8_t *scan_printable(const uint8_t *at, const uint8_t *en
     return at;
 }
 
+#define SCAN_BLOCK_BYTES 64
+
+/* A bit for each control character or byte above 127 in a block, the first lowest. */
+static inline uint64_t scan_block_unprintable(const uint8_t *at)
+{
+    uint64_t found = 0;
+#ifdef __SSE2__
+#pragma GCC unroll 4
+    for (size_t i = 0; i < SCAN_BLOCK_BYTES; i += 16) {
+        __m128i bytes = _mm_loadu_si128((const void *)(at + i));
+        found |= (uint64_t)_mm_movemask_epi8(_mm_cmplt_epi8(bytes, _mm_set1_epi8(' '))) << i;
+    }
+#else
+    for (size_t i = 0; i < SCAN_BLOCK_BYTES; i++)
+        found |= (uint64_t)(at[i] < ' ' || at[i] >= 0x80) << i;
+#endif
+    return found;
+}
+
 /* The first of three bytes, or `end`. */
 static inline const uint8_t *scan_for(const uint8_t *at, const uint8_t *end, char a, char b, char c)
 {

@@ -15,15 +15,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                         {"1.a", LEAT_JSON, 0}};
     struct column_batch *fast = column_batch_new(specs, COUNT_OF(specs));
     struct column_batch *slow = column_batch_new(specs, COUNT_OF(specs));
+    VECTOR(leat_bytes) records = {0};
     for (size_t start = 1, end; start < size; start = end + 1) {
         for (end = start + 1; end < size && data[end] != '\n';)
             end++;
         /* A copy of its exact size, so that a read past either end is seen. */
-        leat_bytes record = {memcpy(mem_alloc(end - start), data + start, end - start),
-                             end - start};
-        ASSERT(decodings_agree(fast, slow, record));
-        bytes_free(record);
+        *VECTOR_PUSH(&records) =
+            bytes_of(memcpy(mem_alloc(end - start), data + start, end - start), end - start);
     }
+    decodings_compare(fast, slow, records.items, records.count);
+    for (size_t i = 0; i < records.count; i++)
+        bytes_free(records.items[i]);
+    free(records.items);
     column_batch_free(fast);
     column_batch_free(slow);
     return 0;

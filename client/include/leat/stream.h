@@ -23,15 +23,15 @@
 
 #include <leat/leat.h>
 
-#include <leat/stream/async.h>
 #include <leat/stream/aggregate.h>
+#include <leat/stream/async.h>
 #include <leat/stream/connect.h>
 #include <leat/stream/dataflow.h>
 #include <leat/stream/driver.h>
 #include <leat/stream/join.h>
+#include <leat/stream/keyed.h>
 #include <leat/stream/manage.h>
 #include <leat/stream/pattern.h>
-#include <leat/stream/keyed.h>
 #include <leat/stream/pipeline.h>
 #include <leat/stream/row.h>
 #include <leat/stream/run.h>

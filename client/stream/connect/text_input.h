@@ -5,7 +5,7 @@
 #include "client/stream/io/source.h"
 
 /* Much more would push the text out of the processor's cache before it is decoded. */
-#define TEXT_CHUNK_BYTES ((size_t)256 << 10)
+#define TEXT_CHUNK_BYTES ((size_t)64 << 10)
 
 /* Fills in `reading` for the vertex's source. False after refusing. */
 MUST_USE bool text_plan(struct vertex *vertex, const leat_dialect *given,

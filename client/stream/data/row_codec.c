@@ -20,8 +20,16 @@ static ALWAYS_INLINE uint8_t *write_bytes(uint8_t *at, leat_bytes bytes)
     for (; code >= 0x80; code >>= 7)
         *at++ = (uint8_t)(code | 0x80);
     *at++ = (uint8_t)code;
-    if (bytes.size > 0)
+    /* Most are short, and two overlapping words beat a call. */
+    if (bytes.size >= 8 && bytes.size <= 16) {
+        memcpy(at, bytes.data, 8);
+        memcpy(at + bytes.size - 8, bytes.data + bytes.size - 8, 8);
+    } else if (bytes.size >= 4 && bytes.size < 8) {
+        memcpy(at, bytes.data, 4);
+        memcpy(at + bytes.size - 4, bytes.data + bytes.size - 4, 4);
+    } else if (bytes.size > 0) {
         memcpy(at, bytes.data, bytes.size);
+    }
     return at + bytes.size;
 }
 

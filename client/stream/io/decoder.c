@@ -98,7 +98,7 @@ static leat_status store_raw(struct decoder *decoder, struct column *column, lea
         return error_set(err, LEAT_CORRUPT, "%s is not JSON", EXCERPT(bytes));
     leat_bytes text = bytes.data == NULL || type == LEAT_TEXT ? bytes : text_trim(bytes);
     struct value value = {type == LEAT_JSON ? VALUE_NESTED : VALUE_TEXT, text, text};
-    return column_batch_store(payload, column, &value, must_copy, err);
+    return column_batch_store(payload, column, payload->row_count, &value, must_copy, err);
 }
 
 static leat_bytes header_of(const leat_record *record, const char *name)
@@ -265,24 +265,76 @@ static ALWAYS_INLINE leat_status add_payload(struct decoder *decoder, leat_forma
                                       : add_csv(decoder, value, err);
 }
 
+/* stamp_row() for the commonest source, in one loop over the last `count` rows. It stops before the
+ * first that may be bad, and returns how many it stamped. */
+static size_t stamp_by_column(struct decoder *decoder, struct split *split,
+                              const leat_record *records, size_t count, int64_t now_ms)
+{
+    const struct source_config *config = decoder->config;
+    if (decoder->has_extras || config->time_column < 0 || !config->has_watermark ||
+        split->greatest_ms == NO_TIME)
+        return 0;
+    const struct rows rows = decoder->rows;
+    const struct column column = rows.columns[config->time_column];
+    const int64_t delay_ms = config->options.max_delay_ms;
+    struct origin origin = {split->partition, split->input_number, 0};
+    int64_t greatest_ms = split->greatest_ms;
+    size_t i = 0;
+    for (size_t row = decoder->payload->row_count - count; i < count; i++, row++) {
+        int64_t time_ms = column.times_ms[row];
+        if (column.nulls[row] || time_ms < -TIME_LIMIT_MS || time_ms > now_ms + FUTURE_MAX_MS)
+            break;
+        origin.offset = records[i].offset;
+        rows.times_ms[row] = time_ms;
+        rows.marks_ms[row] = greatest_ms - delay_ms;
+        rows.origins[row] = origin;
+        greatest_ms = MAX(greatest_ms, time_ms);
+    }
+    split->greatest_ms = greatest_ms;
+    return i;
+}
+
+/* Completes the last `count` rows, up to and including one that is bad; those after it are taken
+ * back. Returns how many records that has dealt with. */
+static size_t stamp_rows(struct decoder *decoder, struct split *split, const leat_record *records,
+                         size_t count, int64_t now_ms)
+{
+    leat_error err;
+    size_t done = stamp_by_column(decoder, split, records, count, now_ms);
+    for (decoder->payload->row_count -= count - done; done < count; done++) {
+        decoder->payload->row_count++;
+        if (stamp_row(decoder, split, &records[done], now_ms, false, &err) != LEAT_OK) {
+            decoder_reject(decoder, split, &records[done], err.message);
+            return done + 1;
+        }
+    }
+    return done;
+}
+
 void decoder_add_records(struct decoder *decoder, struct split *split, const leat_record *records,
                          size_t count)
 {
     struct op *op = &decoder->source->op;
     leat_format format = decoder->config->options.format;
     int64_t now_ms = operator_now(op);
-    leat_error err;
+    leat_bytes values[ROWS_MAX];
+    ASSERT(count <= ROWS_MAX);
+    for (size_t i = 0; i < count; i++)
+        values[i] = records[i].value;
     op->counts.in += count;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count;) {
         if (column_batch_is_full(decoder->payload))
             decoder_emit(decoder);
-        leat_status status = add_payload(decoder, format, records[i].value, &err);
-        if (status == LEAT_OK)
-            status = stamp_row(decoder, split, &records[i], now_ms, false, &err);
+        size_t added = format == LEAT_FORMAT_JSON
+                           ? column_batch_add_usual(decoder->payload, values + i, count - i)
+                           : 0;
+        leat_error err;
+        leat_status status = added > 0 ? LEAT_OK : add_payload(decoder, format, values[i], &err);
         if (status == LEAT_END)
             op->counts.filtered++;
         else if (status != LEAT_OK)
             decoder_reject(decoder, split, &records[i], err.message);
+        i += status == LEAT_OK ? stamp_rows(decoder, split, records + i, MAX(added, 1), now_ms) : 1;
     }
 }
 

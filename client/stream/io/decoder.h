@@ -6,7 +6,7 @@
 struct decoder *decoder_new(struct source *source);
 void decoder_free(struct decoder *decoder);
 
-/* Their bytes are borrowed until decoder_emit(). */
+/* At most ROWS_MAX. Their bytes are borrowed until decoder_emit(). */
 void decoder_add_records(struct decoder *decoder, struct split *split, const leat_record *records,
                          size_t count);
 void decoder_add_fields(struct decoder *decoder, struct split *split, const leat_record *record,

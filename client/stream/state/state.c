@@ -32,7 +32,9 @@ static ALWAYS_INLINE uint64_t hash_of(uint64_t seed, leat_bytes bytes)
                                 seed);
 }
 
-void state_hash_keys(const struct state *state, struct state_key *keys, size_t count)
+/* Flattened, since the compiler would otherwise call the hash for each. */
+__attribute__((flatten)) void state_hash_keys(const struct state *state, struct state_key *keys,
+                                              size_t count)
 {
     const uint64_t seed = state->seed;
     const uint64_t key_groups = state->key_groups;

@@ -1,8 +1,10 @@
-/* The two ways to decode a JSON record, side by side. The property test and the fuzzer share it. */
+/* The two ways to decode JSON records, side by side. The property test and the fuzzer share it. */
 #pragma once
 
 #include "client/format/column_batch.h"
 
-/* Whether `fast`, with its stencils, gives the row that `slow` does with the picker alone, or both
- * give none. They have the same columns, and are left empty. */
-bool decodings_agree(struct column_batch *fast, struct column_batch *slow, leat_bytes record);
+/* Fails unless `fast`, with its stencils, gives the rows and the faults that `slow` does with the
+ * picker alone. They have the same columns, and are left empty. Returns how many fitted a stencil.
+ */
+size_t decodings_compare(struct column_batch *fast, struct column_batch *slow,
+                         const leat_bytes *records, size_t count);

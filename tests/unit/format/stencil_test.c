@@ -124,14 +124,13 @@ START_TEST(a_record_gives_the_same_row_or_fault_with_stencils_as_without)
             (struct timestamp_options){.unit = (enum time_unit)rng_below(&rng, TIME_MICROSECONDS),
                                        .zone = rng_one_in(&rng, 3) ? zone : NULL};
         const char *usual = ONE_OF(&rng, shapes);
-        for (int i = 0; i < 150; i++) {
-            leat_bytes record =
+        leat_bytes records[150];
+        for (size_t i = 0; i < COUNT_OF(records); i++)
+            records[i] =
                 make_record(&rng, rng_one_in(&rng, 5) ? ONE_OF(&rng, shapes) : usual, type);
-            fitted += stencils_fill(fast->stencils, fast, record);
-            if (!decodings_agree(fast, slow, record))
-                ck_abort_msg("they differ on %.*s", BYTES_ARG(record));
-            bytes_free(record);
-        }
+        fitted += decodings_compare(fast, slow, records, COUNT_OF(records));
+        for (size_t i = 0; i < COUNT_OF(records); i++)
+            bytes_free(records[i]);
         column_batch_free(fast);
         column_batch_free(slow);
     }

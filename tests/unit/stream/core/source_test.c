@@ -214,7 +214,35 @@ START_TEST(quiet_time_goes_on_from_what_the_split_has_noted)
 }
 END_TEST
 
-TEST_SUITE(source, a_partition_waits_only_after_many_rows_ahead_in_a_row,
+START_TEST(a_bad_time_in_a_run_of_like_records_costs_only_its_own_row)
+{
+    struct rig *rig = rig_new(LEAT_PIPELINE(.bad_rows = LEAT_BAD_ROWS_SKIP));
+    struct capture *rows =
+        rig_capture(rig, leat_from_topic(rig->pipeline, "in",
+                                         LEAT_SOURCE(.columns = "t integer, o integer", .time = "t",
+                                                     .in_order = true)));
+    rig_start(rig, LEAT_DRIVER(.now_ms = 1000));
+    struct bag wanted = {0};
+    for (int i = 0; i < 3000; i++) {
+        if (i % 301 == 300)
+            rig_queue(rig, "in", 0, "{'t':%s,'o':%d}", i % 2 == 0 ? "null" : "99999999", i);
+        else
+            rig_queue(rig, "in", 0, "{'t':%d,'o':%d}", i, i);
+        bag_add(&wanted, i % 301 != 300, "[%d, %d]", i, i);
+    }
+    rig_run(rig);
+    ck_assert_str_eq(capture_folded(rows), bag_text(&wanted));
+    leat_counts counts = rig_counts(rig, "source-1");
+    ck_assert(counts.bad == 9 && counts.watermark_ms == 2999);
+    ck_assert_ptr_nonnull(
+        strstr((const char *)rig->bad_rows.data, "in 0 2708: its event time is null"));
+    bag_free(&wanted);
+    rig_free(rig);
+}
+END_TEST
+
+TEST_SUITE(source, a_bad_time_in_a_run_of_like_records_costs_only_its_own_row,
+           a_partition_waits_only_after_many_rows_ahead_in_a_row,
            quiet_time_goes_on_from_what_the_split_has_noted,
            advice_names_the_sources_fields_and_leaves_what_it_quotes,
            columns_come_from_the_value_and_from_the_record_around_it,

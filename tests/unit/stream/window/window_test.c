@@ -369,8 +369,8 @@ START_TEST(another_sources_watermark_does_not_make_a_window_update)
 END_TEST
 
 TEST_SUITE(
-    windows, hopping_days_follow_the_clocks_of_their_zone,
-    a_window_fires_when_the_watermark_reaches_its_end,
+    windows, another_sources_watermark_does_not_make_a_window_update,
+    hopping_days_follow_the_clocks_of_their_zone, a_window_fires_when_the_watermark_reaches_its_end,
     a_row_within_the_allowed_lateness_updates_the_result, a_result_has_the_last_time_of_its_window,
     a_row_counts_in_those_of_its_windows_that_are_open, a_row_in_no_window_is_filtered_and_not_late,
     a_row_between_two_sessions_merges_them,
