@@ -1,7 +1,7 @@
 /* The one read that is too long to inline. */
 #include "common/base/reader.h"
 
-uint32_t reader_uvarint(struct reader *in, const char *field)
+uint32_t reader_long_uvarint(struct reader *in, const char *field)
 {
     uint32_t value = 0;
     for (unsigned shift = 0; shift <= 28; shift += 7) {

@@ -61,5 +61,10 @@ DEFINE_READER_GET(16)
 DEFINE_READER_GET(32)
 DEFINE_READER_GET(64)
 
+uint32_t reader_long_uvarint(struct reader *in, const char *field);
+
 /* The protocol's unsigned varint, of at most 32 bits. */
-uint32_t reader_uvarint(struct reader *in, const char *field);
+static inline uint32_t reader_uvarint(struct reader *in, const char *field)
+{
+    return in->left > 0 && *in->next < 0x80 ? reader_u8(in, field) : reader_long_uvarint(in, field);
+}

@@ -16,7 +16,8 @@
 #include <stdlib.h>
 
 #define CATALOGUE_VERSION 1
-#define LOAD_RUN 32 /* Entries whose slots are fetched together. */
+#define LOAD_RUN 512  /* Entries that are hashed together. */
+#define LOAD_AHEAD 12 /* How far ahead of the one being added a slot is fetched. */
 
 struct open_block {
     struct buffer bytes;
@@ -221,9 +222,11 @@ static void apply(struct state_table *table, uint16_t group, struct state_key *k
     if (table == NULL)
         return;
     state_hash_keys(table->state, keys, count);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < MIN(count, LOAD_AHEAD); i++)
         state_prefetch(table, &keys[i]);
     for (size_t i = 0; i < count; i++) {
+        if (i + LOAD_AHEAD < count)
+            state_prefetch(table, &keys[i + LOAD_AHEAD]);
         keys[i].group = group;
         if (values[i].data == NULL) {
             state_remove(table, &keys[i]);
