@@ -40,6 +40,8 @@ libformat_la_SOURCES += \
 	client/format/notice.h \
 	client/format/number.c \
 	client/format/number.h \
+	client/format/plain_lines.c \
+	client/format/plain_lines.h \
 	client/format/read_options.h \
 	client/format/row_reader.c \
 	client/format/row_reader.h \
