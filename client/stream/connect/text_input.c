@@ -149,14 +149,10 @@ static bool push_lines(struct text_input *input, struct text_scratch *scratch,
     if (count == 0)
         return false;
     int64_t first_line = (int64_t)(input->lines_before + end.line - count);
-    for (size_t i = 0; i < count; i++) {
-        scratch->records[i].value = scratch->lines[i];
-        scratch->records[i].offset = first_line + (int64_t)i;
-    }
     *place = (struct text_place){.position = end};
     input->last_line = first_line + (int64_t)count - 1;
     source_emit(input->source);
-    source_push(input->source, input->split, scratch->records, count);
+    source_push_lines(input->source, input->split, scratch->lines, count, first_line);
     return true;
 }
 

@@ -31,7 +31,6 @@ struct text_input {
 /* What a batch of lines is put together in. Zero is ready. */
 struct text_scratch {
     leat_bytes lines[ROWS_MAX];
-    leat_record records[ROWS_MAX];
     uint8_t chunk[TEXT_CHUNK_BYTES];
 };
 

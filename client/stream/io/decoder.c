@@ -265,10 +265,27 @@ static ALWAYS_INLINE leat_status add_payload(struct decoder *decoder, leat_forma
                                       : add_csv(decoder, value, err);
 }
 
+/* Records, or lines that stand for records with nothing but a value and an offset. */
+struct arrivals {
+    const leat_bytes *values;
+    const leat_record *records; /* NULL for lines. */
+    int64_t first_line;
+};
+
+static const leat_record *record_at(const struct arrivals *arrivals, size_t index,
+                                    leat_record *line)
+{
+    if (arrivals->records != NULL)
+        return &arrivals->records[index];
+    *line = (leat_record){.value = arrivals->values[index],
+                          .offset = arrivals->first_line + (int64_t)index};
+    return line;
+}
+
 /* stamp_row() for the commonest source, in one loop over the last `count` rows. It stops before the
  * first that may be bad, and returns how many it stamped. */
 static size_t stamp_by_column(struct decoder *decoder, struct split *split,
-                              const leat_record *records, size_t count, int64_t now_ms)
+                              struct arrivals arrivals, size_t first, size_t count, int64_t now_ms)
 {
     const struct source_config *config = decoder->config;
     if (decoder->has_extras || config->time_column < 0 || !config->has_watermark ||
@@ -284,7 +301,8 @@ static size_t stamp_by_column(struct decoder *decoder, struct split *split,
         int64_t time_ms = column.times_ms[row];
         if (column.nulls[row] || time_ms < -TIME_LIMIT_MS || time_ms > now_ms + FUTURE_MAX_MS)
             break;
-        origin.offset = records[i].offset;
+        origin.offset = arrivals.records != NULL ? arrivals.records[first + i].offset
+                                                 : arrivals.first_line + (int64_t)(first + i);
         rows.times_ms[row] = time_ms;
         rows.marks_ms[row] = greatest_ms - delay_ms;
         rows.origins[row] = origin;
@@ -296,31 +314,31 @@ static size_t stamp_by_column(struct decoder *decoder, struct split *split,
 
 /* Completes the last `count` rows, up to and including one that is bad; those after it are taken
  * back. Returns how many records that has dealt with. */
-static size_t stamp_rows(struct decoder *decoder, struct split *split, const leat_record *records,
-                         size_t count, int64_t now_ms)
+static size_t stamp_rows(struct decoder *decoder, struct split *split,
+                         const struct arrivals *arrivals, size_t first, size_t count,
+                         int64_t now_ms)
 {
     leat_error err;
-    size_t done = stamp_by_column(decoder, split, records, count, now_ms);
+    size_t done = stamp_by_column(decoder, split, *arrivals, first, count, now_ms);
     for (decoder->payload->row_count -= count - done; done < count; done++) {
         decoder->payload->row_count++;
-        if (stamp_row(decoder, split, &records[done], now_ms, false, &err) != LEAT_OK) {
-            decoder_reject(decoder, split, &records[done], err.message);
+        leat_record line;
+        const leat_record *record = record_at(arrivals, first + done, &line);
+        if (stamp_row(decoder, split, record, now_ms, false, &err) != LEAT_OK) {
+            decoder_reject(decoder, split, record, err.message);
             return done + 1;
         }
     }
     return done;
 }
 
-void decoder_add_records(struct decoder *decoder, struct split *split, const leat_record *records,
-                         size_t count)
+static void add_arrivals(struct decoder *decoder, struct split *split,
+                         const struct arrivals *arrivals, size_t count)
 {
     struct op *op = &decoder->source->op;
     leat_format format = decoder->config->options.format;
     int64_t now_ms = operator_now(op);
-    leat_bytes values[ROWS_MAX];
-    ASSERT(count <= ROWS_MAX);
-    for (size_t i = 0; i < count; i++)
-        values[i] = records[i].value;
+    const leat_bytes *values = arrivals->values;
     op->counts.in += count;
     for (size_t i = 0; i < count;) {
         if (column_batch_is_full(decoder->payload))
@@ -329,13 +347,30 @@ void decoder_add_records(struct decoder *decoder, struct split *split, const lea
                            ? column_batch_add_usual(decoder->payload, values + i, count - i)
                            : 0;
         leat_error err;
+        leat_record line;
         leat_status status = added > 0 ? LEAT_OK : add_payload(decoder, format, values[i], &err);
         if (status == LEAT_END)
             op->counts.filtered++;
         else if (status != LEAT_OK)
-            decoder_reject(decoder, split, &records[i], err.message);
-        i += status == LEAT_OK ? stamp_rows(decoder, split, records + i, MAX(added, 1), now_ms) : 1;
+            decoder_reject(decoder, split, record_at(arrivals, i, &line), err.message);
+        i += status == LEAT_OK ? stamp_rows(decoder, split, arrivals, i, MAX(added, 1), now_ms) : 1;
     }
+}
+
+void decoder_add_records(struct decoder *decoder, struct split *split, const leat_record *records,
+                         size_t count)
+{
+    leat_bytes values[ROWS_MAX];
+    ASSERT(count <= ROWS_MAX);
+    for (size_t i = 0; i < count; i++)
+        values[i] = records[i].value;
+    add_arrivals(decoder, split, &(struct arrivals){values, .records = records}, count);
+}
+
+void decoder_add_lines(struct decoder *decoder, struct split *split, const leat_bytes *lines,
+                       size_t count, int64_t first_line)
+{
+    add_arrivals(decoder, split, &(struct arrivals){lines, .first_line = first_line}, count);
 }
 
 static void complete(struct decoder *decoder, struct split *split, const leat_record *record,

@@ -371,6 +371,17 @@ void source_push(struct source *source, struct split *split, const leat_record *
     }
 }
 
+void source_push_lines(struct source *source, struct split *split, const leat_bytes *lines,
+                       size_t count, int64_t first_line)
+{
+    flow_enter(source->op.flow);
+    touch(source, split);
+    decoder_add_lines(source->decoder, split, lines, count, first_line);
+    split->next_offset = first_line + (int64_t)count;
+    source_emit(source);
+    flow_leave(source->op.flow, NULL);
+}
+
 void source_add_fields(struct source *source, struct split *split, const leat_record *record,
                        const struct value *fields)
 {

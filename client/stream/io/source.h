@@ -125,6 +125,9 @@ void source_forget_split(struct source *source, struct split *split);
 /* Decodes any number of records of one split, and emits them. */
 void source_push(struct source *source, struct split *split, const leat_record *records,
                  size_t count);
+/* The same for lines that follow each other, as records with only a value and an offset. */
+void source_push_lines(struct source *source, struct split *split, const leat_bytes *lines,
+                       size_t count, int64_t first_line);
 
 /* For a feeder that takes rows apart itself, inside its `poll`: add some, then emit. A record's
  * `value` is what a bad row shows, and its `offset` is the line. Nothing is borrowed. */
