@@ -112,7 +112,7 @@ static void step(struct running *running, size_t first, size_t end, size_t keys)
         running->picks[row - first] = (uint32_t)row;
         running->picked[row - first] = running->cells[row];
     }
-    tally_add(tallier, &feed);
+    tally_feed(tallier, &feed);
     for (size_t i = 0; i < keys; i++) {
         size_t row = running->lasts[i];
         struct tally tally = tally_of(running, row);

@@ -184,7 +184,7 @@ static void add_to_built_in(struct slot *slot, const struct feed *feed)
     }
 }
 
-void tally_add(struct tallier *tallier, struct feed *feed)
+void tally_feed(struct tallier *tallier, struct feed *feed)
 {
     const struct aggregation *plan = tallier->plan;
     struct slot slot = {.tallier = tallier, .state = tallier->op->state, .items = feed->items};
@@ -212,7 +212,7 @@ bool tally_add_row(struct tallier *tallier, const struct tally *tally, const str
     uint32_t pick = (uint32_t)row;
     void *cells = tally->cells;
     struct feed feed = {rows, &pick, &cells, 1, tally->items, tally->key, true};
-    tally_add(tallier, &feed);
+    tally_feed(tallier, &feed);
     return feed.count == 1;
 }
 

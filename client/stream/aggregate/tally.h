@@ -62,7 +62,7 @@ static inline void tally_prefetch(const void *cells, size_t size)
 }
 
 /* A row that the user's code fails on is bad: no aggregate takes it, and it leaves the feed. */
-void tally_add(struct tallier *tallier, struct feed *feed);
+void tally_feed(struct tallier *tallier, struct feed *feed);
 /* Returns false if the row is bad. */
 bool tally_add_row(struct tallier *tallier, const struct tally *tally, const struct rows *rows,
                    size_t row);

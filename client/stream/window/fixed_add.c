@@ -5,7 +5,7 @@ static void add_to_table(struct fixed *fixed, struct feed *feed, struct state_ta
 {
     state_change_many(table, feed->keys, feed->picks, feed->count,
                       fixed->config->summary.aggregation.tally_bytes, feed->tallies);
-    tally_add(&fixed->outlet.tallier, feed);
+    tally_feed(&fixed->outlet.tallier, feed);
 }
 
 static void empty_buckets(struct fixed *fixed, const struct rows *rows)
