@@ -2,6 +2,7 @@
 
 import os
 import signal
+from pathlib import Path
 
 import pytest
 from harness import PROGRAM, ROOT, Process, environment
@@ -50,7 +51,7 @@ def test_a_lost_record_fails_the_tour(start_tour, tmp_path):
     lossy = tmp_path / "lossy"
     lossy.write_text(f'#!/bin/sh\n[ "$1" != produce ] || sed -i 9d "$3"\nexec "{PROGRAM}" "$@"\n')
     lossy.chmod(0o755)
-    (tmp_path / "client").symlink_to(PROGRAM.parent / "client")
+    (tmp_path / "client").symlink_to(Path(PROGRAM).parent / "client")
     tour = start_tour(lossy)
     tour.wait(status=1)
     assert "found 43199 records" in tour.stderr

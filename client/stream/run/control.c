@@ -92,7 +92,9 @@ static leat_status begin(leat_pipeline *pipeline, leat_error *err)
     if (control->running)
         return error_set(err, LEAT_BUSY, "the pipeline is running already");
     LEAT_TRY(leat_pipeline_check(pipeline, err));
-    if (control->stop_fd < 0 && (control->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
+    if (control->stop_fd < 0)
+        control->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (control->stop_fd < 0)
         return error_system(err, errno, "make an eventfd");
     /* The descriptor may be left over from a stop that came as the last run ended. */
     eventfd_t stops;

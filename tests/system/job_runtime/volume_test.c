@@ -4,6 +4,8 @@
 #define AHEAD_ROWS 400000
 #define BEHIND_ROWS 2500
 #define BEHIND_BYTES 10000
+/* The epoch that finds the partitions has a snapshot. A short one leaves most rows to replay. */
+#define EPOCH_MS 1
 
 /* Partition 0 has many small records, which come quickly. Partition 1 has large ones, all earlier.
  */
@@ -47,10 +49,10 @@ static leat_status run_race(struct works *works, struct race *race)
     leat_stream *rows =
         leat_from_topic(pipeline, stage->topic, LEAT_SOURCE(.in_order = true, .until_end = true));
     leat_to_topic(leat_pure(leat_filter(rows, note_row, race)), works->output, NULL);
-    leat_status status = leat_run(
-        pipeline,
-        REPLAYING_JOB(.name = stage->group, .brokers = stage_brokers(), .no_local_files = true),
-        &stage->err);
+    leat_status status = leat_run(pipeline,
+                                  REPLAYING_JOB(.name = stage->group, .brokers = stage_brokers(),
+                                                .no_local_files = true, .epoch_ms = EPOCH_MS),
+                                  &stage->err);
     leat_pipeline_free(pipeline);
     return status;
 }
@@ -66,7 +68,8 @@ START_TEST(a_partition_far_ahead_waits_and_a_replay_keeps_to_the_same_order)
     ck_assert_int_eq(first.behind, BEHIND_ROWS);
     ck_assert_int_lt(first.ahead_at_the_end, AHEAD_ROWS);
     OK(run_race(works, &second));
-    ck_assert(second.ahead > AHEAD_ROWS / 2 && second.ahead <= AHEAD_ROWS);
+    ck_assert_int_gt(second.ahead, AHEAD_ROWS / 2);
+    ck_assert_int_le(second.ahead, AHEAD_ROWS);
     works_close(works);
 }
 END_TEST

@@ -98,6 +98,7 @@ static leat_bytes make_record(struct rng *rng, const char *shape, leat_type type
         else
             buffer_u8(&text, (uint8_t)*at);
     }
+    ASSERT(text.data != NULL);
     if (rng_one_in(rng, 10))
         text.data[rng_below(rng, text.size)] = (uint8_t) "\"\\,}0e. \0\x80"[rng_below(rng, 10)];
     size_t size = rng_one_in(rng, 20) ? 1 + rng_below(rng, text.size) : text.size;
