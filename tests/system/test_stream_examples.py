@@ -218,6 +218,9 @@ def test_word_count_is_exact_over_stops_and_a_kill(example, broker, leat, rng):
         process.wait_until(lambda: sum(map(len, counts_of(leat).values())) >= totals.total())
         process.stop(ending, -ending if ending == signal.SIGKILL else 0)
         assert counts_of(leat) == expected
+    # It has no watermark, so no partition is to blame for that.
+    inputs = leat("job", "describe", "counter", "--json").json()["inputs"]
+    assert [each["holds_time_back"] for each in inputs] == [False] * 3
 
 
 def test_word_count_fails_with_the_cause(example, broker):

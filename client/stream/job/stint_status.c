@@ -13,7 +13,7 @@ struct description {
 static void describe_splits(const struct source *source, struct description *description)
 {
     const leat_source *options = &source->config->options;
-    const struct split *laggard = source_laggard(source);
+    const struct split *laggard = source->config->has_watermark ? source_laggard(source) : NULL;
     bool is_topic = source->op.vertex->type == &topic_source_type;
     size_t count = 0;
     TABLE_EACH (struct split, split, &source->splits) {
