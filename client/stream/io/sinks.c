@@ -14,7 +14,8 @@ struct sink_config {
     struct encoder encoder;
     leat_change_function *function;
     void *context;
-    bool *printed_header; /* Guarded by the lock of standard output. */
+    /* Changed under the lock of standard output, which ThreadSanitizer does not see. */
+    atomic_bool *printed_header;
 };
 
 struct plain_sink {
@@ -52,9 +53,9 @@ static void print(struct op *op, leat_bytes lines, bool flushes)
     const struct sink_config *config = op->config;
     struct buffer header = {0};
     flockfile(stdout);
-    if (!*config->printed_header && encoder_write_header(&config->encoder, &header))
+    if (!atomic_exchange(config->printed_header, true) &&
+        encoder_write_header(&config->encoder, &header))
         (void)printf("%.*s\n", BYTES_ARG(buffer_bytes(&header)));
-    *config->printed_header = true;
     bool failed = (lines.size > 0 && fwrite(lines.data, 1, lines.size, stdout) < lines.size) ||
                   (flushes && fflush(stdout) != 0);
     int number = errno;
@@ -111,7 +112,7 @@ leat_stream *leat_print(leat_stream *input, const leat_sink *options)
     if (vertex == NULL ||
         !encoder_plan(vertex, input, options, LEAT_FORMAT_JSON, true, &config->encoder))
         return &input->pipeline->broken;
-    config->printed_header = PLAN_NEW(input->pipeline, bool, 1);
+    config->printed_header = PLAN_NEW(input->pipeline, atomic_bool, 1);
     return vertex_give(vertex, NULL, (struct schema){0});
 }
 
