@@ -5,6 +5,8 @@
 #include "common/base/error.h"
 #include "common/wire/kafka_error.h"
 
+#define PROBES_MAX 512 /* Unanswered, behind one join. */
+
 void coordinator_init(leat_consumer *consumer)
 {
     link_init(&consumer->coordinator.quick, consumer->client, -1);
@@ -76,11 +78,39 @@ bool coordinator_ready(leat_consumer *consumer, struct link *link)
     return false;
 }
 
+static void on_probed(void *context, const struct reply *reply)
+{
+    (void)context;
+    (void)reply;
+}
+
+/* A broker that lost its power while it held our join will never answer, and has not hung up. Once
+ * it is back, anything more that we send on that connection is met with a reset. */
+static void probe_parked(leat_consumer *consumer)
+{
+    struct link *parked = &consumer->coordinator.parked;
+    const leat_subscription *options = &consumer->options;
+    if (parked->state != LINK_UP || parked->in_flight == 0 || parked->in_flight >= PROBES_MAX ||
+        !client_due(consumer->client, parked->sent_at_ms + options->session_timeout_ms))
+        return;
+    int64_t patience_ms =
+        options->max_poll_interval_ms + consumer->client->options.request_timeout_ms;
+    struct api_versions_request body = {0};
+    link_send(parked, &(struct request){.key = API_API_VERSIONS,
+                                        .body = &body,
+                                        .timeout_ms = patience_ms,
+                                        .parks_ms = patience_ms,
+                                        .done = on_probed,
+                                        .context = consumer});
+    client_kick(consumer->client);
+}
+
 void coordinator_watch(leat_consumer *consumer)
 {
     struct coordinator *coordinator = &consumer->coordinator;
     struct link *quick = &coordinator->quick;
     struct link *parked = &coordinator->parked;
+    probe_parked(consumer);
     link_watch(quick);
     link_watch(parked);
     if (!metadata_lists_another(&consumer->client->metadata, quick->node))

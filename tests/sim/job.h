@@ -88,6 +88,7 @@ struct manifest_needs {
     uint64_t epoch;
     int64_t time_ms;
     int64_t offsets[4]; /* By enum trim_target. */
+    bool expired;       /* An earlier trim rightly took some of it, perhaps by a faster clock. */
 };
 
 /* A client that is no part of the job. */

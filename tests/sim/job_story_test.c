@@ -114,7 +114,26 @@ START_TEST(a_zombie_that_wakes_in_the_middle_of_its_recovery_gives_way)
 }
 END_TEST
 
-TEST_SUITE(job_stories, a_job_that_is_left_alone_gives_every_result_once_under_any_guarantee,
+/* The new process's join waits for the old one's session to end, and the broker never answers it.
+ */
+START_TEST(a_join_that_a_power_cut_has_swallowed_is_made_again)
+{
+    for (struct runs runs = runs_of("job_stories", "1", 2); runs_next(&runs);) {
+        struct trial *trial = trial_begin(
+            runs.world, (struct job_plan){.job = {.no_local_files = true}, .machines = 1});
+        trial_await_progress(trial);
+        machine_befall(&trial->machines[0], FATE_KILLED, NO_TASK);
+        world_run_for(runs.world, 200 * MS);
+        trial->was_harmed = true;
+        world_end_all(runs.world, END_BY_POWER_CUT);
+        trial_judge(trial);
+        trial_free(trial);
+    }
+}
+END_TEST
+
+TEST_SUITE(job_stories, a_join_that_a_power_cut_has_swallowed_is_made_again,
+           a_job_that_is_left_alone_gives_every_result_once_under_any_guarantee,
            at_least_once_a_kill_before_the_commit_repeats_results_and_loses_none,
            at_most_once_a_kill_after_the_commit_loses_results_and_repeats_none,
            an_edit_after_a_crash_does_not_fire_a_timer_again,

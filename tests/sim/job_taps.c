@@ -72,7 +72,8 @@ void tap_trimmer_note_manifest(struct trimmer *trimmer, const struct manifest *m
                                 {[TRIM_SHUFFLE] = manifest->shuffle.resume_offset,
                                  [TRIM_LOG] = manifest->log_offset,
                                  [TRIM_OWN] = first_offset_of(&manifest->chains[CHAIN_OWN]),
-                                 [TRIM_KEYED] = first_offset_of(&manifest->chains[CHAIN_KEYED])}};
+                                 [TRIM_KEYED] = first_offset_of(&manifest->chains[CHAIN_KEYED])},
+                                .expired = false};
     real_trimmer_note_manifest(trimmer, manifest);
 }
 
@@ -96,8 +97,8 @@ static void check_trim(const struct question *question, int64_t wall_ms)
         if (is_of_task(&trial->manifests.items[i], task))
             last_epoch = MAX(last_epoch, trial->manifests.items[i].epoch);
     for (size_t i = 0; i < trial->manifests.count; i++) {
-        const struct manifest_needs *needs = &trial->manifests.items[i];
-        bool is_young = needs->time_ms >= wall_ms - posting->job->keep_ms;
+        struct manifest_needs *needs = &trial->manifests.items[i];
+        bool is_young = !needs->expired && needs->time_ms >= wall_ms - posting->job->keep_ms;
         bool is_kept = is_of_task(needs, task) &&
                        (needs->epoch == last_epoch || (is_young && target != TRIM_SHUFFLE));
         if (is_kept && question->where.value > needs->offsets[target])
@@ -106,6 +107,8 @@ static void check_trim(const struct question *question, int64_t wall_ms)
                          " needs it from %" PRId64,
                          question->topic, question->partition, question->where.value, needs->epoch,
                          needs->offsets[target]);
+        needs->expired |= is_of_task(needs, task) && target != TRIM_SHUFFLE &&
+                          question->where.value > needs->offsets[target];
     }
     trial->tally.checked_trims++;
 }
