@@ -5,7 +5,6 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 from itertools import pairwise
 
 import peers
@@ -30,7 +29,6 @@ class Client:
         )
 
 
-@cache
 class Producer:
     """Record N goes to partition N % PARTITIONS. The program logs each acknowledgement's record and
     time, and runs until its standard input ends."""
