@@ -2,7 +2,7 @@
 
 import json
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 import peers
@@ -42,7 +42,7 @@ FLINK_SETTINGS = {
 class Resident:
     """A Java program of ours that is built on Resident.java."""
 
-    def __init__(self, session: Session, name: str, libraries: Sequence[str]) -> None:
+    def __init__(self, session: Session, name: str, libraries: tuple[str, ...]) -> None:
         self._name = name
         self.folder = session.new_folder()
         self.folder.mkdir()

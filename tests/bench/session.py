@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 import peers
@@ -22,8 +23,9 @@ def note(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
-def java_classes(folder: Path, *names: str, libraries: Sequence[str] = ("kafka",)) -> Path:
-    """Compiles programs of ours beforehand, so that no wait for one includes the compiler."""
+@cache
+def java_classes(folder: Path, *names: str, libraries: tuple[str, ...] = ("kafka",)) -> Path:
+    """Compiles our programs once and beforehand, so that no wait for one includes the compiler."""
     classes, sources = folder / "classes", [Path(__file__).with_name(f"{n}.java") for n in names]
     words = ["javac", "-proc:none", "-cp", peers.jars(*libraries), "-d", str(classes)]
     status = subprocess.run([*words, *sources], check=False).returncode
